@@ -1,0 +1,1 @@
+"""What an author says about a tool, in code or in a file."""

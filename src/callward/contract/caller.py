@@ -1,0 +1,34 @@
+"""What the application, never the model, says about a call."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    """Who the agent acts for. `turn` changes whenever the user speaks."""
+
+    id: str
+    _: KW_ONLY
+    tenant: str | None = None
+    conversation: str | None = None
+    turn: int | str | None = None
+    locale: str = "en"
+    attributes: Mapping[str, Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.id, str) or not self.id:
+            raise TypeError("A caller's id must be text that is not empty.")
+        if not isinstance(self.tenant, str | None) or not isinstance(self.conversation, str | None):
+            raise TypeError("A caller's tenant and conversation must be text or None.")
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    """Given to a tool or hook that asks for it."""
+
+    id: str
+    """A write's idempotency key, the same on every resend. Empty for reads, and before a write is recorded."""
+    context: Any = field(default=None, repr=False)
+    """The application's own object from `context=`. It is never stored or shown."""

@@ -1,0 +1,26 @@
+"""The exceptions that users raise or catch."""
+
+from callward.outcome.terms import FAILURES, Reason
+
+
+class ContractError(ValueError):
+    """A mistake in a contract or its file. The message says where it is and what to do."""
+
+
+class JournalError(Exception):
+    """The journal could not be opened, read or written."""
+
+
+class DecisionError(Exception):
+    """A person's decision names no operation, or came twice or too late. Nothing was changed."""
+
+
+class ToolError(Exception):
+    """A tool's own report that it failed, and changed nothing. The model sees the message, redacted."""
+
+    def __init__(self, message: str, reason: str = "tool_error", *, retry_after: float | None = None) -> None:
+        if reason not in FAILURES:
+            raise ValueError(f"The reason {reason!r} is none of {', '.join(sorted(FAILURES))}.")
+        super().__init__(message)
+        self.reason = Reason(reason)
+        self.retry_after = retry_after

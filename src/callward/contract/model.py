@@ -1,0 +1,153 @@
+"""A contract as the engine reads it: checked, with defaults filled in and expressions compiled."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Any, Final, Literal, TypeAlias
+
+from callward.contract.caller import Caller, Operation
+from callward.outcome.terms import PASSING, Reason, Text
+
+Effect: TypeAlias = Literal["read", "idempotent", "write"]
+Schema: TypeAlias = Mapping[str, Any] | bool
+
+
+class Never(Enum):
+    NEVER = "never"
+
+
+NEVER: Final = Never.NEVER
+"""A status function's promise that the operation was not applied and never will be."""
+
+
+@dataclass(slots=True, repr=False)
+class Scope:
+    """All that a hook or an expression may read."""
+
+    args: dict[str, Any]
+    caller: Caller
+    operation: Operation
+    facts: dict[str, Any] | None = None
+    reply: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    """A Python callable or a CEL expression. `run` raises when it cannot be evaluated."""
+
+    run: Callable[[Scope], Any]
+    is_async: bool = False
+    """`run` returns an awaitable."""
+    reads: frozenset[str] | None = None
+    """The top-level arguments that it reads; None if it may read any."""
+
+
+@dataclass(frozen=True, slots=True)
+class Requirement:
+    """A business rule."""
+
+    name: str
+    require: Hook
+    field: str | None = None
+    message: Text | None = None
+    fixable: bool = False
+    """The field is the model's to fix, so changing it does not alter the user's request."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """A call to another tool of the same guard, for a fact or a status."""
+
+    tool: str
+    args: Mapping[str, Hook]
+
+
+@dataclass(frozen=True, slots=True)
+class StatusLookup:
+    lookup: Lookup
+    applied: Hook
+    never: Hook | None = None
+    result: Hook | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorPattern:
+    """Gives a reason to the errors that match every part that is set."""
+
+    reason: Reason
+    exception: type[BaseException] | None = None
+    status: int | None = None
+    contains: str | None = None
+    """Matched without regard to case."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolFallback:
+    tool: str
+    args: Mapping[str, Hook] | None = None
+    """None passes the call's own arguments."""
+    as_of: Hook | None = None
+    """Reads an ISO 8601 time or a datetime from `reply`; without it, the answer is as of now."""
+    partial: Text | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class CacheFallback:
+    max_age: float
+
+
+@dataclass(frozen=True, slots=True)
+class HttpEndpoint:
+    method: str
+    url: str = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    operation_header: str | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Contract:
+    name: str
+    effect: Effect
+    description: str = ""
+    internal: bool = False
+    http: HttpEndpoint | None = None
+    python: Callable[..., Any] | None = None
+
+    input_schema: Schema | None = None
+    normalize: frozenset[str] = frozenset()
+    allow: Hook | None = None
+    facts: Mapping[str, Hook | Lookup] = field(default_factory=dict)
+    """Read in order; a later one may use earlier ones."""
+    rules: tuple[Requirement, ...] = ()
+    approval: Hook | bool = False
+    approval_window: float = 86_400
+
+    timeout: float | None = 30
+    attempts: int = 3
+    deadline: float | None = None
+    retry_on: frozenset[Reason] = PASSING
+    errors: tuple[ErrorPattern, ...] = ()
+
+    output_schema: Schema | None = None
+    match: Mapping[str, str] = field(default_factory=dict)
+    """Reply field to argument; either may be a dotted path."""
+    verify: Hook | None = None
+    fallback: tuple[ToolFallback | CacheFallback, ...] = ()
+    manual: Text | None = None
+    """From the `manual` entry of the `fallback` list."""
+
+    status: Hook | StatusLookup | None = None
+    """A function returns the result if applied (or True, if it has none), `NEVER`, or None if it cannot tell."""
+    idempotency_window: float | None = None
+    doubt_window: float | None = None
+    repeat: Literal["ask", "run"] = "ask"
+    key: tuple[str, ...] = ()
+    key_window: float | None = None
+    undone_by: str | None = None
+    sensitive: frozenset[str] = frozenset()
+    """Top-level argument names."""
+
+    @property
+    def time_allowed(self) -> float:
+        """The overall deadline: by default, room for every attempt and 30 s of waits."""
+        return self.deadline or self.attempts * (self.timeout or 30) + 30

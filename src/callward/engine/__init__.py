@@ -1,0 +1,1 @@
+"""Every decision, free of I/O. Start at `procedure.py`."""

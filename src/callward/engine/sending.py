@@ -1,0 +1,69 @@
+"""What the engine and a backend say to each other. A backend reports what it saw; the engine judges it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias
+
+from callward.contract.caller import Caller, Operation
+from callward.outcome.terms import Reason
+
+
+@dataclass(slots=True, repr=False)
+class Reply:
+    value: Any
+    """JSON data: what the caller gets, and what a replay gives again."""
+    data: Any
+    """What the reply checks read. It is `value`, unless that is an envelope such as an MCP result."""
+    http_status: int | None = None
+
+
+@dataclass(slots=True)
+class Fault:
+    kind: Literal["unsent", "lost", "http", "report", "exception"]
+    """
+    unsent: the request provably never left.
+    lost: it may have arrived, and no usable answer came: a timeout, a lost connection, an unreadable reply.
+    http: our own transport got a status that is no final success: 202, or 300 and above.
+    report: the tool said that it failed: `ToolError`, MCP `isError`, a framework's "tell the model" error.
+    exception: a function raised anything else.
+    """
+    reason: Reason | None = None
+    """Always set for `unsent` and `lost`; for the others, only if the backend knows better than the status."""
+    http_status: int | None = None
+    text: str = field(default="", repr=False)
+    retry_after: float | None = None
+    error: BaseException | None = field(default=None, repr=False)
+
+
+@dataclass(slots=True, repr=False)
+class Pause:
+    """The tool stopped to ask for something. The guard records that and raises `interrupt` to its own caller."""
+
+    interrupt: BaseException
+
+
+Result: TypeAlias = Reply | Fault | Pause
+
+
+@dataclass(slots=True, repr=False)
+class Send:
+    """One attempt."""
+
+    backend: "Backend"
+    args: dict[str, Any]
+    """The backend's own copy."""
+    caller: Caller
+    operation: Operation
+    timeout: float | None
+    late: Callable[[Result], None] | None = None
+    """Set for writes. Call it, from any thread, with a result that came after a timeout or a cancellation."""
+    started: bool = False
+    """Set by the driver as it hands the attempt to the backend."""
+
+
+class Backend(Protocol):
+    """Enforces `timeout` itself, never retries, and raises nothing but cancellation, KeyboardInterrupt and the like."""
+
+    def send(self, attempt: Send) -> Result: ...
+
+    async def asend(self, attempt: Send) -> Result: ...

@@ -1,0 +1,1 @@
+"""Drives the call procedure with real time, threads and I/O."""
