@@ -1,1 +1,58 @@
-"""The command line."""
+"""The `callward` command. Each command is a plain function in its own module, which imports heavy parts lazily."""
+
+import io
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from callward.contract.errors import ContractError, DecisionError, JournalError
+from callward.contract.extras import MissingExtraError
+from callward.outcome.display import visible
+
+app = typer.Typer(name="callward", no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"callward {version('callward')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Guard an AI agent's tool calls: no unsafe resend and no false verdict."""
+
+
+# One line a command, in the order that --help lists them: app.command()(module.function)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            app(prog_name="callward")
+        finally:
+            sys.stdout.flush()
+    except (ContractError, JournalError, MissingExtraError) as error:
+        _fail(error, 2)
+    except DecisionError as error:
+        _fail(error, 1)
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+
+
+def _fail(error: Exception, code: int) -> NoReturn:
+    print("callward:", "\n".join(map(visible, str(error).split("\n"))), file=sys.stderr)
+    sys.exit(code)
