@@ -6,7 +6,6 @@ import re
 # Python calls these printable, but they draw nothing: fillers, joiners and variation selectors.
 _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]")
 _NOT_PLAIN = re.compile("[^ -~]")
-_NAME_LIMIT = 80
 
 
 def _shows(text: str) -> bool:
@@ -29,8 +28,8 @@ def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def quoted(name: str) -> str:
+def quoted(name: str, limit: int = 80) -> str:
     """A name that a model may have made up: short, on one line, and unable to end its quotation marks."""
-    if len(name) <= _NAME_LIMIT and name.isascii() and name.isidentifier():
+    if len(name) <= limit and name.isascii() and name.isidentifier():
         return f'"{name}"'
-    return json.dumps(shortened(visible(name[: _NAME_LIMIT + 1]), _NAME_LIMIT), ensure_ascii=False)
+    return visible(json.dumps(shortened(name, limit), ensure_ascii=False))

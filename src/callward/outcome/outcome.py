@@ -1,22 +1,27 @@
 """What is really known about one call."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callward.outcome import wording
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status, Text
 
+_set = object.__setattr__
+
 
 @dataclass(frozen=True)
 class Outcome:
+    """The answer to every guarded call: its status, why, and the one thing to do next."""
+
     status: Status
     tool: str
     locale: str = field(default="en", repr=False)
     reason: Reason | None = None
     next_step: NextStep = NextStep.NONE
     problems: tuple[Problem, ...] = ()
+    _: KW_ONLY
     value: Any = field(default=None, repr=False)
     """The reply, as JSON data. Only `done` and `fallback` have one."""
     attempts: int = 0
@@ -45,10 +50,63 @@ class Outcome:
     suggestions: tuple[str, ...] = field(default=(), repr=False)
     """For an unknown tool, like-named tools that the caller can see."""
 
-    @cached_property
+    if not TYPE_CHECKING:
+        # The generated __init__ sets every field through object.__setattr__, which would cost a third of a guarded
+        # read. Here a field that is not given is read from the class. Type checkers still see the generated one.
+        def __init__(self, status, tool, locale="en", reason=None, next_step=NextStep.NONE, problems=(), **fields):
+            fields["status"] = status
+            fields["tool"] = tool
+            fields["locale"] = locale
+            fields["reason"] = reason
+            fields["next_step"] = next_step
+            fields["problems"] = problems
+            _set(self, "__dict__", fields)
+
+    @property
     def for_model(self) -> str:
+        """What happened, which field broke which rule, and the one next step. Always English."""
         return wording.for_model(self)
 
-    @cached_property
+    @property
     def for_user(self) -> str:
+        """What happened, in plain words in the caller's language."""
         return wording.for_user(self)
+
+    @property
+    def has_result(self) -> bool:
+        """The status is `done` or `fallback`."""
+        return self.status == Status.DONE or self.status == Status.FALLBACK
+
+    def as_text(self) -> str:
+        """What goes back to the model as the tool's result."""
+        if not self.has_result or (self.value is None and self.write):
+            return self.for_model
+        text = self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
+        if self.status == Status.FALLBACK or self.replayed or self.normalized or self.detail:
+            text = f"{self.for_model}\nResult: {text}"
+        # A reply may hold half a surrogate pair, which no provider's client can send.
+        return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+    def to_dict(self) -> dict[str, Any]:
+        """The outcome as JSON data."""
+        return {
+            "status": str(self.status),
+            "tool": self.tool,
+            "reason": self.reason and str(self.reason),
+            "next_step": str(self.next_step),
+            "stage": self.stage,
+            "detail": self.detail and str(self.detail),
+            "cause": self.cause and str(self.cause),
+            "problems": [{"field": problem.field, "rule": problem.rule} for problem in self.problems],
+            "value": self.value,
+            "verified": self.verified,
+            "attempts": self.attempts,
+            "operation_id": self.operation_id,
+            "replayed": self.replayed,
+            "as_of": self.as_of and self.as_of.isoformat(),
+            "source": self.source,
+            "normalized": [{"field": name, "rule": rule} for name, rule in self.normalized],
+            "retry_after": self.retry_after,
+            "for_model": self.for_model,
+            "for_user": self.for_user,
+        }

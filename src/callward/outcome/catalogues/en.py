@@ -1,0 +1,126 @@
+"""What the user is told, in English."""
+
+from callward.outcome.terms import Detail, NextStep, Reason
+
+SENTENCES = {
+    "draft": "The request passes the checks for now. It has not been carried out.",
+    "refused": "This request was not carried out.",
+    "refused_again": "This request was not sent again.",
+    "awaiting": "This request is waiting for approval, and has not been sent.",
+    "done": "Done.",
+    "done_verified": "Done, and the result was verified.",
+    "replayed": "This had already been done, so it was not done again.",
+    "replayed_verified": "This had already been done and verified, so it was not done again.",
+    "confirmed_by_person": "A person confirmed that it went through.",
+    "no_result": "It went through, but its details are not available.",
+    "fallback": "The usual source could not answer.",
+    "from_cache": "This is a saved copy of an earlier answer.",
+    "from_source": "This answer comes from a backup source, {}.",
+    "as_of": "It dates from {}.",
+    "partial": "It is incomplete: {}",
+    "may_be_stale": "It may be out of date.",
+    "failed": "The request could not be completed.",
+    "failed_read": "The information could not be retrieved.",
+    "failed_unsent": "This request was not sent.",
+    "nothing_changed": "Nothing was changed.",
+    "tool_says_failed": "Part of it may have gone through, so check before trying again.",
+    "breaker_open": "The service has been failing, so requests to it are paused for a short while.",
+    "no_journal": "It could not be recorded, and sending it without a record is not safe.",
+    "unknown": "The operation could not be verified: it may or may not have gone through.",
+    "still_running": "It may still be in progress.",
+    "key_in_doubt": "An earlier request for the same thing is still unsettled, so this one was not sent.",
+    "journal_unread": "This request was not sent, but the record of earlier attempts could not be read.",
+    "broken_schema": "The service is set up incorrectly; the fault is not in your request.",
+    "permission_unverified": "Your permission for it could not be checked.",
+    "rules_unverified": "The checks that it needs could not be completed.",
+    "passing": "The problem looks temporary.",
+    "lasting": "Trying again as it is will probably not help.",
+    "arguments": "The request",
+    "value": "The value of {}",
+    "more_problems": "There are other problems too.",
+    "field_breaks": "The value of {} does not meet the rule {}.",
+    "call_breaks": "It does not meet the rule {}.",
+    "normalized": "The format of some details was adjusted, without changing their meaning.",
+    "operation": "Reference: {}",
+    "retry_seconds": "Please try again in {} seconds.",
+    "retry_minutes": "Please try again in about {} minutes.",
+    "retry_hours": "Please try again in about {} hours.",
+    "listed_more": "{} and {} more",
+    "or": " or ",
+    "time": "%Y-%m-%d %H:%M UTC",
+}
+
+REFUSALS = {
+    Reason.UNKNOWN_TOOL: "The assistant asked for an action that is not available.",
+    Reason.FORMAT: "The assistant did not write it in a form that can be read.",
+    Reason.PERMISSION: "You do not have permission for it.",
+    Reason.ALTERED: "The assistant changed it after it was refused, and that choice is yours.",
+    Reason.DENIED: "It was not approved.",
+    Reason.DUPLICATE: "The same action has already been carried out, and it can be done only once.",
+    Reason.LOOP: "An attempt failed a moment ago, so it was held back.",
+}
+
+FAILURES = {
+    Reason.TIMEOUT: "The service did not answer in time.",
+    Reason.CONNECTION: "The connection to the service failed.",
+    Reason.UNAVAILABLE: "The service was unavailable.",
+    Reason.RATE_LIMITED: "The service is getting too many requests.",
+    Reason.INVALID: "The service did not accept the details given.",
+    Reason.UNAUTHENTICATED: "Signing in to the service failed.",
+    Reason.FORBIDDEN: "The service denied access.",
+    Reason.NOT_FOUND: "The service could not find what was asked for.",
+    Reason.BUSINESS_RULE: "The service's rules do not allow it.",
+    Reason.BAD_REPLY: "The service's answer could not be trusted.",
+    Reason.CONTRACT: "The link with the service is set up incorrectly; you have not left anything out.",
+    Reason.TOOL_ERROR: "The service ran into an error.",
+}
+
+APPROVALS = {
+    Detail.REPEAT: "The same thing has already been done; approving would do it again.",
+    Detail.REWORDED: "It looks like an earlier request that may have gone through; approving could do it twice.",
+    Detail.AFTER_ERROR: "An earlier attempt reported an error but may have gone through; approving could do it twice.",
+    Detail.AFTER_PAUSE: "An earlier attempt stopped part of the way through; approving could repeat part of it.",
+    Detail.CHANGED: "It differs from the request that was refused, so the change needs to be confirmed.",
+}
+
+STEPS = {
+    NextStep.FIX_CALL: "The assistant can correct this and try again.",
+    NextStep.ASK_USER: "How would you like to go on?",
+    NextStep.TRY_LATER: "Please try again shortly.",
+    NextStep.VERIFY: "Please have it checked before trying again.",
+    NextStep.CONTACT_OPERATOR: "Please contact support.",
+    NextStep.STOP: "The assistant will not keep trying.",
+}
+
+RULES = {
+    "required": "{field} is missing.",
+    "dependentRequired": "{field} is missing.",
+    "additionalProperties": "It includes a detail that this action does not take.",
+    "type": "{field} must be {expected}.",
+    "enum": "{field} must be one of {expected}.",
+    "const": "{field} must be {expected}.",
+    "minimum": "{field} must be at least {expected}.",
+    "maximum": "{field} must be at most {expected}.",
+    "exclusiveMinimum": "{field} must be greater than {expected}.",
+    "exclusiveMaximum": "{field} must be less than {expected}.",
+    "multipleOf": "{field} must be a multiple of {expected}.",
+    "minLength": "{field} is too short (minimum length: {expected}).",
+    "maxLength": "{field} is too long (maximum length: {expected}).",
+    "pattern": "{field} is not in the expected form.",
+    "format": "{field} is not in the expected form.",
+    "minItems": "{field} has too few items (minimum: {expected}).",
+    "maxItems": "{field} has too many items (maximum: {expected}).",
+    "uniqueItems": "{field} lists the same item more than once.",
+    "json_string": "{field} is not in the expected form.",
+    "other": "{field} is not valid.",
+}
+
+TYPES = {
+    "string": "text",
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "yes or no",
+    "array": "a list",
+    "object": "a set of fields",
+    "null": "empty",
+}

@@ -1,0 +1,126 @@
+"""What the user is told, in Turkish. No suffix follows a placeholder, since it would have to agree with its sound."""
+
+from callward.outcome.terms import Detail, NextStep, Reason
+
+SENTENCES = {
+    "draft": "İstek şu an için kontrollerden geçiyor. İşlem henüz yapılmadı.",
+    "refused": "Bu istek işleme alınmadı.",
+    "refused_again": "Bu istek yeniden gönderilmedi.",
+    "awaiting": "Bu istek onay bekliyor; henüz gönderilmedi.",
+    "done": "İşlem tamamlandı.",
+    "done_verified": "İşlem tamamlandı ve sonucu doğrulandı.",
+    "replayed": "Bu işlem daha önce yapılmıştı; tekrarlanmadı.",
+    "replayed_verified": "Bu işlem daha önce yapılmış ve doğrulanmıştı; tekrarlanmadı.",
+    "confirmed_by_person": "İşlemin gerçekleştiğini bir yetkili teyit etti.",
+    "no_result": "İşlem gerçekleşti, ancak ayrıntılarına ulaşılamıyor.",
+    "fallback": "Asıl kaynaktan yanıt alınamadı.",
+    "from_cache": "Bu bilgi, önceki bir yanıtın kayıtlı kopyasıdır.",
+    "from_source": "Bu bilgi yedek bir kaynaktan ({}) alındı.",
+    "as_of": "Bilginin tarihi: {}.",
+    "partial": "Bilgi eksik olabilir: {}",
+    "may_be_stale": "Güncel olmayabilir.",
+    "failed": "İşlem tamamlanamadı.",
+    "failed_read": "Bilgi alınamadı.",
+    "failed_unsent": "Bu istek gönderilmedi.",
+    "nothing_changed": "Hiçbir değişiklik yapılmadı.",
+    "tool_says_failed": "İşlemin bir kısmı gerçekleşmiş olabilir; yeniden denemeden önce kontrol edin.",
+    "breaker_open": "Servis art arda hata verdiği için isteklere kısa bir süre ara verildi.",
+    "no_journal": "İstek kayda alınamadı; kayıt olmadan gönderilmesi güvenli değil.",
+    "unknown": "İşlem doğrulanamadı: gerçekleşmiş de olabilir, gerçekleşmemiş de.",
+    "still_running": "İşlem hâlâ sürüyor olabilir.",
+    "key_in_doubt": "Aynı işlem için daha önce yapılan isteğin sonucu henüz belli olmadığından bu istek gönderilmedi.",
+    "journal_unread": "Bu istek gönderilmedi, ancak önceki denemelerin kayıtları okunamadı.",
+    "broken_schema": "Servisin yapılandırması hatalı; sorun sizin isteğinizde değil.",
+    "permission_unverified": "Bu işlem için yetkiniz olup olmadığı kontrol edilemedi.",
+    "rules_unverified": "Gerekli kontroller tamamlanamadı.",
+    "passing": "Sorun geçici görünüyor.",
+    "lasting": "Aynı şekilde yeniden denemek büyük olasılıkla sonucu değiştirmez.",
+    "arguments": "İstek",
+    "value": "{} alanı",
+    "more_problems": "Başka sorunlar da var.",
+    "field_breaks": "{} alanı {} kuralına uymuyor.",
+    "call_breaks": "İstek {} kuralına uymuyor.",
+    "normalized": "Bazı bilgilerin biçimi, anlamı değiştirilmeden düzeltildi.",
+    "operation": "İşlem numarası: {}",
+    "retry_seconds": "Lütfen {} saniye sonra yeniden deneyin.",
+    "retry_minutes": "Lütfen yaklaşık {} dakika sonra yeniden deneyin.",
+    "retry_hours": "Lütfen yaklaşık {} saat sonra yeniden deneyin.",
+    "listed_more": "{} ve {} seçenek daha",
+    "or": " veya ",
+    "time": "%d.%m.%Y %H:%M UTC",
+}
+
+REFUSALS = {
+    Reason.UNKNOWN_TOOL: "Asistan, mevcut olmayan bir işlemi çalıştırmak istedi.",
+    Reason.FORMAT: "Asistan isteği okunabilir bir biçimde iletemedi.",
+    Reason.PERMISSION: "Bu işlem için yetkiniz yok.",
+    Reason.ALTERED: "Asistan, reddedilen isteği size sormadan değiştirdi; bu karar size ait.",
+    Reason.DENIED: "Onay verilmedi.",
+    Reason.DUPLICATE: "Aynı işlem daha önce yapılmış ve yalnızca bir kez yapılabiliyor.",
+    Reason.LOOP: "Az önceki deneme başarısız olduğu için yeniden denenmedi.",
+}
+
+FAILURES = {
+    Reason.TIMEOUT: "Servis zamanında yanıt vermedi.",
+    Reason.CONNECTION: "Servis bağlantısında sorun yaşandı.",
+    Reason.UNAVAILABLE: "Servis hizmet veremedi.",
+    Reason.RATE_LIMITED: "Servisin istek sınırı aşıldı.",
+    Reason.INVALID: "Servis, verilen bilgileri kabul etmedi.",
+    Reason.UNAUTHENTICATED: "Serviste oturum açılamadı.",
+    Reason.FORBIDDEN: "Servis erişime izin vermedi.",
+    Reason.NOT_FOUND: "Aranan kayıt bulunamadı.",
+    Reason.BUSINESS_RULE: "Servisin kuralları bu işleme izin vermiyor.",
+    Reason.BAD_REPLY: "Servisten güvenilir bir yanıt alınamadı.",
+    Reason.CONTRACT: "Servis bağlantısı hatalı yapılandırılmış; verdiğiniz bilgilerde eksik yok.",
+    Reason.TOOL_ERROR: "Serviste bir hata oluştu.",
+}
+
+APPROVALS = {
+    Detail.REPEAT: "Aynı işlem daha önce yapıldı; onaylanırsa bir kez daha yapılacak.",
+    Detail.REWORDED: "Gerçekleşmiş olabilecek önceki bir isteğe benziyor; onaylanırsa işlem iki kez yapılmış olabilir.",
+    Detail.AFTER_ERROR: "Önceki deneme hata verdi ama gerçekleşmiş olabilir; onaylanırsa işlem tekrarlanabilir.",
+    Detail.AFTER_PAUSE: "Önceki deneme yarıda kaldı; onaylanırsa işlemin bir kısmı tekrarlanabilir.",
+    Detail.CHANGED: "Reddedilen istekten farklı olduğu için değişikliğin onaylanması gerekiyor.",
+}
+
+STEPS = {
+    NextStep.FIX_CALL: "Asistan bunu düzeltip yeniden deneyebilir.",
+    NextStep.ASK_USER: "Nasıl devam etmek istersiniz?",
+    NextStep.TRY_LATER: "Lütfen biraz sonra yeniden deneyin.",
+    NextStep.VERIFY: "Lütfen yeniden denemeden önce işlemin durumunu kontrol ettirin.",
+    NextStep.CONTACT_OPERATOR: "Lütfen destek ekibiyle iletişime geçin.",
+    NextStep.STOP: "Asistan denemeye devam etmeyecek.",
+}
+
+RULES = {
+    "required": "{field} eksik.",
+    "dependentRequired": "{field} eksik.",
+    "additionalProperties": "İstekte, bu işlemin kabul etmediği bir bilgi var.",
+    "type": "{field} {expected} olmalı.",
+    "enum": "{field} şunlardan biri olmalı: {expected}.",
+    "const": "{field} {expected} olmalı.",
+    "minimum": "{field} en az {expected} olmalı.",
+    "maximum": "{field} en fazla {expected} olabilir.",
+    "exclusiveMinimum": "{field} {expected} değerinden büyük olmalı.",
+    "exclusiveMaximum": "{field} {expected} değerinden küçük olmalı.",
+    "multipleOf": "{field} {expected} değerinin katı olmalı.",
+    "minLength": "{field} en az {expected} karakter olmalı.",
+    "maxLength": "{field} en fazla {expected} karakter olabilir.",
+    "pattern": "{field} beklenen biçimde değil.",
+    "format": "{field} beklenen biçimde değil.",
+    "minItems": "{field} en az {expected} öğe içermeli.",
+    "maxItems": "{field} en fazla {expected} öğe içerebilir.",
+    "uniqueItems": "{field} aynı öğeyi birden fazla kez içeriyor.",
+    "json_string": "{field} beklenen biçimde değil.",
+    "other": "{field} geçerli değil.",
+}
+
+TYPES = {
+    "string": "metin",
+    "integer": "tam sayı",
+    "number": "sayı",
+    "boolean": "evet ya da hayır",
+    "array": "liste",
+    "object": "alt alanlardan oluşan bir kayıt",
+    "null": "boş",
+}

@@ -1,0 +1,115 @@
+"""Putting each problem of a refused call or a withheld reply into a sentence."""
+
+import json
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from callward.outcome.catalogues import model
+from callward.outcome.display import quoted, shortened
+from callward.outcome.terms import Problem, Text
+
+MOST_PROBLEMS = 5
+MOST_CHOICES = 12
+
+_SAID_LIKE = {"unevaluatedProperties": "additionalProperties", "dependencies": "dependentRequired"}
+
+
+def language(locale: str) -> str:
+    """`tr` for `tr`, `tr-TR`, `TR` and `tr_TR.UTF-8`."""
+    return locale.replace("_", "-").partition("-")[0].partition(".")[0].lower()
+
+
+def authors_words(text: Text, locale: str) -> str:
+    """The text for this locale, else for its language, else in English, else the first. It ends as a sentence."""
+    if not isinstance(text, str):
+        text = text.get(locale) or _nearest(text, locale)
+    text = text.strip()
+    # A full stop after an address would become part of it.
+    return f"{text}." if text[-1:].isalnum() and "/" not in text.rpartition(" ")[2] else text
+
+
+def _nearest(texts: Any, locale: str) -> str:
+    by_tag: dict[str, str] = {tag.replace("_", "-").lower(): text for tag, text in texts.items()}
+    by_language = {language(tag): text for tag, text in reversed(by_tag.items())} | by_tag
+    tags = (locale.replace("_", "-").lower(), language(locale), "en", *by_tag)
+    return next(filter(None, map(by_language.get, tags)), "")
+
+
+def listed(
+    problems: tuple[Problem, ...], say: Callable[[Problem, ModuleType, str], str], words: ModuleType, locale: str
+) -> str:
+    """The first few problems, each said once."""
+    if len(problems) == 1:
+        return say(problems[0], words, locale)
+    sentences = list(dict.fromkeys(say(problem, words, locale) for problem in problems[:MOST_PROBLEMS]))
+    if len(problems) > MOST_PROBLEMS:
+        sentences.append(words.SENTENCES["more_problems"].format(len(problems) - MOST_PROBLEMS))
+    return " ".join(sentences)
+
+
+def format_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    sentence: str = words.FORMATS.get(problem.rule) or words.FORMATS["not_json"]
+    if "{" not in sentence:
+        return sentence
+    return sentence.format(
+        where=f" at {quoted(problem.field)}" if problem.field else "",
+        limit="" if problem.expected is None else f" of {problem.expected}",
+    )
+
+
+def schema_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    field, rule, expected = problem[:3]
+    subject = words.SENTENCES["value"].format(quoted(field)) if field else words.SENTENCES["arguments"]
+    sentence: str | None = words.RULES.get(_SAID_LIKE.get(rule, rule))
+    if sentence and "{expected}" not in sentence:
+        sentence = sentence.replace("{field}", subject)
+    elif sentence and (expected is not None or rule == "const"):
+        sentence = sentence.format(field=subject, expected=_expectation(rule, expected, words))
+    else:
+        sentence = words.RULES["other"].format(field=subject, rule=quoted(rule))
+    return f"{sentence} {authors_words(problem.message, locale)}" if problem.message else sentence
+
+
+def _expectation(rule: str, expected: Any, words: ModuleType) -> str:
+    several = isinstance(expected, (list, tuple, set, frozenset))
+    if rule == "type":
+        names = sorted(expected, key=lambda name: (name == "null", name)) if several else (expected,)
+        return str(words.SENTENCES["or"].join([words.TYPES.get(name) or _literal(name) for name in names]))
+    if rule == "enum" and several:
+        choices = ", ".join(map(_literal, list(expected)[:MOST_CHOICES]))
+        more = len(expected) - MOST_CHOICES
+        return words.SENTENCES["listed_more"].format(choices, more) if more > 0 else choices
+    return _literal(expected)
+
+
+def _literal(value: Any) -> str:
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, str):
+        return quoted(value, 200)
+    return shortened(json.dumps(value, default=str), 200)
+
+
+def rule_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    """The model is always told the field and the rule; the user only where the author wrote no message."""
+    message = authors_words(problem.message, locale) if problem.message else ""
+    if message and words is not model:
+        return message
+    broken: str
+    if problem.field:
+        broken = words.SENTENCES["field_breaks"].format(quoted(problem.field), quoted(problem.rule))
+    else:
+        broken = words.SENTENCES["call_breaks"].format(quoted(problem.rule))
+    return f"{broken} {message}" if message else broken
+
+
+def reply_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    say: dict[str, str] = words.SENTENCES
+    if problem.rule == "verify":
+        return say["reply_verify"]
+    if not problem.field:
+        return say["reply_whole"].format(quoted(problem.rule))
+    if problem.rule == "match":
+        return say["reply_match"].format(quoted(problem.field))
+    return say["reply_field"].format(quoted(problem.field), quoted(problem.rule))

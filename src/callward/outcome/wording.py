@@ -1,0 +1,217 @@
+"""Choosing the sentences for an outcome. The model and the user are told the same facts, from different catalogues."""
+
+import math
+from datetime import UTC
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from callward.outcome import problems
+from callward.outcome.catalogues import en, model, tr
+from callward.outcome.display import quoted
+from callward.outcome.problems import authors_words, language, listed
+from callward.outcome.terms import PASSING, Detail, NextStep, Reason, Status
+
+if TYPE_CHECKING:
+    from callward.outcome.outcome import Outcome
+
+LANGUAGES = {"en": en, "tr": tr}
+
+_PROBLEMS = {Reason.SCHEMA: problems.schema_problem, Reason.RULE: problems.rule_problem}
+_PROBLEMS_FOR_MODEL = _PROBLEMS | {Reason.FORMAT: problems.format_problem}
+_DOUBTS = {
+    Detail.KEY_IN_DOUBT: "key_in_doubt",
+    Detail.NO_JOURNAL: "journal_unread",
+    Detail.STILL_RUNNING: "still_running",
+}
+
+
+def for_model(outcome: "Outcome") -> str:
+    say = model.SENTENCES
+    parts = _TELL[outcome.status](outcome, model, "en")
+    if outcome.normalized:
+        changes = [f"{quoted(field)} ({rule})" for field, rule in outcome.normalized[: problems.MOST_PROBLEMS]]
+        more = len(outcome.normalized) - len(changes)
+        changed = say["listed_more"].format(", ".join(changes), more) if more else ", ".join(changes)
+        parts.append(say["normalized"].format(changed))
+    if step := model.STEPS.get(outcome.next_step):
+        parts.append(step)
+    if outcome.retry_after and outcome.next_step == NextStep.TRY_LATER:
+        parts.append(say["retry_after"].format(_whole_seconds(outcome.retry_after)))
+    if outcome.operation_id and _needs_a_person(outcome):
+        parts.append(say["operation"].format(outcome.operation_id))
+    if outcome.note and outcome.status != Status.FALLBACK:
+        parts.append(say["manual"].format(authors_words(outcome.note, outcome.locale)))
+    # The report comes last, so that nothing in it can pass for our own words.
+    if outcome.report:
+        parts.append(say["report"].format(quoted(outcome.report, len(outcome.report))))
+    return " ".join(parts)
+
+
+def for_user(outcome: "Outcome") -> str:
+    words = LANGUAGES.get(language(outcome.locale), en)
+    say = words.SENTENCES
+    parts = _TELL[outcome.status](outcome, words, outcome.locale)
+    if outcome.normalized and outcome.status in (Status.DRAFT, Status.DONE, Status.FALLBACK):
+        parts.append(say["normalized"])
+    if outlook := _outlook(outcome):
+        parts.append(say[outlook])
+    if outcome.retry_after and outcome.next_step == NextStep.TRY_LATER:
+        parts.append(_when_to_retry(_whole_seconds(outcome.retry_after), say))
+    elif step := words.STEPS.get(outcome.next_step):
+        parts.append(step)
+    if outcome.note and outcome.status != Status.FALLBACK:
+        parts.append(authors_words(outcome.note, outcome.locale))
+    if outcome.operation_id and _needs_a_person(outcome):
+        parts.append(say["operation"].format(outcome.operation_id))
+    return " ".join(parts)
+
+
+def _needs_a_person(outcome: "Outcome") -> bool:
+    return (
+        outcome.status in (Status.UNKNOWN, Status.AWAITING_APPROVAL) or outcome.next_step == NextStep.CONTACT_OPERATOR
+    )
+
+
+def _outlook(outcome: "Outcome") -> str | None:
+    """Whether the trouble looks passing or lasting. Doubt about a write is neither: it has to be settled."""
+    trouble = outcome.reason if outcome.status == Status.FAILED else outcome.cause
+    if trouble is None or outcome.status not in (Status.FAILED, Status.REFUSED):
+        return None
+    if trouble in PASSING:
+        return "passing"
+    # Of an unclassified error, nobody knows.
+    return None if trouble == Reason.TOOL_ERROR else "lasting"
+
+
+def _whole_seconds(wait: float) -> int:
+    return math.ceil(min(wait, 1e9))
+
+
+def _when_to_retry(seconds: int, say: dict[str, str]) -> str:
+    if seconds > 7200:
+        return say["retry_hours"].format(math.ceil(seconds / 3600))
+    if seconds > 120:
+        return say["retry_minutes"].format(math.ceil(seconds / 60))
+    return say["retry_seconds"].format(max(seconds, 2))
+
+
+def _draft(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    return [words.SENTENCES["draft"]]
+
+
+def _refused(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    say, reason, to_model = words.SENTENCES, outcome.reason, words is model
+    parts = [say["refused_again" if outcome.attempts else "refused"]]
+    describe = (_PROBLEMS_FOR_MODEL if to_model else _PROBLEMS).get(reason) if reason else None
+    if describe:
+        if outcome.problems:
+            parts.append(listed(outcome.problems, describe, words, locale))
+    elif outcome.detail == Detail.BROKEN_SCHEMA:
+        parts.append(say["broken_schema"])
+    elif reason == Reason.UNVERIFIED:
+        # No rule's message is given: a rule that could not be checked has not been broken.
+        parts.append(say["permission_unverified" if outcome.stage == "permission" else "rules_unverified"])
+        if to_model and outcome.cause:
+            parts.append(say["lookup_passing" if outcome.cause in PASSING else "lookup_lasting"].format(outcome.cause))
+    elif to_model and reason == Reason.UNKNOWN_TOOL:
+        parts.append(say["unknown_tool"].format(quoted(outcome.tool)))
+        if outcome.suggestions:
+            parts.append(say["suggestions"].format(", ".join(map(quoted, outcome.suggestions))))
+    elif reason in words.REFUSALS:
+        parts.append(words.REFUSALS[reason])
+        if outcome.cause in words.FAILURES:
+            parts.append(words.FAILURES[outcome.cause])
+        if to_model and reason == Reason.ALTERED:
+            parts += _fields(outcome, say["changed_field"])
+    return parts
+
+
+def _fields(outcome: "Outcome", sentence: str) -> list[str]:
+    names = dict.fromkeys(
+        quoted(problem.field) for problem in outcome.problems[: problems.MOST_PROBLEMS] if problem.field
+    )
+    return [sentence.format(", ".join(names))] if names else []
+
+
+def _awaiting(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    why = words.APPROVALS.get(outcome.detail)
+    return [words.SENTENCES["awaiting"], why] if why else [words.SENTENCES["awaiting"]]
+
+
+def _done(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    say = words.SENTENCES
+    parts = [say[("replayed" if outcome.replayed else "done") + ("_verified" if outcome.verified else "")]]
+    if outcome.detail in (Detail.CONFIRMED_BY_PERSON, Detail.NO_RESULT):
+        parts.append(say[outcome.detail])
+    return parts + _age(outcome, say)
+
+
+def _age(outcome: "Outcome", say: dict[str, str]) -> list[str]:
+    when = outcome.as_of
+    if when is None:
+        return []
+    if when.tzinfo is None:
+        return [say["as_of"].format(when.strftime(say["time"].removesuffix(" UTC")))]
+    try:
+        return [say["as_of"].format(when.astimezone(UTC).strftime(say["time"]))]
+    except OverflowError:  # year 1 or 9999, which some services give for "never"
+        return [say["as_of"].format(when.isoformat())]
+
+
+def _fallback(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    say = words.SENTENCES
+    parts = [say["fallback"]]
+    if words is model and outcome.reason in words.FAILURES:
+        parts.insert(0, words.FAILURES[outcome.reason])
+    if outcome.source:
+        parts.append(
+            say["from_cache"] if outcome.source == "cache" else say["from_source"].format(quoted(outcome.source))
+        )
+    parts += _age(outcome, say)
+    if outcome.note:
+        parts.append(say["partial"].format(authors_words(outcome.note, locale)))
+    return [*parts, say["may_be_stale"]]
+
+
+def _failure(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    parts = [words.FAILURES[outcome.reason]] if outcome.reason in words.FAILURES else []
+    if words is model and outcome.problems:
+        if outcome.reason == Reason.BAD_REPLY:
+            parts.append(listed(outcome.problems, problems.reply_problem, words, locale))
+        else:
+            parts += _fields(outcome, words.SENTENCES["sent_field"])
+    return parts
+
+
+def _failed(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    say = words.SENTENCES
+    if outcome.detail in (Detail.BREAKER_OPEN, Detail.NO_JOURNAL) and not outcome.attempts:
+        return [say["failed_unsent"], say[outcome.detail]]
+    if words is not model:
+        headline = say["failed" if outcome.write else "failed_read"]
+    else:
+        headline = say["failed_after"].format(outcome.attempts) if outcome.attempts > 1 else say["failed"]
+    parts = [headline, *_failure(outcome, words, locale)]
+    if outcome.write:
+        parts.append(say["tool_says_failed" if outcome.detail == Detail.TOOL_SAYS_FAILED else "nothing_changed"])
+    elif words is model:
+        parts.append(say["no_data"])
+    return parts
+
+
+def _unknown(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+    say = words.SENTENCES
+    if outcome.detail in _DOUBTS:
+        return [say["unknown"], say[_DOUBTS[outcome.detail]]]
+    return [say["unknown"], *_failure(outcome, words, locale)]
+
+
+_TELL = {
+    Status.DRAFT: _draft,
+    Status.REFUSED: _refused,
+    Status.AWAITING_APPROVAL: _awaiting,
+    Status.DONE: _done,
+    Status.FALLBACK: _fallback,
+    Status.FAILED: _failed,
+    Status.UNKNOWN: _unknown,
+}
