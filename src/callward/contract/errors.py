@@ -6,6 +6,11 @@ from callward.outcome.terms import FAILURES, Reason
 class ContractError(ValueError):
     """A mistake in a contract or its file. The message says where it is and what to do."""
 
+    tool: str | None = None
+    """The tool whose contract holds the mistake, if that is known."""
+    path: tuple[str | int, ...] = ()
+    """The keys that lead to the mistake within that contract."""
+
 
 class JournalError(Exception):
     """The journal could not be opened, read or written."""

@@ -1,5 +1,6 @@
 """A contract as the engine reads it: checked, with defaults filled in and expressions compiled."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -10,6 +11,9 @@ from callward.outcome.terms import PASSING, Reason, Text
 
 Effect: TypeAlias = Literal["read", "idempotent", "write"]
 Schema: TypeAlias = Mapping[str, Any] | bool
+
+PLACEHOLDER: Final = re.compile(r"\{([^{}]+)\}")
+"""An argument's place in a URL."""
 
 
 class Never(Enum):
@@ -40,6 +44,10 @@ class Hook:
     """`run` returns an awaitable."""
     reads: frozenset[str] | None = None
     """The top-level arguments that it reads; None if it may read any."""
+    names: frozenset[str] = frozenset()
+    """The arguments that it names, even if it may read others too."""
+    ambiguous: frozenset[str] = frozenset()
+    """Parameters such as `operation` or a fact's name, which could be meant for an argument of the same name."""
 
 
 @dataclass(frozen=True, slots=True)

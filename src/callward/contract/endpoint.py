@@ -1,0 +1,69 @@
+"""Reads the `http` key of a contract."""
+
+import re
+from urllib.parse import urlsplit
+
+from callward.contract import values
+from callward.contract.environment import Expanded, fill
+from callward.contract.model import PLACEHOLDER, HttpEndpoint
+from callward.contract.values import Place
+
+METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+
+
+def read_endpoint(value: object, place: Place) -> HttpEndpoint:
+    given = values.record(value, place, ("method", "url"), ("headers", "operation_header"))
+    method = given["method"]
+    if type(method) is str:
+        method = method.upper()
+    headers = {
+        _header_name(name, place.at("headers", name)): _header_value(content, place.at("headers", name))
+        for name, content in values.mapping(given.get("headers", {}), place.at("headers")).items()
+    }
+    operation_header = None
+    if "operation_header" in given:
+        operation_header = _header_name(given["operation_header"], place.at("operation_header"))
+        if operation_header.lower() in map(str.lower, headers):
+            raise place.at("operation_header").error("This header carries the operation id. Remove it from `headers`.")
+    return HttpEndpoint(
+        values.choice(method, place.at("method"), METHODS),
+        _url(given["url"], place.at("url")),
+        headers,
+        operation_header,
+    )
+
+
+def _url(value: object, place: Place) -> str:
+    url = values.text(value, place)
+    if isinstance(value, Expanded):  # Braces from the environment are data, never a placeholder.
+        url = fill(value.written, lambda name: value.values[name].replace("{", "%7B").replace("}", "%7D"))
+    url = url.strip()
+    if re.match(r"([^/?#]*//)?[^/?#]*\{", url):
+        raise place.error("An argument cannot choose the host. Put {name} in the path or the query.")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+    except ValueError:
+        usable = False
+    if not usable:
+        raise place.error("This must be a whole URL on one line, such as https://shop.example/orders/{order_id}.")
+    if re.search(r"[{}]", PLACEHOLDER.sub("", url)):
+        raise place.error("A brace here is not part of a {name} placeholder. Close it, or write it as %7B or %7D.")
+    return url
+
+
+def _header_name(value: object, place: Place) -> str:
+    name = values.text(value, place)
+    if not _HEADER_NAME.fullmatch(name):
+        raise place.error("A header's name has only ASCII letters, digits and marks such as -, with no space or colon.")
+    return name
+
+
+def _header_value(value: object, place: Place) -> str:
+    if not isinstance(value, str):
+        raise place.expected("text (put it in quotes)", value)
+    content = value.strip()
+    if not re.fullmatch(r"[\t -~]*", content):
+        raise place.error("A header's value must be ASCII text on one line.")
+    return content

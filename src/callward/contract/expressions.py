@@ -1,0 +1,217 @@
+"""Compiles CEL expressions into hooks that give a right answer or raise."""
+
+import functools
+import math
+import re
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from enum import Enum
+from typing import Any, TypeAlias
+
+from callward.contract.environment import REFERENCE, Expanded, fill
+from callward.contract.expression_paths import TOKEN, Path, Scan, tokenize
+from callward.contract.hooks import NOT_HERE, VARIABLES
+from callward.contract.model import Hook, Scope
+from callward.contract.values import Place, suggest
+
+MAX_LENGTH = 10_000
+_FIELDS = {"caller": ("id", "tenant", "conversation", "turn", "locale", "attributes"), "operation": ("id",)}
+_ENVIRONMENT = "_environment"
+# CEL rounds an integer to compare it with a double, which changes the answer only for doubles in this range.
+_INEXACT_FROM, _INEXACT_TO = 2.0**53, 2.0**64
+_PYTHON_WORDS = {"and": "&&", "or": "||", "not": "!", "True": "true", "False": "false", "None": "null", "len": "size"}
+
+_Parts: TypeAlias = dict[str | Path, "_Parts | None"]
+"""The keys that are read below a value. None stands for all of it."""
+
+
+class ExpressionError(Exception):
+    """An expression could not be evaluated. CEL's own text quotes values, so it is left out."""
+
+
+def compile_expression(
+    written: str, place: Place, variables: frozenset[str], facts: frozenset[str], *, condition: bool
+) -> Hook:
+    source, environment = _bind_environment(written, place)
+    if len(source) > MAX_LENGTH:
+        raise place.error(f"An expression may have {MAX_LENGTH:,} characters. Split it, or use a Python function.")
+    tokens = tokenize(source)
+    try:
+        scan = Scan(tokens, VARIABLES)
+    except RecursionError:
+        raise place.error("This expression is nested too deeply. Split it, or use a Python function.") from None
+    parts: _Parts = {}
+    for path in scan.paths:
+        _check_path(path, place, variables, facts)
+        _add(parts, path)
+    if scan.only_path and scan.only_path not in [(name,) for name in _FIELDS]:
+        run: Callable[[Scope], Any] = functools.partial(_follow, scan.only_path)
+    else:
+        run = _evaluator(_compile(source, tokens, place, condition), parts, environment)
+    keys = [path[1] if len(path) > 1 else None for path in scan.paths if path[0] == "args"]
+    names = frozenset(key for key in keys if isinstance(key, str))
+    return Hook(run, reads=names if names.issuperset(keys) else None, names=names)
+
+
+def _bind_environment(written: str, place: Place) -> tuple[str, list[str]]:
+    """Swaps each string that holds `${NAME}` for a variable, so that the value is never read as source."""
+    if not isinstance(written, Expanded):
+        return written, []
+    values: list[str] = []
+
+    def swap(found: re.Match[str]) -> str:
+        token = found[0]
+        if token.startswith("//") or not REFERENCE.search(token):
+            return "" if token.startswith("//") else token
+        if token[0] not in "'\"" or token[1] == token[0] or "\\" in token:
+            raise place.error("A string that holds ${NAME} must be in plain quotes, with no backslash.")
+        values.append(fill(token[1:-1], written.values.__getitem__))
+        return f"{_ENVIRONMENT}[{len(values) - 1}]"
+
+    source = TOKEN.sub(swap, written.written)
+    if "${" in source:
+        raise place.error('In an expression, a variable is a string: write "${NAME}", or int("${NAME}") for a number.')
+    return source, values
+
+
+def _check_path(path: Path, place: Place, variables: frozenset[str], facts: frozenset[str]) -> None:
+    variable = str(path[0])
+    if variable in NOT_HERE and variable not in variables:
+        raise place.error(f"The expression reads {variable!r}. {NOT_HERE[variable]}")
+    known = facts if variable == "facts" else _FIELDS.get(variable)
+    if known is not None and len(path) > 1 and isinstance(path[1], str) and path[1] not in known:
+        raise place.error(f"There is no {path[1]!r} in {variable!r} at this point. {suggest(path[1], known)}")
+
+
+def _add(parts: _Parts, path: Path) -> None:
+    below: _Parts | None = parts
+    for key in path[:-1]:
+        below = None if below is None else below.setdefault(key, {})
+    if below is not None:
+        below[path[-1]] = None
+
+
+@functools.cache
+def _library() -> Any:
+    from cel_expr_python import cel  # type: ignore[import-untyped]
+    from cel_expr_python.ext import ext_strings  # type: ignore[import-untyped]
+
+    variables = dict.fromkeys(VARIABLES, cel.Type.DYN) | {_ENVIRONMENT: cel.Type.List(cel.Type.STRING)}
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
+
+
+@functools.lru_cache(maxsize=4096)
+def _program(source: str) -> Any:
+    return _library().compile(source)
+
+
+def _compile(source: str, tokens: list[str], place: Place, condition: bool) -> Any:
+    try:
+        program = _program(source)
+    except ImportError:
+        raise place.error(
+            'CEL expressions need the "cel" extra. In Callward\'s folder, run: pip install ".[cel]"'
+        ) from None
+    except (RuntimeError, TypeError) as error:
+        raise place.error(_explain(str(error), tokens)) from None
+    for token in tokens:
+        if re.fullmatch(r"\d*\.\d+|[\d.]+[eE][-+]?\d+", token) and _INEXACT_FROM <= float(token) <= _INEXACT_TO:
+            raise place.error(f"Write {token} as a whole number: as a double it does not compare exactly.")
+    kind = program.return_type().name()
+    if condition and kind not in ("BOOL", "DYN"):
+        raise place.error(f"The expression must give true or false, and it gives {kind.lower()}. Check its quotes.")
+    return program
+
+
+def _explain(error: str, tokens: list[str]) -> str:
+    found = re.search(r"<input>:(\d+):(\d+): (.*)", error)
+    cause = found[3].removesuffix(" (in container '')") if found else error.partition("\n")[0]
+    where = "" if not found else f" at column {found[2]}" + (f" of its line {found[1]}" if found[1] != "1" else "")
+    hints = [f"Write {_PYTHON_WORDS[token]} for {token}." for token in dict.fromkeys(tokens) if token in _PYTHON_WORDS]
+    if not hints and (name := re.match(r"undeclared reference to '(\w+)", cause)) and name[1] in tokens:
+        is_call = tokens[tokens.index(name[1]) + 1 :][:1] == ["("]
+        hints = [] if is_call else [f"An argument is args.NAME, and text needs quotes. {suggest(name[1], VARIABLES)}"]
+    return " ".join([f"This is not valid CEL{where}: {cause}.", *hints])
+
+
+def _evaluator(program: Any, parts: _Parts, environment: list[str]) -> Callable[[Scope], Any]:
+    def run(scope: Scope) -> Any:
+        data = {name: _select(_variable(name, scope), below, scope) for name, below in parts.items()}
+        if environment:
+            data[_ENVIRONMENT] = environment
+        result = program.eval(data=data)
+        value = result.plain_value()
+        if value is True or value is False:
+            return value
+        if result.type().name() == "ERROR":  # It comes back as text, which is truthy.
+            raise ExpressionError(f"The expression gave the error {value.partition(':')[0]}.")
+        return _to_json(value)
+
+    return run
+
+
+def _variable(name: Any, scope: Scope) -> Any:
+    value = getattr(scope, name)
+    return {field: getattr(value, field) for field in _FIELDS[name]} if name in _FIELDS else value
+
+
+def _follow(path: Path, scope: Scope) -> Any:
+    """Reads a path without CEL, so that any value comes through exactly."""
+    value = _variable(path[0], scope)
+    for step in path[1:]:
+        key = step if isinstance(step, str) else _follow(step, scope)
+        is_index = type(key) in (int, float) and isinstance(value, list | tuple) and key in range(len(value))
+        if not is_index and (isinstance(key, bool) or not isinstance(value, Mapping) or key not in value):
+            raise ExpressionError("The expression reads a key that is not there.")
+        value = value[int(key) if is_index else key]
+    return value
+
+
+def _select(value: Any, parts: _Parts | None, scope: Scope) -> Any:
+    """The parts of a value that the expression reads. The library copies all that it is given, on every run."""
+    if parts is None or not (type(value) is dict or isinstance(value, Mapping)):
+        return _to_cel(value)
+    selected: dict[str, Any] = {}
+    for step, below in parts.items():
+        try:
+            key = step if type(step) is str else _follow(step, scope)  # type: ignore[arg-type]
+        except (ExpressionError, TypeError):
+            return _to_cel(value)
+        if type(key) is not str:
+            return _to_cel(value)
+        if key in value:
+            selected[_to_cel(key)] = _select(value[key], None if key in selected else below, scope)
+    return selected
+
+
+def _to_cel(value: Any) -> Any:
+    kind = type(value)
+    if kind is str:
+        if "\0" in value:  # The library would cut the text there, and find "A\0B" equal to "A".
+            raise ExpressionError("CEL cannot read text that holds a NUL.")
+        return value
+    if kind is int or kind is bool or value is None:
+        return value
+    if kind is float and math.isfinite(value):
+        return int(value) if _INEXACT_FROM <= abs(value) <= _INEXACT_TO else value
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_to_cel(item) for item in value]
+    if isinstance(value, Mapping):
+        return {_to_cel(key): _to_cel(item) for key, item in value.items()}
+    if isinstance(value, Enum):
+        return _to_cel(value.value)
+    if isinstance(value, str):
+        return _to_cel(str.__str__(value))
+    raise ExpressionError(f"CEL reads JSON data, and was given a {kind.__name__} that is not.")
+
+
+def _to_json(value: Any) -> Any:
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, list):
+        return [_to_json(item) for item in value]
+    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+        return {key: _to_json(item) for key, item in value.items()}
+    if isinstance(value, datetime):
+        return value.isoformat()
+    raise ExpressionError(f"The expression gave a {type(value).__name__} that is not JSON data.")
