@@ -30,6 +30,6 @@ def shortened(text: str, limit: int) -> str:
 
 def quoted(name: str, limit: int = 80) -> str:
     """A name that a model may have made up: short, on one line, and unable to end its quotation marks."""
-    if len(name) <= limit and name.isascii() and name.isidentifier():
+    if len(name) <= limit and name.isascii() and name.isprintable() and '"' not in name and "\\" not in name:
         return f'"{name}"'
     return visible(json.dumps(shortened(name, limit), ensure_ascii=False))

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any
 from callward.outcome import wording
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status, Text
 
-_set = object.__setattr__
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
+_NO_STEP = NextStep.NONE
+_WITH_RESULT = frozenset({Status.DONE, Status.FALLBACK})
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,23 @@ class Outcome:
     if not TYPE_CHECKING:
         # The generated __init__ sets every field through object.__setattr__, which would cost a third of a guarded
         # read. Here a field that is not given is read from the class. Type checkers still see the generated one.
-        def __init__(self, status, tool, locale="en", reason=None, next_step=NextStep.NONE, problems=(), **fields):
+        def __init__(
+            self, status, tool, locale="en", reason=None, next_step=_NO_STEP, problems=(),
+            *, value=None, attempts=0, verified=False, **rarer,
+        ):  # fmt: skip
+            fields = self.__dict__
             fields["status"] = status
             fields["tool"] = tool
             fields["locale"] = locale
-            fields["reason"] = reason
-            fields["next_step"] = next_step
-            fields["problems"] = problems
-            _set(self, "__dict__", fields)
+            fields["value"] = value
+            fields["attempts"] = attempts
+            fields["verified"] = verified
+            if reason or problems or next_step is not _NO_STEP:
+                fields["reason"] = reason
+                fields["next_step"] = next_step
+                fields["problems"] = problems
+            if rarer:
+                fields.update(rarer)
 
     @property
     def for_model(self) -> str:
@@ -75,13 +86,13 @@ class Outcome:
     @property
     def has_result(self) -> bool:
         """The status is `done` or `fallback`."""
-        return self.status == Status.DONE or self.status == Status.FALLBACK
+        return self.status in _WITH_RESULT
 
     def as_text(self) -> str:
         """What goes back to the model as the tool's result."""
         if not self.has_result or (self.value is None and self.write):
             return self.for_model
-        text = self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
+        text = self.value if isinstance(self.value, str) else _to_json(self.value)
         if self.status == Status.FALLBACK or self.replayed or self.normalized or self.detail:
             text = f"{self.for_model}\nResult: {text}"
         # A reply may hold half a surrogate pair, which no provider's client can send.

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeAlias
 
 from callward.outcome.catalogues import model
 from callward.outcome.display import quoted, shortened
 from callward.outcome.terms import Problem, Text
 
+Describe: TypeAlias = Callable[[Problem, ModuleType, str], str]
+
 MOST_PROBLEMS = 5
 MOST_CHOICES = 12
 
-_SAID_LIKE = {"unevaluatedProperties": "additionalProperties", "dependencies": "dependentRequired"}
+_UNNAMED = ("additionalProperties", "unevaluatedProperties")
 
 
 def language(locale: str) -> str:
@@ -36,15 +38,13 @@ def _nearest(texts: Any, locale: str) -> str:
     return next(filter(None, map(by_language.get, tags)), "")
 
 
-def listed(
-    problems: tuple[Problem, ...], say: Callable[[Problem, ModuleType, str], str], words: ModuleType, locale: str
-) -> str:
+def listed(problems: tuple[Problem, ...], say: Describe, words: ModuleType, locale: str) -> str:
     """The first few problems, each said once."""
     if len(problems) == 1:
         return say(problems[0], words, locale)
     sentences = list(dict.fromkeys(say(problem, words, locale) for problem in problems[:MOST_PROBLEMS]))
     if len(problems) > MOST_PROBLEMS:
-        sentences.append(words.SENTENCES["more_problems"].format(len(problems) - MOST_PROBLEMS))
+        sentences.append(words.SENTENCES["more_problems"])
     return " ".join(sentences)
 
 
@@ -59,33 +59,38 @@ def format_problem(problem: Problem, words: ModuleType, locale: str) -> str:
 
 
 def schema_problem(problem: Problem, words: ModuleType, locale: str) -> str:
-    field, rule, expected = problem[:3]
-    subject = words.SENTENCES["value"].format(quoted(field)) if field else words.SENTENCES["arguments"]
-    sentence: str | None = words.RULES.get(_SAID_LIKE.get(rule, rule))
-    if sentence and "{expected}" not in sentence:
-        sentence = sentence.replace("{field}", subject)
-    elif sentence and (expected is not None or rule == "const"):
-        sentence = sentence.format(field=subject, expected=_expectation(rule, expected, words))
+    field, rule, expected, _, message, _ = problem
+    subject = words.SENTENCES["value"] % quoted(field) if field else words.SENTENCES["arguments"]
+    sentence: str
+    if rule in words.LIMITS and (expected is not None or rule == "const"):
+        sentence = words.LIMITS[rule] % (subject, _expectation(rule, expected, words))
+    elif rule in _UNNAMED:
+        # The user is not shown a name that the model made up.
+        sentence = words.SENTENCES["unnamed"].format(subject)
+        if words is model and isinstance(expected, str):
+            sentence += model.SENTENCES["meant"].format(quoted(expected))
+    elif rule in words.RULES:
+        sentence = words.RULES[rule] % subject
     else:
-        sentence = words.RULES["other"].format(field=subject, rule=quoted(rule))
-    return f"{sentence} {authors_words(problem.message, locale)}" if problem.message else sentence
+        sentence = words.SENTENCES["invalid"].format(subject, quoted(rule))
+    return f"{sentence} {authors_words(message, locale)}" if message else sentence
 
 
 def _expectation(rule: str, expected: Any, words: ModuleType) -> str:
-    several = isinstance(expected, (list, tuple, set, frozenset))
+    if type(expected) is int:
+        return str(expected)
+    if rule == "type" and isinstance(expected, str):
+        return words.TYPES.get(expected) or quoted(expected)
     if rule == "type":
-        names = sorted(expected, key=lambda name: (name == "null", name)) if several else (expected,)
-        return str(words.SENTENCES["or"].join([words.TYPES.get(name) or _literal(name) for name in names]))
-    if rule == "enum" and several:
-        choices = ", ".join(map(_literal, list(expected)[:MOST_CHOICES]))
+        return str(words.SENTENCES["or"].join(words.TYPES[name] for name in words.TYPES if name in expected))
+    if rule == "enum" and isinstance(expected, (list, tuple)):
+        choices = ", ".join(map(_literal, expected[:MOST_CHOICES]))
         more = len(expected) - MOST_CHOICES
         return words.SENTENCES["listed_more"].format(choices, more) if more > 0 else choices
     return _literal(expected)
 
 
 def _literal(value: Any) -> str:
-    if type(value) is int:
-        return str(value)
     if isinstance(value, str):
         return quoted(value, 200)
     return shortened(json.dumps(value, default=str), 200)

@@ -19,8 +19,8 @@ _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|_pass|pwd(?!=/)|secret|token|credentials?|signature|cv[vc]|parola|şifre"
     r"|(?:api|access|account|secret|private|signing|subscription)[_ -]?key|session[_-]?id)"
 )
-_ASSIGNED = r"""\\?["']?[ \t]{0,3}(?:=>|[:=](?![:=]))[ \t]{0,8}"""
-_VALUE = r"""(?:\\"(.+?)(?:\\"|$)|b?"((?:[^"\\\n]|\\.)++)|b?'((?:[^'\\\n]|\\.)++)|([^\s"'\\{\[][^\s"']*+))"""
+_ASSIGNED = r"""\\?["']?[ \t]{0,3}(?:=>|[:=](?![:=])|(?<='),(?= b'))[ \t]{0,8}"""
+_VALUE = r"""(?:\\"(.+?)(?:\\"|$)|b?"((?:[^"\\\n]|\\.)++)|b?'((?:[^'\\\n]|\\.)++)|([^\s"'\\{}\[\]][^\s"']*+))"""
 _HOST_ENDINGS = "com|net|org|edu|gov|io|ai|cloud|tr|uk|eu|example|internal|intranet|local|localdomain|lan|corp|svc"
 _PORT = r"(?::\d{1,5}\b)?"
 
@@ -64,7 +64,7 @@ _PATTERNS: tuple[tuple[str, Callable[[re.Match[str]], bool] | None], ...] = (
         None,
     ),
     # Hosts and addresses. A dotted name is a host only by its ending or its setting: most are files or modules.
-    (rf"(?<![\w./\\-])((?:[a-z0-9-]++\.)+(?:{_HOST_ENDINGS})(?![\w(-]|\.\w){_PORT}|localhost\b{_PORT})", None),
+    (rf"(?<![\w./\\-])((?:[A-Za-z0-9-]++\.)+(?:{_HOST_ENDINGS})(?![\w(-]|\.\w){_PORT}|localhost\b{_PORT})", None),
     (r"""(?i)\b(?:host(?: ?name)?["']?(?:=|: ?(?=["'])| (?=["']))|server at (?=")|ENOTFOUND )["']?([\w.-]++)""", None),
     (r"(?i)\b(?:connect(?:ing|ion)? to(?: host)?|dial tcp) ([\w.-]++:\d{2,5})\b", None),
     (rf"(?<![\w.-])(?<!==)(\d{{1,3}}(?:\.\d{{1,3}}){{3}})(?!\w|\.\w)({_PORT})", _is_address),
@@ -88,7 +88,7 @@ _STACK_TRACE = (
     r"|^goroutine \d++ \[.*+(?:\n.*+\n\t.*+)*+"  # Go
     r"|^(?:#\d++ (?:/|\{main)|Stack trace:).*+"  # PHP
 )
-_ESCAPED_STACK_TRACE = r'\\n(?: {2,8}|\\t)(?:at |File \\")'
+_ESCAPED_STACK_TRACE = r'\\n(?: {2,8}|\\t)(?:at |File \\"|/)'
 
 
 @cache

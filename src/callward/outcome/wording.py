@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 LANGUAGES = {"en": en, "tr": tr}
 
-_PROBLEMS = {Reason.SCHEMA: problems.schema_problem, Reason.RULE: problems.rule_problem}
+_PROBLEMS: dict[Reason | None, problems.Describe] = {
+    Reason.SCHEMA: problems.schema_problem,
+    Reason.RULE: problems.rule_problem,
+}
 _PROBLEMS_FOR_MODEL = _PROBLEMS | {Reason.FORMAT: problems.format_problem}
 _DOUBTS = {
     Detail.KEY_IN_DOUBT: "key_in_doubt",
@@ -102,7 +105,7 @@ def _draft(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
 def _refused(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     say, reason, to_model = words.SENTENCES, outcome.reason, words is model
     parts = [say["refused_again" if outcome.attempts else "refused"]]
-    describe = (_PROBLEMS_FOR_MODEL if to_model else _PROBLEMS).get(reason) if reason else None
+    describe = (_PROBLEMS_FOR_MODEL if to_model else _PROBLEMS).get(reason)
     if describe:
         if outcome.problems:
             parts.append(listed(outcome.problems, describe, words, locale))

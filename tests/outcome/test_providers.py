@@ -1,0 +1,122 @@
+"""The shapes are judged by the providers' own types."""
+
+import pytest
+from anthropic.types import ToolParam, ToolResultBlockParam, ToolUseBlock
+from mcp.types import CallToolRequest, CallToolRequestParams, CallToolResult, Tool
+from openai.types.chat import (
+    ChatCompletionFunctionToolParam,
+    ChatCompletionMessageFunctionToolCall,
+    ChatCompletionToolMessageParam,
+)
+from openai.types.responses import FunctionToolParam, ResponseFunctionToolCall
+from openai.types.responses.response_input_param import FunctionCallOutput
+from pydantic import TypeAdapter
+
+from callward.outcome.outcome import Outcome
+from callward.outcome.providers import ToolCall, read_tool_call, read_tool_list, result_message, tool_list
+from callward.outcome.terms import Reason, Status
+
+SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}}
+TEXT, PARSED = '{"n": 1}', {"n": 1}
+PARAMS = CallToolRequestParams(name="f", arguments=PARSED)
+TYPES = {
+    "openai": (ChatCompletionFunctionToolParam, ChatCompletionToolMessageParam),
+    "openai-responses": (FunctionToolParam, FunctionCallOutput),
+    "anthropic": (ToolParam, ToolResultBlockParam),
+    "mcp": (Tool, CallToolResult),
+}
+
+
+def through(sdk_type, data):
+    """What is left of the data once the SDK's type has read it: a key that it does not know is lost."""
+    read = TypeAdapter(sdk_type).validate_python(data)
+    return read if isinstance(read, dict) else read.model_dump(by_alias=True, exclude_unset=True)
+
+
+@pytest.mark.parametrize("shape", TYPES)
+def test_a_tool_list_fits_the_sdk_and_reads_back(shape):
+    tools = tool_list([("f", "Does it.", SCHEMA), ("g", "", None), ("h", "", True)], shape)
+    assert [through(TYPES[shape][0], tool) for tool in tools] == tools
+    for document in (tools, {"tools": tools}, {"jsonrpc": "2.0", "id": 1, "result": {"tools": tools}}):
+        read = [(tool["name"], tool["description"], tool["input_schema"]) for tool in read_tool_list(document)]
+        assert read == [("f", "Does it.", SCHEMA), ("g", "", {"type": "object"}), ("h", "", {"type": "object"})]
+
+
+def test_editing_a_listed_schema_leaves_the_contract_alone():
+    tool_list([("f", "", SCHEMA)], "mcp")[0]["inputSchema"]["properties"].clear()
+    assert SCHEMA["properties"]
+
+
+def test_an_unknown_shape_is_named():
+    with pytest.raises(ValueError, match="'gemini' is none of openai"):
+        tool_list([], "gemini")
+
+
+@pytest.mark.parametrize(
+    ("call", "expected"),
+    [
+        (
+            ChatCompletionMessageFunctionToolCall(id="c", type="function", function={"name": "f", "arguments": TEXT}),
+            ("f", TEXT, "c", "openai"),
+        ),
+        (
+            ResponseFunctionToolCall(id="item", call_id="c", type="function_call", name="f", arguments=TEXT),
+            ("f", TEXT, "c", "openai-responses"),
+        ),
+        (ToolUseBlock(id="c", type="tool_use", name="f", input=PARSED), ("f", PARSED, "c", "anthropic")),
+        (CallToolRequest(params=PARAMS), ("f", PARSED, None, "mcp")),
+        (PARAMS, ("f", PARSED, None, "mcp")),
+    ],
+)
+def test_a_call_is_read_from_the_sdks_object_or_its_json(call, expected):
+    assert read_tool_call(call) == read_tool_call(call.model_dump(by_alias=True)) == expected
+
+
+def test_a_request_id_is_never_a_call_id():
+    request = {"jsonrpc": "2.0", "id": "7", "method": "tools/call", "params": {"name": "f"}}
+    assert read_tool_call(request) == read_tool_call({"id": "7", "name": "f"}) == ("f", {}, None, "mcp")
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ([], "not a tool call"),
+        (None, "not a tool call"),
+        ({"method": "tools/list"}, "not a tool call"),
+        ({"name": 7}, "is not text"),
+        ({"function": None}, "is missing"),
+        ({"type": "server_tool_use", "name": "f", "input": {}}, "server_tool_use"),
+        ({"name": "f", "args": PARSED}, '"args" where "arguments"'),
+    ],
+)
+def test_what_is_no_call_is_refused_with_the_cause(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_tool_call(call)
+
+
+@pytest.mark.parametrize("shape", TYPES)
+@pytest.mark.parametrize("status", Status)
+def test_a_result_message_fits_the_sdk(shape, status):
+    outcome = Outcome(status, "f", "en", Reason.TIMEOUT, value="HERE")
+    message = result_message(ToolCall("f", {}, "c", shape), outcome)
+    assert through(TYPES[shape][1], message) == message
+    succeeded = status in ("done", "fallback")
+    assert str(message).count("HERE") == succeeded
+    if shape in ("anthropic", "mcp"):
+        assert message.get("is_error", message.get("isError")) is not succeeded
+    if shape != "mcp":
+        assert "c" in message.values()
+
+
+def test_mcp_hints_and_output_schemas_are_read():
+    (tool,) = read_tool_list([{"name": "f", "outputSchema": SCHEMA, "annotations": {"readOnlyHint": True}}])
+    assert (tool["input_schema"], tool["output_schema"], tool["annotations"]) == (None, SCHEMA, {"readOnlyHint": True})
+
+
+@pytest.mark.parametrize(
+    ("document", "cause"),
+    [({"tools": {}}, "not a tool list"), ([{"name": "f"}, 3], "Tool 2"), ([{"name": "f"}] * 2, 'two tools named "f"')],
+)
+def test_a_faulty_tool_list_is_refused_with_the_cause(document, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_tool_list(document)
