@@ -17,7 +17,7 @@ json_values = st.recursive(
 json_objects = st.dictionaries(names, json_values, max_size=4)
 
 _TYPES = ["object", "array", "string", "integer", "number", "boolean", "null"]
-_LEAVES = [True, False, {}, {"$ref": "#"}, {"$ref": "#/properties/a"}, {"enum": [1, "a", None]}, {"const": 3}]
+_LEAVES = [True, False, {}, {"$ref": "#"}, {"$ref": "#/$defs/shared"}, {"enum": [1, "a", None]}, {"const": 3}]
 _LEAVES += [{"minimum": 1}, {"pattern": "^(?!a)"}, {"format": "date"}, {"required": ["id"]}, {"uniqueItems": True}]
 _LEAVES += [{"type": name} for name in _TYPES] + [{"type": "string", "nullable": True}]
 _ONE = ["items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames"]
@@ -39,7 +39,8 @@ def _compound(inner):
     return st.lists(keyword, min_size=1, max_size=3).map(dict)
 
 
-schemas = st.recursive(st.sampled_from(_LEAVES), _compound, max_leaves=8)
+_parts = st.recursive(st.sampled_from(_LEAVES), _compound, max_leaves=6)
+schemas = st.builds(lambda root, shared: {**root, "$defs": {"shared": shared}}, _compound(_parts), _parts)
 nonsense_schemas = st.dictionaries(
     st.sampled_from([*_ONE, "$ref", "$id", "$schema", "type", "enum", "properties", "required", "nullable", "pattern"]),
     json_values,

@@ -42,7 +42,8 @@ def standard_form(schema: object) -> dict[str, Any]:
     return root
 
 
-def ref_hides_siblings(root: dict[str, Any]) -> bool:
+def is_old_draft(root: dict[str, Any]) -> bool:
+    """Draft-07 or earlier, where keywords beside a `$ref` are ignored."""
     return jsonschema_rs.validator_cls_for(root) in _OLD_DRAFTS
 
 

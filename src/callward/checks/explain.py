@@ -5,12 +5,13 @@ it only yes-or-no questions on the way down keeps a refusal as cheap as a pass.
 """
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any, Final, TypeAlias
 
-from callward.checks.document import Document, Part, Test
+from callward.checks.document import Document
+from callward.checks.part import Part, Test
 from callward.checks.paths import Path, field_name
 from callward.checks.respell import can_respell, intended_name
+from callward.checks.unions import intended_branch
 from callward.outcome.terms import Problem
 
 MAX_PROBLEMS: Final = 10
@@ -25,7 +26,6 @@ _SIMPLE = (
 )
 _DEPENDENT = ("dependentRequired", "dependentSchemas", "dependencies")
 _COMPOUND = frozenset({"anyOf", "oneOf", "not", "if", "contains", "propertyNames", *_DEPENDENT})
-_TYPES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
 
 _Tests: TypeAlias = list[tuple[str, Test]]
 
@@ -43,9 +43,14 @@ class Explainer:
 
     def problems(self, value: Any, limit: int = MAX_PROBLEMS) -> list[Problem]:
         search = _Search(self._tests, limit, self._hide_keys)
-        with suppress(_Enough, RecursionError):
+        try:
             search.visit(self._document.root, value, (), False, ())
-        return search.found or [Problem(None, "schema", schema_path="")]
+        except _Enough:
+            return search.found
+        except RecursionError:
+            search.found.clear()
+        # No keyword is to blame when the cause lies behind a dynamic reference or in a meta-schema.
+        return search.found or [Problem(None, "$ref", schema_path="")]
 
 
 def unnamed_argument(path: Path, holder: dict[str, Any], names: Iterable[str], rule: str, where: str) -> Problem:
@@ -98,6 +103,8 @@ class _Search:
             if name not in value:
                 self._missing(part, "required", name, value, path)
         for key, member in value.items():
+            if key in properties and not part.patterns and properties[key].accepts(member):
+                continue
             for inner in part.for_key(key):
                 if inner.accepts(member):
                     continue
@@ -129,7 +136,11 @@ class _Search:
             if options := part.listed(keyword):
                 passing = sum(option.accepts(value) for option in options)
                 if passing == 0:
-                    branches.append(self._nearest(part, keyword, value, path, omittable))
+                    meant = intended_branch(part, keyword, value, path)
+                    if isinstance(meant, Part):
+                        branches.append(meant)
+                    else:
+                        self._add(meant._replace(respell=meant.respell or omittable))
                 elif passing > 1 and keyword == "oneOf":
                     self._broke(part, keyword, path, omittable)
         if (banned := part.one("not")) and banned.accepts(value):
@@ -158,30 +169,6 @@ class _Search:
                 elif name in value:
                     yield dependent
 
-    def _nearest(self, part: Part, keyword: str, value: Any, path: Path, omittable: bool) -> Part | None:
-        """The branch that the value was meant for. If there is none, reports the union itself."""
-        options = part.listed(keyword)
-        near = [option for option in options if _has_room_for(option, value)]
-        if not near:
-            near = [option for option in options if option.types != {"null"}] or options
-        if len(near) == 1:
-            return near[0]
-        leaves = [each for option in near for each in option.certain]
-        if type(value) is dict and any(each.properties or each.required for each in leaves):
-            return min(near, key=lambda option: _distance(option, value))
-        if all(any(each.options for each in option.certain) for option in near):
-            rule, expected = "enum", [choice for each in leaves for choice in each.options]
-        elif _has_room_for(near[0], value):
-            return near[0]
-        else:
-            rule, expected = (
-                "type",
-                sorted({name for option in options for each in option.possible for name in each.types}),
-            )
-        respell = omittable or any(can_respell(value, each, rule) for each in leaves if each.types or each.options)
-        self._add(Problem(field_name(path), rule, expected, respell, None, f"{part.pointer}/{keyword}"))
-        return None
-
     def _unevaluated(self, part: Part, value: Any, path: Path) -> None:
         if type(value) is dict and (rest := part.one("unevaluatedProperties")):
             names = [name for each in part.possible for name in each.properties]
@@ -206,7 +193,7 @@ class _Search:
         )
 
     def _add(self, problem: Problem) -> None:
-        if not any(problem[:3] == known[:3] for known in self.found):
+        if not self.found or not any(problem[:3] == known[:3] for known in self.found):
             self.found.append(problem)
         self._limit -= 1
         if self._limit <= 0:
@@ -224,21 +211,3 @@ def _simple_tests(part: Part) -> _Tests:
                 alone[flag] = True
             tests.append((keyword, part.document.test_of(alone)))
     return tests
-
-
-def _has_room_for(branch: Part, value: Any) -> bool:
-    """The value is of a type that the branch takes."""
-    if value is None:
-        return all(not part.types or "null" in part.types for part in branch.certain)
-    name = _TYPES.get(type(value), "")
-    names = {name, "number"} if name == "integer" else {name}
-    return not any(part.is_false or (part.types and part.types.isdisjoint(names)) for part in branch.certain)
-
-
-def _distance(branch: Part, value: dict[str, Any]) -> tuple[int, int]:
-    """A wrong tag rules a branch out; among the rest, names that are missing or unknown count against it."""
-    properties = {name: inner for part in branch.certain for name, inner in part.properties.items()}
-    tags = [(name, inner) for name, inner in properties.items() if any(each.options for each in inner.certain)]
-    wrong_tags = sum(name in value and not inner.accepts(value[name]) for name, inner in tags)
-    missing = sum(name not in value for part in branch.certain for name in part.required)
-    return wrong_tags, missing - sum(name in value for name in properties)

@@ -1,6 +1,5 @@
 """The format check: arguments are one JSON object, or are refused with the cause."""
 
-import json
 import math
 import re
 from collections.abc import Mapping
@@ -75,7 +74,7 @@ def parse_value(text: str | bytes) -> Any:
         if len(data) > MAX_BYTES:
             raise Malformed("too_large")
         try:
-            value = from_json(data, allow_inf_nan=False, catch_duplicate_keys=True)
+            value = from_json(data, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="keys")
         except ValueError as error:
             if data.startswith(_BOM) and not data.startswith(_BOM, len(_BOM)):
                 return parse_value(data[len(_BOM) :])

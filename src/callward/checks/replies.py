@@ -28,10 +28,10 @@ def error_envelope(data: Any) -> str | None:
     """The error's text, if the reply reports a failure and holds nothing else."""
     if type(data) is not dict or _SIGNS.isdisjoint(data):
         return None
+    is_rpc = "jsonrpc" in data
     for key, value in data.items():
-        if key not in _ENVELOPE_KEYS and not (key in _PAYLOAD_KEYS and _is_empty(value)):
-            if key != "id" or "jsonrpc" not in data:
-                return None
+        if not (key in _ENVELOPE_KEYS or (key in _PAYLOAD_KEYS and _is_empty(value)) or (key == "id" and is_rpc)):
+            return None
     flags = [data.get(key) for key in _FLAG_KEYS]
     if any(flag is True for flag in flags):
         return None
@@ -102,7 +102,7 @@ def _same(a: Any, b: Any) -> bool:
 
 
 _NOUN = r"(?:field|param(?:eter)?|arg(?:ument)?|property|key|attribute|input|value)s?"
-_NAME = r"""[\['"`]*(?P<name>[\w.-]*\w)[\]'"`]*"""
+_NAME = r"""[\['"`]{0,3}(?P<name>[\w.-]{0,80}\w)[\]'"`]{0,3}"""
 # The complaint must end there: "amount is required to be positive" and "missing order_id 7" say something else.
 _END = r"""(?=\s*(?:$|[;,)\]}"'\n]|[.!](?!\w)|\[type|(?:in|from) (?:the )?(?:request|body|query|payload|input)))"""
 # It must also start there: in "approval for amount is required" and "customer email is missing", it does not.
@@ -119,12 +119,13 @@ _COMPLAINTS = (
     r"""(?P<name>\w+)["']\s*\],\s*["']msg["']:\s*["']field required""",
     rf"{_START}{_NAME}\s+(?:alanı\s+|parametresi\s+)?(?:zorunlu(?:dur)?|gerekli(?:dir)?|eksik){_END}",
 )
+_BLANKS = re.compile(r"\s{2,}")
 _HINTS = ("requir", "missing", "mandatory", "provided", "specified", "present", "zorunlu", "gerekli", "eksik")
 
 
 def complains_of_sent_field(text: str, args: Mapping[str, Any]) -> str | None:
     """The argument that `text` calls missing, although it was sent with a value."""
-    text = text[:_LONGEST_TEXT]
+    text = _BLANKS.sub(lambda blank: "\n" if "\n" in blank[0] else " ", text[:_LONGEST_TEXT])
     lowered = text.lower()
     if not any(hint in lowered for hint in _HINTS):
         return None

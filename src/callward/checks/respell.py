@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
-from os.path import commonprefix
 from typing import Any
 
-from callward.checks.document import Part
 from callward.checks.normalize import container_in, number_in
+from callward.checks.part import Part
 
 _SEPARATORS = re.compile(r"[\s_-]+")
 _LONGEST_NAME = 100
@@ -40,9 +39,9 @@ def can_respell(value: Any, part: Part, keyword: str) -> bool:
         spelling = _WORDS.get(value.lower(), number_in(value)) if len(value) <= _LONGEST_NAME else None
         if spelling is not None and part.accepts(spelling):
             return True
-    elif type(value) in (int, float, bool) and part.accepts(str(value).lower()):
+    if type(value) in (int, float, bool) and part.accepts(str(value).lower()):
         return True
-    elif type(value) is list and len(value) == 1 and value[0] is not None and part.accepts(value[0]):
+    if type(value) is list and len(value) == 1 and value[0] is not None and part.accepts(value[0]):
         return True
     return value is not None and "array" in part.types and part.accepts([value])
 
@@ -72,7 +71,7 @@ def _same_word(a: str, b: str) -> bool:
         return True
     if min(len(a), len(b)) < _SHORTEST_TYPO or abs(len(a) - len(b)) > 1:
         return False
-    shared = len(commonprefix([a, b]))
+    shared = next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
     a, b = a[shared:], b[shared:]
     if a[:1].isdigit() or b[:1].isdigit():
         return False  # `address3` is another field than `address2`

@@ -1,30 +1,32 @@
 """The schema check, of arguments and of replies."""
 
 import json
+from functools import cached_property
 from typing import Any
 
 from callward.checks.document import Document
 from callward.checks.explain import MAX_PROBLEMS, Explainer, unnamed_argument
 from callward.checks.normalize import normalize
-from callward.checks.paths import Path, field_name
+from callward.checks.part import Test
 from callward.checks.shape import Shape
+from callward.checks.sweep import probe, sweep
 from callward.contract.model import Schema
 from callward.outcome.terms import Problem
 
-_EXACT_FLOATS = 2.0**53
-_OPENERS = ("additionalProperties", "unevaluatedProperties")
+# What a dynamic reference names is not known until a value is checked.
+_OPENERS = ("additionalProperties", "unevaluatedProperties", "$dynamicRef", "$recursiveRef")
 
 
 class ArgumentSchema:
     """A tool's input schema, with its normalisers and our own two rules: no unnamed argument, no blank identifier."""
 
     def __init__(self, schema: Schema | None, normalize: frozenset[str] = frozenset()) -> None:
-        document = Document(True if schema is None else schema, title="input schema", assert_formats=True)
+        document = Document(True if schema is None else schema, for_arguments=True)
         self._is_valid = document.validator.is_valid
         self._explainer = Explainer(document)
         self._normalizers = normalize
         self._shape = shape = Shape.of(document.root)
-        self._needs_visit = shape.needs_visit
+        self._needs_sweep = shape.needs_sweep
 
         self.required = frozenset(shape.required)
         self.names: frozenset[str] | None = None
@@ -34,14 +36,18 @@ class ArgumentSchema:
             if not any(part.keywords.get(key, False) is not False for part in shape.possible for key in _OPENERS):
                 self._closed_to = self.names
 
+    @cached_property
+    def _is_swept(self) -> Test:
+        return probe(self._shape)
+
     def check(self, args: dict[str, Any]) -> tuple[dict[str, Any], tuple[Problem, ...], tuple[tuple[str, str], ...]]:
         """The arguments to use (`args`, changed in place), their problems, and each (field, normaliser) applied."""
         changes: tuple[tuple[str, str], ...] = ()
         if self._normalizers and not self._is_valid(args):
             changes = normalize(args, self._shape, self._normalizers)
         own: list[Problem] = []
-        if self._needs_visit:
-            _visit(args, self._shape, (), own)
+        if self._needs_sweep and not self._is_swept(args):
+            sweep(args, self._shape, (), own)
         if self._closed_to is not None and not self._closed_to.issuperset(args):
             self._find_unnamed(args, self._closed_to, own)
         if self._is_valid(args):
@@ -61,43 +67,11 @@ class ArgumentSchema:
                 return
 
 
-def _visit(container: Any, shape: Shape, path: Path, found: list[Problem]) -> None:
-    """Makes 3.0 an int where the schema says integer, and finds blank identifiers."""
-    members: Any
-    if type(container) is dict:
-        for name in shape.identifiers:
-            value = container.get(name)
-            if type(value) is str and not value.strip() and len(found) < MAX_PROBLEMS:
-                where = next(part.pointer for part in shape.certain if name in part.required)
-                found.append(Problem(field_name((*path, name)), "required", schema_path=f"{where}/required"))
-        members = shape.visited_properties
-        if members is None:
-            members = [(key, shape.member(key)) for key in container]
-        read = container.get
-    else:
-        members = ((index, shape.member(index)) for index in range(len(container)))
-        read = container.__getitem__
-    for key, member in members:
-        value = read(key)
-        kind = type(value)
-        if kind is float:
-            if not member.wants_integer or not value.is_integer():
-                continue
-            if abs(value) < _EXACT_FLOATS:
-                container[key] = int(value)
-            elif "number" not in member.types and len(found) < MAX_PROBLEMS:
-                # Written as a fraction, 9007199254740993.0 has already lost its last digit.
-                where = member.possible[0].pointer
-                found.append(Problem(field_name((*path, key)), "type", "integer", True, None, f"{where}/type"))
-        elif (kind is dict or kind is list) and member.needs_visit:
-            _visit(value, member, (*path, key), found)
-
-
 class ReplySchema:
     """A tool's output schema, as it is written. Formats are not asserted."""
 
     def __init__(self, schema: Schema) -> None:
-        document = Document(schema, title="output schema", assert_formats=False)
+        document = Document(schema, for_arguments=False)
         self._is_valid = document.validator.is_valid
         self._explainer = Explainer(document, hide_keys=True)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, TypeAlias
 
-from callward.checks.document import Part, reach
+from callward.checks.part import Part, reach
 
 _Known: TypeAlias = "dict[tuple[tuple[Part, ...], tuple[Part, ...]], Shape]"
 
@@ -21,7 +21,7 @@ class Shape:
         self.required = tuple(dict.fromkeys(name for part in self.certain for name in part.required))
         self.types = frozenset().union(*(part.types for part in self.possible))
         self.wants_integer = any(map(_wants_integer, self.possible))
-        self._has_patterns = any(part.patterns for part in self.possible)
+        self.has_patterns = any(part.patterns for part in self.possible)
         self._tuple_length = max((len(part.first_items) for part in self.possible), default=0)
 
     @classmethod
@@ -48,7 +48,7 @@ class Shape:
     def member(self, key: str | int) -> "Shape":
         if isinstance(key, int):
             return self.first_items[key] if key < self._tuple_length else self.other_items
-        return self.properties.get(key) or (self._for_key(key) if self._has_patterns else self._other_properties)
+        return self.properties.get(key) or (self._for_key(key) if self.has_patterns else self.other_properties)
 
     @cached_property
     def identifiers(self) -> tuple[str, ...]:
@@ -56,16 +56,9 @@ class Shape:
         return tuple(name for name in self.required if _is_identifier(name) and not self.member(name)._allows_blank())
 
     @cached_property
-    def needs_visit(self) -> bool:
+    def needs_sweep(self) -> bool:
         """There may be an integer or an identifier here or further in."""
-        return any(map(_calls_for_visit, reach(self.possible, lambda part: [*part.beside(), *part.within()])))
-
-    @cached_property
-    def visited_properties(self) -> "tuple[tuple[str, Shape], ...] | None":
-        """The properties that need a visit; None if they cannot be listed by name."""
-        if self._has_patterns or self._other_properties.needs_visit:
-            return None
-        return tuple((name, shape) for name, shape in self.properties.items() if shape.needs_visit)
+        return any(map(_calls_for_sweep, reach(self.possible, lambda part: [*part.beside(), *part.within()])))
 
     def _allows_blank(self) -> bool:
         return any(
@@ -75,7 +68,7 @@ class Shape:
         )
 
     @cached_property
-    def _other_properties(self) -> "Shape":
+    def other_properties(self) -> "Shape":
         return self._shape(*([part.other_properties for part in parts] for parts in (self.certain, self.possible)))
 
     def _for_key(self, key: str) -> "Shape":
@@ -98,5 +91,5 @@ def _wants_integer(part: Part) -> bool:
     return "integer" in part.types or any(type(option) is int for option in part.options)
 
 
-def _calls_for_visit(part: Part) -> bool:
+def _calls_for_sweep(part: Part) -> bool:
     return _wants_integer(part) or any(map(_is_identifier, part.required))

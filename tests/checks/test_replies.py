@@ -1,0 +1,120 @@
+import pytest
+
+from callward.checks.replies import complains_of_sent_field, error_envelope, mismatch
+
+
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        ({"ok": False, "error": "render failed"}, "render failed"),
+        ({"error": {"code": 7, "message": "No such order"}, "request_id": "r1"}, "No such order"),
+        ({"errors": [{"message": "a"}, {"message": "b"}], "data": {"order": None}}, "a; b"),
+        ({"errors": {"email": ["is required"]}}, "email is required"),
+        ({"jsonrpc": "2.0", "id": 1, "error": {"code": -1, "message": "no"}}, "no"),
+        ({"status": "error", "message": "quota"}, "quota"),
+        ({"error": True, "message": "quota"}, "quota"),
+        ({"success": False}, "The reply reports a failure, and gives no reason."),
+    ],
+)
+def test_a_bare_error_is_found(reply, text):
+    assert error_envelope(reply) == text
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        None,
+        "error",
+        [{"error": "x"}],
+        {"error": None},
+        {"error": ""},
+        {"errors": []},
+        {"errors": 3},
+        {"error": 0.02},
+        {"error": {"code": 0, "message": "fine"}},
+        {"ok": True, "error": "ignored"},
+        {"status": "error"},
+        {"id": "j1", "status": "failed", "error": "out of memory"},
+        {"data": {"order": {"id": 1}}, "errors": [{"message": "partial"}]},
+    ],
+)
+def test_a_record_or_an_empty_error_is_no_envelope(reply):
+    assert error_envelope(reply) is None
+
+
+@pytest.mark.parametrize(
+    ("args", "reply", "same"),
+    [
+        ({"n": 3}, {"order": {"n": 3.0}}, True),
+        ({}, {"order": {"n": 3}}, True),
+        ({"n": None}, {"order": {"n": 3}}, True),
+        ({"n": 1}, {"order": {"n": True}}, False),
+        ({"n": [{"a": 0}]}, {"order": {"n": [{"a": False}]}}, False),
+        ({"n": 3}, {"order": {"n": "3"}}, False),
+        ({"n": 9007199254740993}, {"order": {"n": 9007199254740992.0}}, False),
+        ({"n": 3}, {"order": {}}, False),
+        ({"n": 3}, "<html>", False),
+    ],
+)
+def test_a_reply_must_be_about_what_was_asked(args, reply, same):
+    problem = mismatch({"order.n": "n"}, args, reply)
+    assert problem is None if same else problem[:3] == ("order.n", "match", None)
+
+
+def test_match_paths_reach_into_lists_on_both_sides():
+    assert mismatch({"rows.0.id": "ids.1"}, {"ids": [1, 2]}, {"rows": [{"id": 2}]}) is None
+    assert mismatch({"rows.0.id": "ids.1"}, {"ids": [1, 2]}, {"rows": []})
+
+
+SENT = {"order_id": "A-1", "amount": 0, "email": "a@example.com", "note": " ", "to": "x"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order_id is required",
+        '{"error": "order_id is required"}',
+        "Error: The order_id field is required.",
+        "'order_id' is a required property",
+        '"orderId" is required',
+        "Missing required parameter: order_id",
+        "missing field `order_id`",
+        "Missing order_id",
+        "refund() missing 1 required positional argument: 'order_id'",
+        "body must have required property 'order_id'",
+        "Required request parameter 'order_id' is not present",
+        "1 validation error for Refund\norder_id\n  Field required [type=missing]",
+        '{"detail":[{"type":"missing","loc":["body","order_id"],"msg":"Field required"}]}',
+        '{"order_id": ["This field is required."]}',
+        "order_id alanı zorunludur",
+    ],
+)
+def test_a_complaint_about_a_sent_field_is_found(text):
+    assert complains_of_sent_field(text, SENT) == "order_id"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "order_id not found",
+        "a manager is required for amount over 100",
+        "approval for amount is required",
+        "amount is required to be positive",
+        "A valid email is required",
+        "customer email is missing",
+        "parent_order_id is required",
+        "customer.email is required",
+        "order_id is missing from the archive",
+        "missing permission to refund",
+        "note is required",
+        "reason is required",
+        "missing " * 5000,
+        "required" + " " * 5000,
+        "required " + '"' * 5000,
+        "required " + "a." * 5000,
+        "required" + "\n" * 5000,
+    ],
+    ids=lambda text: repr(text[:40]),
+)
+def test_other_complaints_are_not_a_broken_contract(text):
+    assert complains_of_sent_field(text, SENT) is None
