@@ -40,7 +40,8 @@ def listed_arguments(contract: Contract) -> frozenset[str] | None:
         schema.get(key, False) is not False for key in _MAY_ALLOW_OTHERS
     ):
         return None
-    return frozenset(schema["properties"])
+    required = schema.get("required")
+    return frozenset([*schema["properties"], *map(str, required if isinstance(required, list) else ())])
 
 
 def check_fields(contract: Contract, names: frozenset[str] | None) -> None:

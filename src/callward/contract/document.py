@@ -19,6 +19,12 @@ MAX_DEPTH = 64
 MAX_VALUES = 1_000_000
 TOO_DEEP = f"The file is nested more than {MAX_DEPTH} levels deep. Flatten it, with $ref in a schema."
 _SHORTEST_SECRET = 4  # Hiding a shorter value would garble the message, and so give the value away.
+_PASTED = {
+    "^```": "Remove the ``` lines around the text.",
+    "\xa0": "There is a no-break space (U+00A0) on this line or the one above: type a plain space.",
+    r"^\s*(//|/\*)": "Only YAML has comments, and they start with #.",
+    r'":\s*-?(NaN|Infinity)': "NaN and Infinity are not JSON numbers.",
+}
 
 
 class BadDocument(Exception):
@@ -33,11 +39,14 @@ class Document:
         self.variables: dict[str, str] = {}
         """The values taken from the environment, by name."""
         self._yaml: YamlReader | None = None
+        self._text = ""
         try:
             self._text = self._read()
+            if not self._text.strip():
+                raise BadDocument("The file is empty. Put its contracts under `tools`.")
             written = self._parse_json() if path.suffix.lower() == ".json" else self._parse_yaml(self._text).data
         except BadDocument as error:
-            raise self.error(str(error), error.line) from None
+            raise self.error(f"{error}{self._pasted_trouble(error.line)}", error.line) from None
         try:
             self.data = self._expand(written, ())
         except ContractError as error:
@@ -62,6 +71,11 @@ class Document:
                 break
             value, line = value[step], lines[step]
         return line
+
+    def _pasted_trouble(self, line: int | None) -> str:
+        """Names what a parser's own words do not. It may stumble a line after the cause."""
+        near = "\n".join(self._text.split("\n")[max(line - 2, 0) : line]) if line else ""
+        return next((f" {advice}" for sign, advice in _PASTED.items() if re.search(sign, near, re.MULTILINE)), "")
 
     def _read(self) -> str:
         try:

@@ -43,5 +43,7 @@ def expand(written: str, place: Place) -> Expanded:
         if name := found[1]:
             if name not in os.environ:
                 raise place.error(f"The environment variable {name} is not set. Set it, or write the value here.")
+            if re.search("[\ud800-\udfff]", os.environ[name]):
+                raise place.error(f"The environment variable {name} holds bytes that are not text. Set it as UTF-8.")
             values[name] = os.environ[name]
     return Expanded(written, values)

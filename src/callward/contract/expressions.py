@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from callward.contract.environment import REFERENCE, Expanded, fill
 from callward.contract.expression_paths import TOKEN, Path, Scan, tokenize
+from callward.contract.extras import MissingExtraError, needs_extra
 from callward.contract.hooks import NOT_HERE, VARIABLES
 from callward.contract.model import Hook, Scope
 from callward.contract.values import Place, suggest
@@ -93,8 +94,9 @@ def _add(parts: _Parts, path: Path) -> None:
 
 @functools.cache
 def _library() -> Any:
-    from cel_expr_python import cel  # type: ignore[import-untyped]
-    from cel_expr_python.ext import ext_strings  # type: ignore[import-untyped]
+    with needs_extra("cel"):
+        from cel_expr_python import cel  # type: ignore[import-untyped]
+        from cel_expr_python.ext import ext_strings  # type: ignore[import-untyped]
 
     variables = dict.fromkeys(VARIABLES, cel.Type.DYN) | {_ENVIRONMENT: cel.Type.List(cel.Type.STRING)}
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
@@ -108,10 +110,8 @@ def _program(source: str) -> Any:
 def _compile(source: str, tokens: list[str], place: Place, condition: bool) -> Any:
     try:
         program = _program(source)
-    except ImportError:
-        raise place.error(
-            'CEL expressions need the "cel" extra. In Callward\'s folder, run: pip install ".[cel]"'
-        ) from None
+    except MissingExtraError as error:
+        raise place.error(f"This is a CEL expression. {error}") from None
     except (RuntimeError, TypeError) as error:
         raise place.error(_explain(str(error), tokens)) from None
     for token in tokens:
@@ -161,7 +161,8 @@ def _follow(path: Path, scope: Scope) -> Any:
     for step in path[1:]:
         key = step if isinstance(step, str) else _follow(step, scope)
         is_index = type(key) in (int, float) and isinstance(value, list | tuple) and key in range(len(value))
-        if not is_index and (isinstance(key, bool) or not isinstance(value, Mapping) or key not in value):
+        is_key = isinstance(key, str | int | float) and not isinstance(key, bool) and isinstance(value, Mapping)
+        if not is_index and not (is_key and key in value):
             raise ExpressionError("The expression reads a key that is not there.")
         value = value[int(key) if is_index else key]
     return value
@@ -175,7 +176,7 @@ def _select(value: Any, parts: _Parts | None, scope: Scope) -> Any:
     for step, below in parts.items():
         try:
             key = step if type(step) is str else _follow(step, scope)  # type: ignore[arg-type]
-        except (ExpressionError, TypeError):
+        except ExpressionError:
             return _to_cel(value)
         if type(key) is not str:
             return _to_cel(value)

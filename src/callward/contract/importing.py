@@ -11,12 +11,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from callward.contract.environment import Expanded
 from callward.contract.values import Place, suggest
 
 _TARGET = re.compile(r"(\w+(?:\.\w+)*):(\w+(?:\.\w+)*)")
 
 
 def import_target(target: object, folder: Path, place: Place) -> Any:
+    if isinstance(target, Expanded):
+        raise place.error("The environment cannot choose which code runs. Write module:name here.")
     found = _TARGET.fullmatch(target) if isinstance(target, str) else None
     if not found or found[1].endswith(".py"):
         raise place.error("Write this as module:name, such as shop.tools:reserve, with no .py and no folder.")

@@ -1,0 +1,124 @@
+import asyncio
+import functools
+from typing import Optional
+
+import pytest
+
+from callward.contract.build import build_contract
+from callward.contract.caller import Caller, Operation
+from callward.contract.consistency import check_fields
+from callward.contract.errors import ContractError
+from callward.contract.model import Scope
+
+CALLER, OPERATION = Caller("u-1"), Operation("op-1", context="session")
+
+
+def rule(function, **keys):
+    keys = {"effect": "write", "facts": {"stock": {"tool": "get_stock"}}, "rules": [function], **keys}
+    return build_contract("reserve", keys).rules[0].require
+
+
+def run(hook, **args):
+    return hook.run(Scope(args, CALLER, OPERATION, {"stock": 5}, "the reply"))
+
+
+def test_parameters_are_filled_by_name():
+    hook = rule(lambda caller, n, /, stock, *, facts, operation: (caller, n, stock, facts, operation))
+    assert run(hook, n=3) == (CALLER, 3, 5, {"stock": 5}, OPERATION)
+    assert (hook.reads, hook.is_async) == ({"n"}, False)
+
+
+def test_a_hook_that_takes_args_may_read_any():
+    hook = rule(lambda args, n: args)
+    assert (run(hook, n=1), hook.reads, hook.names) == ({"n": 1}, None, {"n"})
+
+
+def test_keyword_parameters_get_the_other_arguments():
+    hook = rule(lambda caller, n, **rest: (caller, rest))
+    assert (run(hook, n=1, m=2, caller="forged"), hook.reads) == ((CALLER, {"m": 2}), None)
+
+
+def test_a_parameter_is_filled_by_its_type_even_if_annotations_are_text():
+    def real(who: Caller, op: Operation | None):
+        return who, op
+
+    def textual(who: "Caller", op: "Operation", n: "OnlyForTheTypeChecker" = 1):  # noqa: F821
+        return who, op
+
+    assert run(rule(real), who="forged") == run(rule(textual), who="forged") == (CALLER, OPERATION)
+
+
+def test_an_absent_argument_is_never_an_unasked_for_none():
+    def own_default(n=7): ...
+    def optional(n: int | None): ...
+    def old_optional(n: Optional[int]): ...  # noqa: UP045
+    def items_may_be_none(n: list[int | None]): ...
+    def required(n: int): ...
+    def bare(n): ...
+
+    def given(signature):
+        return run(rule(functools.wraps(signature)(lambda n: n)))
+
+    assert [given(own_default), given(optional), given(old_optional)] == [7, None, None]
+    for signature in (required, bare, items_may_be_none):
+        with pytest.raises(KeyError):
+            given(signature)
+
+
+def test_a_rule_sees_the_default_that_the_tool_will_use():
+    def reserve(n: int = 100): ...
+    def small(n: int | None):
+        return n
+
+    assert run(rule(small, python=reserve)) == 100
+
+
+def test_an_argument_cannot_replace_what_the_author_bound():
+    def below(n, limit, **rest):
+        return n < limit
+
+    assert run(rule(functools.partial(below, limit=5)), n=9, limit=100) is False
+
+
+def test_async_functions_and_objects_are_marked():
+    async def function(n):
+        return n
+
+    class Check:
+        async def __call__(self, n):
+            return n
+
+    for candidate in (function, Check(), functools.partial(function)):
+        hook = rule(candidate)
+        assert (hook.is_async, asyncio.run(run(hook, n=2))) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"allow": lambda facts: True}, "permission comes before"),
+        ({"allow": lambda stock: True, "facts": {"stock": lambda: 1}}, "the fact 'stock'"),
+        ({"facts": {"first": lambda second: 1, "second": lambda: 2}}, "the fact 'second'"),
+        ({"rules": [lambda reply: True]}, "no reply yet"),
+    ],
+)
+def test_a_hook_cannot_take_what_is_not_there_yet(keys, words):
+    with pytest.raises(ContractError, match=words):
+        build_contract("reserve", {"effect": "write", **keys})
+
+
+def test_a_parameter_that_could_mean_an_argument_must_say_which():
+    def check(function):
+        contract = build_contract("calculate", {"effect": "read", "allow": function})
+        check_fields(contract, frozenset({"operation"}))
+        return run(contract.allow, operation="delete")
+
+    def the_argument(operation: str):
+        return operation
+
+    def callwards(operation: Operation):
+        return operation
+
+    assert (check(the_argument), check(callwards)) == ("delete", OPERATION)
+    with pytest.raises(ContractError, match="could also mean"):
+        check(lambda operation: operation != "delete")
