@@ -1,0 +1,29 @@
+"""Guards AI agents' tool calls: no unsafe resend and no false verdict."""
+
+from callward.contract.caller import Caller, Operation
+from callward.contract.errors import ContractError, DecisionError, JournalError, ToolError
+from callward.contract.keys import Rule
+from callward.contract.model import NEVER
+from callward.guard import Guard
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
+from callward.runtime.desk import Pending
+
+__all__ = [
+    "NEVER",
+    "Caller",
+    "ContractError",
+    "DecisionError",
+    "Detail",
+    "Guard",
+    "JournalError",
+    "NextStep",
+    "Operation",
+    "Outcome",
+    "Pending",
+    "Problem",
+    "Reason",
+    "Rule",
+    "Status",
+    "ToolError",
+]

@@ -30,11 +30,11 @@ class ArgumentSchema:
 
         self.required = frozenset(shape.required)
         self.names: frozenset[str] | None = None
-        self._closed_to: frozenset[str] | None = None
+        self.closed_to: frozenset[str] | None = None
         if any("properties" in part.keywords for part in shape.possible):
             self.names = frozenset(name for part in shape.possible for name in (*part.properties, *part.required))
             if not any(part.keywords.get(key, False) is not False for part in shape.possible for key in _OPENERS):
-                self._closed_to = self.names
+                self.closed_to = self.names
 
     @cached_property
     def _is_swept(self) -> Test:
@@ -48,8 +48,8 @@ class ArgumentSchema:
         own: list[Problem] = []
         if self._needs_sweep and not self._is_swept(args):
             sweep(args, self._shape, (), own)
-        if self._closed_to is not None and not self._closed_to.issuperset(args):
-            self._find_unnamed(args, self._closed_to, own)
+        if self.closed_to is not None and not self.closed_to.issuperset(args):
+            self._find_unnamed(args, self.closed_to, own)
         if self._is_valid(args):
             return args, tuple(own[:MAX_PROBLEMS]) if own else (), changes
         problems = self._explainer.problems(args)

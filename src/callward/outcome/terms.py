@@ -76,7 +76,7 @@ class Detail(StrEnum):
     NO_RESULT = "no_result"  # a status check gave none, or it is no longer kept
     # Why nothing was sent.
     BREAKER_OPEN = "breaker_open"
-    NO_JOURNAL = "no_journal"  # with `unknown`: it could not be read, so an earlier try cannot be ruled out
+    NO_JOURNAL = "no_journal"  # so an earlier try of the same write cannot be ruled out
     BROKEN_SCHEMA = "broken_schema"  # the tool's own schema is unusable: not the model's fault
     # What is known of a write that did not end in `done`.
     TOOL_SAYS_FAILED = "tool_says_failed"  # only the tool's unclassified word says that nothing changed

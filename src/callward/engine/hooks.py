@@ -1,0 +1,63 @@
+"""Runs an author's hooks and expressions."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from callward.contract.model import Hook, Scope
+from callward.engine.call import Call
+from callward.engine.classify import Failure, classify
+from callward.engine.effects import Invoke, Steps
+from callward.engine.sending import Pause, Reply
+from callward.engine.state import Engine
+from callward.outcome.terms import Reason
+
+HOOK_TIMEOUT = 30.0
+
+
+def evaluate(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
+    """A condition's value, or a `Failure`. A sync one runs in place."""
+    if hook.is_async:
+        return (yield from invoke(engine, call, hook, scope))
+    try:
+        return hook.run(scope)
+    except Exception as error:
+        engine.trace(call, "hook", **describe(error))
+        return Failure(Reason.CONTRACT)
+
+
+def evaluate_each(
+    engine: Engine, call: Call, hooks: Mapping[str, Hook], scope: Scope
+) -> Steps[dict[str, Any] | Failure]:
+    values = {}
+    for name, hook in hooks.items():
+        values[name] = value = yield from evaluate(engine, call, hook, scope)
+        if isinstance(value, Failure):
+            return value
+    return values
+
+
+def invoke(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
+    """The value of a hook that may do I/O, or a `Failure`. It has the tool's timeout."""
+    timeout = call.contract.timeout or (HOOK_TIMEOUT if hook.is_async else None)
+    result = yield Invoke(partial(hook.run, scope), hook.is_async, timeout)
+    if isinstance(result, Reply):
+        return result.value
+    if isinstance(result, Pause):
+        raise result.interrupt
+    failure = classify(result, call.contract, scope.args)
+    engine.trace(call, "hook", reason=failure.reason.value, **describe(result.error))
+    return failure
+
+
+def describe(error: BaseException | None) -> dict[str, str]:
+    """An exception's class and place, and nothing that it says."""
+    if error is None:
+        return {}
+    description = {"exception": f"{type(error).__module__}.{type(error).__qualname__}".removeprefix("builtins.")}
+    traceback = error.__traceback__
+    while traceback:
+        frame = traceback.tb_frame
+        description["place"] = f"{frame.f_globals.get('__name__')}:{frame.f_code.co_name}:{traceback.tb_lineno}"
+        traceback = traceback.tb_next
+    return description

@@ -1,0 +1,85 @@
+"""The keyed hashes by which writes are compared. They are stored, so their values must never change."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+
+from callward.checks.canonical import canonical
+from callward.contract.caller import Caller
+from callward.contract.model import Contract
+
+PROSE = ""
+_MOST_NESTED_FIELDS = 32
+_OUTLINE_DEPTH = 3
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+
+
+@dataclass(slots=True)
+class Identity:
+    lane: str
+    """Guard, tenant, caller and tool."""
+    thread: str
+    """The lane and the conversation."""
+    same: str
+    """The lane and the arguments."""
+    echo: str
+    """The thread and the arguments."""
+    receipt: str
+    """`echo`, followed by a hash of the call id if there is one."""
+    outline: dict[str, str]
+    key: str | None
+    undoes: list[str]
+
+
+def digest(secret: bytes, text: str, size: int = 16) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), key=secret, digest_size=size).hexdigest()
+
+
+def identify(
+    secret: bytes,
+    guard: str,
+    contract: Contract,
+    undone: Iterable[Contract],
+    caller: Caller,
+    args: dict[str, Any],
+    call_id: str | None,
+) -> Identity:
+    def business_key(of: Contract) -> str | None:
+        values = [args.get(name) for name in of.key]
+        if all(value is None for value in values):
+            return None
+        return digest(secret, json.dumps([guard, caller.tenant, of.name]) + canonical(values))
+
+    lane = digest(secret, json.dumps([guard, caller.tenant, caller.id, contract.name]))
+    thread = digest(secret, lane + json.dumps(caller.conversation))
+    same = digest(secret, lane + canonical(args))
+    echo = digest(secret, thread + same)
+    receipt = echo + digest(secret, call_id, 8) if call_id and not call_id.isspace() else echo
+    key = business_key(contract) if contract.key and contract.effect == "write" else None
+    undoes = [key for key in map(business_key, undone) if key]
+    return Identity(lane, thread, same, echo, receipt, _outline(secret, args, "", _OUTLINE_DEPTH), key, undoes)
+
+
+def is_reworded(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
+    """Whether two outlines differ only in prose, or in which optional fields are given."""
+    return all(PROSE in (mark, other[path]) or mark == other[path] for path, mark in one.items() if path in other)
+
+
+def _outline(secret: bytes, fields: dict[str, Any], prefix: str, depth: int) -> dict[str, str]:
+    """A mark for each field that ignores its prose, so that rewording can be seen without keeping any value."""
+    marks: dict[str, str] = {}
+    for name, value in fields.items():
+        path = digest(secret, prefix + name, 6)
+        if isinstance(value, dict) and depth > 1 and len(value) <= _MOST_NESTED_FIELDS:
+            marks |= _outline(secret, value, path, depth - 1)
+        elif isinstance(value, str) and " " in value:
+            marks[path] = PROSE
+        elif value is not None:
+            text = canonical(value)
+            if " " in text:
+                text = _STRING.sub(lambda string: '" "' if " " in string[0] else string[0], text)
+            marks[path] = digest(secret, text, 6)
+    return marks

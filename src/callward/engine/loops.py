@@ -1,0 +1,126 @@
+"""Holds a call that has just failed, and stops a model that keeps repeating a refused one."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from callward.checks.canonical import canonical
+from callward.contract.caller import Caller
+from callward.engine.bounded import Bounded
+from callward.engine.call import Call
+from callward.outcome.outcome import Outcome
+from callward.outcome.plain import to_plain
+from callward.outcome.terms import ABOUT_ACCESS, NextStep, Reason, Status
+
+HOLD_FOR = 60.0
+TOOL_ERRORS_BEFORE_HOLD = 3
+REFUSALS_BEFORE_STOP = 5
+MOST_CONVERSATIONS = 10_000
+_MOST_HOLDS_EACH = 64
+_IDS = r"(?i)\bid\W+\S+|\S*[\d_-]\S*"
+
+
+@dataclass(slots=True)
+class Hold:
+    reason: Reason
+    next_step: NextStep
+    until: float
+    attributes: object
+    signature: int
+    failures: int
+
+
+@dataclass(slots=True)
+class _Conversation:
+    holds: dict[Hashable, Hold] = field(default_factory=dict)
+    last_refusal: Hashable = None
+    refusals: int = 0
+
+
+def conversation_of(caller: Caller) -> Hashable:
+    return caller.tenant, caller.id, caller.conversation
+
+
+class Loops:
+    def __init__(self) -> None:
+        self._conversations: Bounded[_Conversation] = Bounded(MOST_CONVERSATIONS)
+        self._signed_out: Bounded[Hold] = Bounded(MOST_CONVERSATIONS)
+
+    def hold_on(self, call: Call, now: float) -> Hold | None:
+        if not self._conversations.entries:
+            return None
+        caller = call.caller
+        hold = self._signed_out.entries.get((caller.tenant, caller.id, call.name))
+        if hold and _stands(hold, caller, now):
+            return hold
+        conversation = self._conversations.entries.get(conversation_of(caller))
+        hold = conversation.holds.get(_fingerprint(call)) if conversation and conversation.holds else None
+        if hold and hold.reason is Reason.TOOL_ERROR and hold.failures < TOOL_ERRORS_BEFORE_HOLD:
+            return None
+        return hold if hold and _stands(hold, caller, now) else None
+
+    def count_failure(self, call: Call, outcome: Outcome, now: float) -> None:
+        assert outcome.reason
+        caller, fingerprint = call.caller, _fingerprint(call)
+        holds = self._enter(caller).holds
+        signature = hash((outcome.reason, re.sub(_IDS, "", outcome.report or "")))
+        earlier = holds.pop(fingerprint, None)
+        failures = earlier.failures + 1 if earlier and earlier.signature == signature and earlier.until > now else 1
+        until = now + max(HOLD_FOR, outcome.retry_after or 0)
+        hold = Hold(outcome.reason, outcome.next_step, until, _attributes(caller), signature, failures)
+        holds[fingerprint] = hold
+        for oldest in list(holds)[:-_MOST_HOLDS_EACH]:
+            holds.pop(oldest, None)
+        if outcome.reason is Reason.UNAUTHENTICATED:
+            self._signed_out.put((caller.tenant, caller.id, call.name), hold)
+
+    def watch(self, call: Call, outcome: Outcome) -> Outcome:
+        """Sees every outcome on its way to the model."""
+        if outcome.status is Status.REFUSED:
+            return self._count_refusal(call, outcome)
+        if self._conversations.entries and (
+            conversation := self._conversations.entries.get(conversation_of(call.caller))
+        ):
+            conversation.last_refusal = None
+            if outcome.status is Status.DONE and conversation.holds:
+                _lift_holds(conversation, call, outcome)
+        return outcome
+
+    def _count_refusal(self, call: Call, outcome: Outcome) -> Outcome:
+        conversation = self._enter(call.caller)
+        parsed = outcome.stage not in ("tool", "format")
+        refusal = (_fingerprint(call) if parsed else _raw_fingerprint(call), outcome.reason, call.caller.turn)
+        conversation.refusals = conversation.refusals + 1 if refusal == conversation.last_refusal else 1
+        conversation.last_refusal = refusal
+        return replace(outcome, next_step=NextStep.STOP) if conversation.refusals >= REFUSALS_BEFORE_STOP else outcome
+
+    def _enter(self, caller: Caller) -> _Conversation:
+        key = conversation_of(caller)
+        conversation = self._conversations.entries.get(key) or _Conversation()
+        self._conversations.put(key, conversation)
+        return conversation
+
+
+def _lift_holds(conversation: _Conversation, call: Call, success: Outcome) -> None:
+    conversation.holds.pop(_fingerprint(call), None)
+    if success.write and not success.replayed:
+        conversation.holds = {
+            key: hold for key, hold in conversation.holds.copy().items() if hold.reason in ABOUT_ACCESS
+        }
+
+
+def _stands(hold: Hold, caller: Caller, now: float) -> bool:
+    return hold.until > now and hold.attributes == _attributes(caller)
+
+
+def _attributes(caller: Caller) -> object:
+    """A copy, since the application may change them in place."""
+    return to_plain(dict(caller.attributes))
+
+
+def _fingerprint(call: Call) -> int:
+    return hash((call.name, canonical(call.args)))
+
+
+def _raw_fingerprint(call: Call) -> int:
+    return hash((str(call.name), call.source if isinstance(call.source, str | bytes) else None))

@@ -1,0 +1,120 @@
+"""Between a call and its record: what is stored, and what a stored record says to a later call."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from callward.contract.errors import JournalError
+from callward.engine import settling
+from callward.engine.call import Call
+from callward.engine.classify import Failure
+from callward.engine.effects import ReadSecret, Steps
+from callward.engine.identity import Identity
+from callward.engine.outcomes import failed, refused, unknown
+from callward.engine.records import Event, Record, State
+from callward.engine.sealing import Seal
+from callward.engine.settling import Success
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.plain import to_plain
+from callward.outcome.terms import Detail, NextStep, Reason, Status
+
+
+def journal_secret(engine: Engine) -> Steps[bytes]:
+    if engine.journal_secret is None:
+        engine.journal_secret = yield ReadSecret()
+    assert engine.journal_secret
+    return engine.journal_secret
+
+
+def draft(engine: Engine, call: Call, identity: Identity, operation_id: str, now: float) -> Record:
+    caller, contract, args = call.caller, call.contract, call.args
+    seal = _seal(engine, call)
+    stored = seal.arguments() if seal else args
+    attributes = to_plain(dict(caller.attributes)) if contract.status else None
+    checks = {"at": now, "event": "checked", "permission": bool(call.tool.permissions), "fields": call.field_names()}
+    if call.facts is not None:
+        checks["rules"] = [rule.name for rule in contract.rules]
+    return Record(
+        id=operation_id,
+        guard=engine.name,
+        tenant=caller.tenant,
+        caller=caller.id,
+        conversation=caller.conversation,
+        tool=contract.name,
+        lane=identity.lane,
+        thread=identity.thread,
+        same=identity.same,
+        outline=identity.outline,
+        undoes=identity.undoes,
+        created=now,
+        updated=now,
+        retention=engine.retention,
+        args=stored,
+        sealed=[name for name in args if stored[name] != args[name]] if seal else [],
+        attributes=seal.conceal(attributes) if seal else attributes,
+        timeline=[checks],
+    )
+
+
+def take_trail(call: Call) -> tuple[Event, ...]:
+    trail, call.trail = call.trail, ()
+    return trail
+
+
+def record_success(engine: Engine, call: Call, success: Success, *, answered: bool) -> Steps[Record | None]:
+    """If this cannot be recorded the caller still gets the result, and the operation is left in doubt."""
+    if seal := _seal(engine, call):
+        success = replace(success, value=seal.conceal(success.value))
+    try:
+        record: Record | None = yield settling.succeed(call.operation.id, success, take_trail(call), answered=answered)
+        if record and record.undoes:
+            yield settling.free_undone_keys(record)
+    except JournalError:
+        engine.trace(call, "unrecorded")
+        return None
+    return record
+
+
+def mark_undelivered(outcome: Outcome) -> Steps[None]:
+    """The caller never got this outcome, so its next identical call is owed the answer."""
+    if outcome.status is Status.DONE and outcome.operation_id:
+        with suppress(JournalError):
+            yield settling.mark_unanswered(outcome.operation_id)
+
+
+def done(call: Call, operation_id: str, success: Success, *, replayed: bool) -> Outcome:
+    return call.outcome(
+        Status.DONE,
+        value=success.value,
+        verified=success.verified,
+        detail=success.detail,
+        operation_id=operation_id,
+        replayed=replayed,
+    )
+
+
+def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True) -> Outcome:
+    """What the record, as it stands, means for an identical call."""
+    detail = Detail(record.detail) if record.detail else None
+    match record.state:
+        case State.DONE:
+            seal = _seal(engine, call)
+            value = seal.reveal(record.result) if seal else record.result
+            return done(call, record.id, Success(value, record.verified, detail), replayed=replayed)
+        case State.AWAITING:
+            step = NextStep.AWAIT_APPROVAL
+            return call.outcome(Status.AWAITING_APPROVAL, next_step=step, operation_id=record.id, detail=detail)
+        case State.DENIED:
+            return refused(call, Reason.DENIED, NextStep.ASK_USER, operation_id=record.id)
+        case State.RUNNING:
+            return unknown(engine, call, Failure(Reason.TIMEOUT), operation_id=record.id, detail=Detail.STILL_RUNNING)
+    say = failed if record.state is State.FAILED else unknown
+    return say(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
+
+
+def _seal(engine: Engine, call: Call) -> Seal | None:
+    names = call.contract.sensitive
+    if not names or names.isdisjoint(call.args):
+        return None
+    assert engine.journal_secret
+    return Seal(engine.journal_secret, call.args, names)

@@ -1,0 +1,174 @@
+"""An operation's record, and every move that its state can make."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, TypeAlias
+
+LEASE = 5.0
+LONGEST_TIMELINE = 100
+MOST_RECEIPTS = 32
+
+Event: TypeAlias = dict[str, Any]
+"""One line of a timeline: `at`, `event`, and details that never hold a value."""
+
+
+class State(StrEnum):
+    NEW = "new"
+    AWAITING = "awaiting"
+    APPROVED = "approved"
+    DENIED = "denied"
+    EXPIRED = "expired"
+    USED = "used"  # a read's approval; the read itself is not journalled
+    RUNNING = "running"
+    PAUSED = "paused"
+    UNKNOWN = "unknown"
+    DONE = "done"
+    FAILED = "failed"
+    DROPPED = "dropped"  # saving it deletes it
+
+
+TRANSITIONS: dict[State, frozenset[State]] = {
+    State.NEW: frozenset({State.AWAITING, State.RUNNING}),
+    State.AWAITING: frozenset({State.APPROVED, State.DENIED, State.EXPIRED}),
+    State.APPROVED: frozenset({State.RUNNING, State.USED, State.EXPIRED}),
+    State.RUNNING: frozenset({State.DONE, State.FAILED, State.UNKNOWN, State.PAUSED}),
+    State.PAUSED: frozenset({State.RUNNING, State.DONE, State.FAILED}),
+    State.UNKNOWN: frozenset({State.RUNNING, State.DONE, State.FAILED}),
+    # Proof of an effect outranks whoever said that there was none.
+    State.FAILED: frozenset({State.DONE, State.DROPPED}),
+    State.DONE: frozenset({State.DROPPED}),
+    State.DENIED: frozenset({State.DROPPED}),
+    State.EXPIRED: frozenset({State.DROPPED}),
+    State.USED: frozenset({State.DROPPED}),
+}
+OPEN = frozenset({State.RUNNING, State.PAUSED, State.UNKNOWN})
+UNSPENT = frozenset({State.AWAITING, State.APPROVED})
+
+
+@dataclass(slots=True, kw_only=True, repr=False)
+class Record:
+    id: str
+    guard: str
+    tenant: str | None
+    caller: str
+    conversation: str | None
+    tool: str
+    state: State = State.NEW
+    reason: str | None = None
+    """The last failure. A failed record with none was closed by a person, a status check or a cancellation."""
+    detail: str | None = None
+
+    # Keyed hashes: see `Identity`.
+    lane: str
+    thread: str
+    same: str
+    outline: dict[str, str]
+    key: str | None = None
+    """Set while this operation holds its business key."""
+    undoes: list[str] = field(default_factory=list)
+    receipts: list[str] = field(default_factory=list)
+    """The calls that this operation answers."""
+
+    created: float
+    updated: float
+    sent: float | None = None
+    """When intent was recorded, which is no later than the first send."""
+    active: float | None = None
+    """The last time that a send is known to have been under way."""
+    until: float | None = None
+    """When the lease, the approval or the denial ends, or the pause is overdue."""
+    retention: float
+
+    worker: str | None = None
+    lease: str | None = None
+    """Names one worker's one turn at this operation."""
+    sends: int = 0
+    answered: bool = False
+    """The result reached a caller."""
+    suspect: bool = False
+    """It failed on the tool's unclassified word alone, and no later call has dealt with that."""
+
+    args: dict[str, Any] | None = None
+    sealed: list[str] = field(default_factory=list)
+    """Arguments that are stored with something sensitive hashed."""
+    attributes: dict[str, Any] | None = None
+    """The caller's, for a status check that runs without the caller."""
+    result: Any = None
+    verified: bool = False
+    timeline: list[Event] = field(default_factory=list)
+
+    overtaken: bool = False
+    """Not stored: the same caller has sent a later write to this tool."""
+
+    @property
+    def live(self) -> bool:
+        """Whether it bears on identical calls in other conversations too."""
+        if self.state is State.DONE:
+            return not self.answered
+        if self.state is State.DENIED:
+            return self.until is not None
+        return self.suspect or self.state in OPEN or self.state in UNSPENT
+
+    @property
+    def due(self) -> float | None:
+        """When it next needs tidying: never while it is open, or once only its key is left."""
+        if self.state in OPEN or (self.key and not self.timeline):
+            return None
+        return self.until or self.updated + self.retention
+
+    def move(self, state: State, now: float, **details: Any) -> None:
+        if state not in TRANSITIONS[self.state]:
+            raise AssertionError(f"An operation cannot go from {self.state} to {state}.")
+        self.state = state
+        self.until = None
+        self.log(now, state.value, **details)
+        if state not in OPEN and state not in UNSPENT:
+            self.args = self.attributes = None
+
+    def log(self, now: float, event: str, **details: Any) -> None:
+        self.updated = now
+        self.timeline.append({"at": now, "event": event, **details})
+        if len(self.timeline) > LONGEST_TIMELINE:
+            del self.timeline[LONGEST_TIMELINE // 4 : -LONGEST_TIMELINE // 2]
+
+    def catch_up(self, now: float) -> bool:
+        """Makes the move that the passing of time alone has brought about, if there is one."""
+        until = self.until
+        if until is None or until > now or self.state is State.PAUSED:
+            return False
+        if self.state is State.RUNNING:
+            self.move(State.UNKNOWN, now, why="lease expired")
+            self.active = until
+            self.reason = self.reason or "connection"
+        elif self.state is State.DENIED:
+            self.until = None
+        else:
+            self.move(State.EXPIRED, now)
+        return True
+
+    def take(self, worker: str, lease: str, now: float) -> None:
+        self.move(State.RUNNING, now)
+        self.worker, self.lease, self.until = worker, lease, now + LEASE
+
+    def succeed(self, now: float, **details: Any) -> None:
+        self.move(State.DONE, now, **details)
+        self.reason = self.detail = None
+        self.suspect = False
+
+    def fail(self, now: float, reason: str | None = None, *, suspect: bool = False, **details: Any) -> None:
+        self.move(State.FAILED, now, **details)
+        self.reason, self.detail, self.suspect = reason, None, suspect
+        if not suspect:
+            self.key = None
+
+    def clear_suspicion(self) -> None:
+        self.suspect, self.key = False, None
+
+    def free_key(self, now: float, **details: Any) -> None:
+        self.key = None
+        self.answered = True  # or the next identical call would be told of a write that no longer stands
+        self.log(now, "released", **details)
+
+    def add_receipt(self, receipt: str) -> None:
+        if receipt not in self.receipts and len(self.receipts) < MOST_RECEIPTS:
+            self.receipts.append(receipt)

@@ -1,0 +1,216 @@
+"""When are two writes the same operation? One pure decision, made inside the transaction that records intent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from callward.contract.model import Contract
+from callward.engine.identity import Identity, is_reworded
+from callward.engine.records import OPEN, UNSPENT, Record, State
+from callward.engine.transactions import REWORDING_WINDOW, Decided
+from callward.outcome.terms import Detail
+
+DAY = 86_400
+
+
+class Verdict(Enum):
+    UNRELATED = auto()  # no earlier write bears on it, and it is not cleared to be sent
+    SEND = auto()  # the record is ours: a new operation, or a paused one that goes on
+    SETTLE = auto()  # the record is ours, and in doubt
+    WAIT = auto()  # an identical write is running
+    LOOK_AGAIN = auto()  # this write in other words is running on a worker that may be dead
+    PROBE = auto()  # an identical write failed on the tool's word alone: ask its status
+    REPORT = auto()  # the record as it stands is the answer: done, unknown, awaiting or denied
+    DUPLICATE = auto()  # another call's write holds the business key
+    KEY_IN_DOUBT = auto()
+
+
+Ruling = tuple[Verdict, Record | None]
+
+
+@dataclass(slots=True)
+class Admission:
+    """One call's request to be let through."""
+
+    contract: Contract
+    identity: Identity
+    worker: str
+    lease: str
+    draft: Callable[[float], Record]
+    """Makes the new record, should one be needed."""
+    cleared: bool = False
+    """It has passed holds, rules and the breaker."""
+    approval: Detail | None = None
+    """Why the checks ask for approval, if they do."""
+    probed: bool = False
+    first_look: float | None = None
+
+    def decide(self, records: list[Record], now: float) -> Decided[Ruling]:
+        if self.first_look is None:
+            self.first_look = now
+        changed = [record for record in records if record.catch_up(now)]
+        ruling = self._same_operation(records, now, changed) or self._new_operation(records, now, changed)
+        return ruling, list({record.id: record for record in changed}.values())
+
+    def _same_operation(self, records: list[Record], now: float, changed: list[Record]) -> Ruling | None:
+        identity, always_runs = self.identity, self.contract.effect != "write"
+        identical = [record for record in reversed(records) if record.same == identity.same]
+        if not always_runs and identity.receipt != identity.echo:
+            for record in identical:
+                if record.state is State.DONE and identity.receipt in record.receipts:
+                    return self._answer_with(record, changed)
+        for record in identical:
+            if record.state in OPEN and not (always_runs and record.overtaken) and (ruling := self._join(record, now)):
+                record.add_receipt(identity.receipt)
+                changed.append(record)
+                return ruling
+        if always_runs:
+            return None
+        if ruling := self._key_holder(records, now, changed):
+            return ruling
+        for record in identical:
+            if record.state is State.DONE and not record.answered and not _is_stale(record, now):
+                return self._answer_with(record, changed)
+            if record.suspect and self.contract.status and not self.probed and self._is_near(record, now):
+                return Verdict.PROBE, record
+        return None
+
+    def _join(self, record: Record, now: float) -> Ruling | None:
+        """What an identical call does about a write that is still open."""
+        contract = self.contract
+        if record.state is State.RUNNING:
+            return Verdict.WAIT, record
+        if record.state is State.PAUSED:
+            if self.identity.receipt not in record.receipts:
+                return None
+            record.take(self.worker, self.lease, now)
+            record.sends += 1
+            return Verdict.SEND, record
+        assert record.active is not None
+        if contract.doubt_window is not None and now > record.active + contract.doubt_window and not record.key:
+            return None
+        if not contract.status and not may_resend(contract, record, now):
+            return Verdict.REPORT, record
+        record.take(self.worker, self.lease, now)
+        return Verdict.SETTLE, record
+
+    def _key_holder(self, records: list[Record], now: float, changed: list[Record]) -> Ruling | None:
+        key, window = self.identity.key, self.contract.key_window
+        holder = next((record for record in records if key and record.key == key and not record.suspect), None)
+        if holder is None:
+            return None
+        if holder.state in OPEN:
+            return Verdict.KEY_IN_DOUBT, holder
+        assert holder.active is not None
+        if window is not None and now > holder.active + window:
+            holder.free_key(now, why="key_window")
+            changed.append(holder)
+            return None
+        return self._answer_with(holder, changed) if holder.same == self.identity.same else (Verdict.DUPLICATE, None)
+
+    def _answer_with(self, record: Record, changed: list[Record]) -> Ruling:
+        if not record.answered or self.identity.receipt not in record.receipts:
+            record.answered = True
+            record.add_receipt(self.identity.receipt)
+            changed.append(record)
+        return Verdict.REPORT, record
+
+    def _new_operation(self, records: list[Record], now: float, changed: list[Record]) -> Ruling:
+        identity = self.identity
+        concerns = [(record, why) for record in records if (why := self._concern(record, now))]
+        if not concerns and any(self._may_be_dead_twin(record) for record in records):
+            return Verdict.LOOK_AGAIN, None
+        # A concern comes before the rules, since the earlier write may be the very reason that they would refuse.
+        if not concerns and not self.cleared:
+            return Verdict.UNRELATED, None
+        why = concerns[-1][1] if concerns else self.approval
+        asked = next((record for record in records if self._is_asked_for(record, why)), None)
+        if asked and asked.state is not State.APPROVED:
+            return Verdict.REPORT, asked
+        if asked and not self.cleared:
+            return Verdict.UNRELATED, None
+
+        record = asked or self.draft(now)
+        changed.append(record)
+        if why and not asked:
+            record.move(State.AWAITING, now, why=why.value, **({"earlier": concerns[-1][0].id} if concerns else {}))
+            record.detail, record.until = why.value, now + self.contract.approval_window
+            return Verdict.REPORT, record
+        if self.contract.effect == "read":
+            record.move(State.USED, now)
+            return Verdict.SEND, record
+        for earlier in records:
+            if self._is_superseded(earlier):
+                earlier.clear_suspicion()
+                earlier.answered = earlier.state is State.DONE
+                changed.insert(0, earlier)
+        record.take(self.worker, self.lease, now)
+        fresh = self.draft(now) if asked else record
+        record.conversation, record.attributes = fresh.conversation, fresh.attributes
+        record.thread, record.key, record.receipts = identity.thread, identity.key, [identity.receipt]
+        record.sent, record.active, record.sends, record.detail = now, now, 1, None
+        return Verdict.SEND, record
+
+    def _concern(self, record: Record, now: float) -> Detail | None:
+        """Why an earlier write makes this one a matter for a person."""
+        identity, contract = self.identity, self.contract
+        if contract.effect != "write":
+            return None
+        identical, here, asks = record.same == identity.same, record.thread == identity.thread, contract.repeat == "ask"
+        unanswered = record.state is State.DONE and not record.answered
+        if record.suspect:
+            keyed = record.key is not None and record.key == identity.key
+            return Detail.AFTER_ERROR if asks and (keyed or (identical and here)) else None
+        if identity.key:
+            return None
+        if identical:
+            echoed = any(receipt.startswith(identity.echo) for receipt in record.receipts)
+            if unanswered or (asks and echoed and record.state is State.DONE):
+                return Detail.REPEAT
+            return Detail.AFTER_PAUSE if asks and record.state is State.PAUSED else None
+        if here and (unanswered or record.state is State.UNKNOWN) and now <= (record.active or 0) + REWORDING_WINDOW:
+            return Detail.REWORDED if is_reworded(record.outline, identity.outline) else None
+        return None
+
+    def _may_be_dead_twin(self, record: Record) -> bool:
+        """Until that worker shows a sign of life, its write may be in doubt without our knowing."""
+        assert self.first_look is not None
+        return (
+            record.state is State.RUNNING
+            and record.worker != self.worker
+            and record.updated <= self.first_look
+            and record.thread == self.identity.thread
+            and self.contract.effect == "write"
+            and not self.identity.key
+            and is_reworded(record.outline, self.identity.outline)
+        )
+
+    def _is_asked_for(self, record: Record, why: Detail | None) -> bool:
+        """Whether it is this call's approval. In its own conversation it counts even if the cause has gone."""
+        is_approval = record.state in UNSPENT or (record.state is State.DENIED and record.live)
+        return is_approval and record.same == self.identity.same and bool(why or record.thread == self.identity.thread)
+
+    def _is_superseded(self, record: Record) -> bool:
+        """Whether sending this call deals with an earlier write's loose end."""
+        identical = record.same == self.identity.same
+        if record.suspect:
+            return (identical and record.thread == self.identity.thread) or bool(
+                record.key and record.key == self.identity.key
+            )
+        return identical and record.state is State.DONE and not record.answered
+
+    def _is_near(self, record: Record, now: float) -> bool:
+        return bool(record.key) or record.thread == self.identity.thread or not _is_stale(record, now)
+
+
+def may_resend(contract: Contract, record: Record, now: float) -> bool:
+    """Whether sending a write in doubt again, under its own id, cannot cause a second effect."""
+    if contract.effect == "idempotent":
+        return True
+    assert record.sent is not None
+    window = contract.idempotency_window
+    return window is not None and now + (contract.timeout or 30) <= record.sent + window
+
+
+def _is_stale(record: Record, now: float) -> bool:
+    return record.overtaken or now > record.updated + DAY

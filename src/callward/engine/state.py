@@ -1,0 +1,69 @@
+"""All that one guard knows and remembers between calls."""
+
+import time
+from collections.abc import Callable
+from random import Random
+from typing import Any, Protocol
+
+from callward.contract.model import Contract
+from callward.engine.alterations import Alterations
+from callward.engine.breaker import Breakers
+from callward.engine.cache import ReplyCache
+from callward.engine.call import Call
+from callward.engine.effects import Steps
+from callward.engine.loops import Loops
+from callward.engine.tool import Tool
+
+RETENTION = 30 * 86_400.0
+
+
+class Clock(Protocol):
+    def monotonic(self) -> float: ...
+
+    def time(self) -> float: ...
+
+
+class Engine:
+    def __init__(
+        self,
+        name: str,
+        random: Random,
+        spawn: Callable[[Steps[Any]], None],
+        clock: Clock = time,
+        retention: float = RETENTION,
+    ) -> None:
+        """`spawn` drives steps that no caller waits for: the recording of a late result."""
+        self.name = name
+        self.random = random
+        self.spawn = spawn
+        self.clock = clock
+        self.retention = retention
+        self.tools: dict[str, Tool] = {}
+        self.undone_by: dict[str, dict[str, Contract]] = {}
+        self.secrets: frozenset[str] = frozenset()
+        """Texts to redact from whatever a tool reports."""
+        self.journal_secret: bytes | None = None
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Also for the child of a fork, which owns none of its parent's leases or locks."""
+        self.worker = self.new_token()
+        self.leases: dict[str, str] = {}
+        """Lease to operation id, for the driver to renew."""
+        self.loops = Loops()
+        self.alterations = Alterations()
+        self.breakers = Breakers()
+        self.cache = ReplyCache()
+
+    def new_token(self) -> str:
+        return f"{self.random.getrandbits(64):016x}"
+
+    def new_operation_id(self) -> str:
+        """A version 4 UUID, the form of idempotency key that every API takes."""
+        bits = self.random.getrandbits(128) & ~(0xF << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62
+        text = f"{bits:032x}"
+        return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+
+    def trace(self, call: Call, event: str, **details: Any) -> None:
+        known = {name: detail for name, detail in details.items() if detail is not None}
+        call.trail += ({"at": self.clock.time(), "event": event, **known},)

@@ -1,0 +1,32 @@
+"""A contract made ready to run."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from callward.checks.schema import ArgumentSchema, ReplySchema
+from callward.contract.model import Contract, Hook, Schema
+from callward.engine.sending import Backend
+from callward.outcome.terms import Problem
+
+
+@dataclass(slots=True, repr=False)
+class Tool:
+    contract: Contract
+    backend: Backend | None
+    """None where each call brings its own, or the tool is only ever checked."""
+    description: str
+    input_schema: Schema | None
+    output_schema: Schema | None
+    arguments: ArgumentSchema | None = None
+    """None if a schema that came from elsewhere is unusable, for the reason in `flaw`."""
+    flaw: str | None = None
+    permissions: tuple[Hook, ...] = ()
+    """The `allow` of every contract that matches it."""
+    replies: ReplySchema | None = None
+    prechecks: tuple[Callable[[dict[str, Any]], tuple[Problem, ...]], ...] = ()
+    """The rest of the schema stage: a contract's tighter schema, or a parameter type's own validators."""
+
+    @property
+    def verifies(self) -> bool:
+        return bool(self.replies or self.contract.match or self.contract.verify)

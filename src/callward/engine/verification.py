@@ -1,0 +1,63 @@
+"""Decides whether what came back from an attempt is a success."""
+
+import json
+
+from callward.checks.replies import error_envelope, mismatch
+from callward.engine.call import Call
+from callward.engine.classify import Failure, classify, find_pattern
+from callward.engine.effects import Steps
+from callward.engine.hooks import describe, evaluate
+from callward.engine.sending import Fault, Reply
+from callward.engine.state import Engine
+from callward.outcome.terms import Problem, Reason
+
+
+def judge(engine: Engine, call: Call, result: Reply | Fault) -> Steps[Failure | None]:
+    """None for a reply that passes every check of the contract."""
+    if isinstance(result, Fault):
+        failure = classify(result, call.contract, call.args)
+    elif not (found := _error_inside(call, result) or (yield from _unmet_check(engine, call, result))):
+        return None
+    else:
+        failure = found
+    engine.trace(
+        call,
+        "attempt",
+        number=call.attempts,
+        reason=failure.reason.value,
+        effect="possible" if failure.possible and call.contract.effect != "read" else "none",
+        http_status=result.http_status,
+        schema_path=failure.problems[0].schema_path if failure.problems else None,
+        fields=call.field_names(),
+        **describe(result.error if isinstance(result, Fault) else None),
+    )
+    return failure
+
+
+def _error_inside(call: Call, reply: Reply) -> Failure | None:
+    """An error that came dressed as a success. Only the author's own pattern makes it a clean failure."""
+    envelope, contract = error_envelope(reply.data), call.contract
+    if envelope is None and not contract.errors:
+        return None
+    is_text = isinstance(reply.data, str)
+    whole = reply.data if is_text else json.dumps(reply.data, ensure_ascii=False)
+    pattern = find_pattern(Fault("report", http_status=reply.http_status, text=whole), contract)
+    # A record may well quote an error, so a pattern catches one only by naming its status.
+    if pattern and (envelope is not None or is_text or pattern.status):
+        return classify(Fault("report", http_status=reply.http_status, text=whole), contract, call.args)
+    if envelope is None:
+        return None
+    failure = classify(Fault("report", text=envelope), contract, call.args)
+    failure.possible = True
+    return failure
+
+
+def _unmet_check(engine: Engine, call: Call, reply: Reply) -> Steps[Failure | None]:
+    contract, schema = call.contract, call.tool.replies
+    problem = schema.problem(reply.data) if schema else None
+    if not problem and contract.match:
+        problem = mismatch(contract.match, call.args, reply.data)
+    if not problem and contract.verify:
+        verdict = yield from evaluate(engine, call, contract.verify, call.scope(reply.data))
+        problem = None if verdict is True else Problem(None, "verify")
+    return Failure(Reason.BAD_REPLY, possible=True, problems=(problem,)) if problem else None

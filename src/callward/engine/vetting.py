@@ -1,0 +1,108 @@
+"""The decisions before a call. Each gives a refusal, or None to go on."""
+
+from callward.checks.parse import Malformed
+from callward.contract.model import Hook, Requirement
+from callward.engine.call import Call
+from callward.engine.classify import Failure
+from callward.engine.effects import Steps
+from callward.engine.fetching import look_up
+from callward.engine.hooks import evaluate, invoke
+from callward.engine.outcomes import refused, unverified
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
+
+_LONGEST_NAME = 128
+
+
+def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = False) -> Outcome | None:
+    """Is the tool known, and do the arguments have the right format and schema?"""
+    tool = engine.tools.get(call.name) if isinstance(call.name, str) else None
+    if (
+        tool is None
+        or (tool.contract.internal and not internal_too)
+        or (to_send and not (tool.backend or call.backend))
+    ):
+        return _unknown_tool(engine, call)
+    call.tool, call.contract, call.started = tool, tool.contract, engine.clock.monotonic()
+    if tool.arguments is None:
+        return unverified(call, "tool", detail=Detail.BROKEN_SCHEMA)
+    try:
+        problems = call.parse()
+    except Malformed as malformed:
+        return _misshapen(call, Reason.FORMAT, (malformed.problem,))
+    for precheck in tool.prechecks:
+        problems = problems or precheck(call.args)
+    return _misshapen(call, Reason.SCHEMA, problems) if problems else None
+
+
+def check_permission(engine: Engine, call: Call) -> Steps[Outcome | None]:
+    for allow in call.tool.permissions:
+        verdict = yield from evaluate(engine, call, allow, call.scope())
+        if verdict is False or verdict is None:
+            return refused(call, Reason.PERMISSION, NextStep.CONTACT_OPERATOR, stage="permission")
+        if verdict is not True:
+            return unverified(call, "permission", verdict if isinstance(verdict, Failure) else None)
+    return None
+
+
+def check_rules(engine: Engine, call: Call) -> Steps[Outcome | None]:
+    """Reads the facts afresh, and stops at the first rule that does not pass: a later one may rely on it."""
+    call.facts = {}
+    scope = call.scope()
+    for name, source in call.contract.facts.items():
+        if isinstance(source, Hook):
+            fact = yield from invoke(engine, call, source, scope)
+        else:
+            fact = yield from look_up(engine, call, source, scope)
+        if isinstance(fact, Failure):
+            return unverified(call, "rules", fact)
+        call.facts[name] = fact
+    for rule in call.contract.rules:
+        verdict = yield from evaluate(engine, call, rule.require, scope)
+        if verdict is False or verdict is None:
+            return _broken_rule(call, rule)
+        if verdict is not True:
+            failure = verdict if isinstance(verdict, Failure) else None
+            return unverified(call, "rules", failure, problems=(Problem(rule.field, rule.name),))
+    return None
+
+
+def needs_approval(engine: Engine, call: Call) -> Steps[bool | Outcome]:
+    """Whether the contract asks for approval; a refusal if that cannot be told."""
+    condition = call.contract.approval
+    if isinstance(condition, bool):
+        return condition
+    verdict = yield from evaluate(engine, call, condition, call.scope())
+    if isinstance(verdict, bool):
+        return verdict
+    return unverified(call, "rules", verdict if isinstance(verdict, Failure) else None)
+
+
+def _misshapen(call: Call, reason: Reason, problems: tuple[Problem, ...]) -> Outcome:
+    next_step = NextStep.FIX_CALL if reason is Reason.FORMAT or all(p.respell for p in problems) else NextStep.ASK_USER
+    return refused(call, reason, next_step, problems=problems, stage=reason.value)
+
+
+def _broken_rule(call: Call, rule: Requirement) -> Outcome:
+    problem = Problem(rule.field, rule.name, respell=rule.fixable, message=rule.message)
+    next_step = NextStep.FIX_CALL if rule.fixable else NextStep.ASK_USER
+    return refused(call, Reason.RULE, next_step, problems=(problem,), stage="rules")
+
+
+def _unknown_tool(engine: Engine, call: Call) -> Outcome:
+    from difflib import get_close_matches
+
+    name = str(call.name)[:_LONGEST_NAME]
+    visible = [known for known, tool in engine.tools.copy().items() if not tool.contract.internal and known != name]
+    # Models put a namespace in front of the name, as in `default_api:book_room`.
+    bare = name.replace(":", ".").replace("/", ".").rpartition(".")[2]
+    return Outcome(
+        Status.REFUSED,
+        name,
+        call.caller.locale,
+        reason=Reason.UNKNOWN_TOOL,
+        next_step=NextStep.FIX_CALL,
+        stage="tool",
+        suggestions=tuple(get_close_matches(bare, visible)),
+    )

@@ -1,0 +1,199 @@
+"""The object that applications hold."""
+
+import os
+import weakref
+from collections.abc import Callable
+from random import SystemRandom
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
+
+from callward.contract.caller import Caller
+from callward.contract.errors import ContractError
+from callward.contract.keys import ContractKeys
+from callward.contract.model import Effect, Schema
+from callward.engine import procedure
+from callward.engine.call import Call, Source
+from callward.engine.reconciling import ContextFactory, reconcile
+from callward.engine.recording import mark_undelivered
+from callward.engine.sending import Backend
+from callward.engine.state import RETENTION
+from callward.engine.tool import Tool
+from callward.journal.location import open_store
+from callward.outcome import providers
+from callward.outcome.outcome import Outcome
+from callward.runtime.clock import SystemClock
+from callward.runtime.desk import Desk, Pending
+from callward.runtime.runtime import Runtime
+
+if TYPE_CHECKING:
+    from callward.contract.file import ContractFile
+
+F = TypeVar("F", bound=Callable[..., Any])
+Location = str | os.PathLike[str]
+
+
+class Guard:
+    """Stands between an agent and its tools. One guard serves any number of threads, tasks and callers."""
+
+    file: "ContractFile | None" = None
+    caller: Caller | None = None
+    """Who calls through the command line and the stdio gateway, if the contract file says."""
+
+    def __init__(self, name: str, *, journal: Location | None = None, retention: float = RETENTION) -> None:
+        """`name` scopes its operations. Closed ones are kept for `retention` seconds."""
+        if not isinstance(name, str) or not name.strip():
+            raise ContractError("A guard needs a name, such as Guard('shop'). It scopes the guard's operations.")
+        if not retention > 0:
+            raise ContractError("`retention` must be a number of seconds above 0.")
+        self.name = name
+        self._runtime = runtime = self._assemble(journal, retention)
+        self._engine, self._driver = runtime.engine, runtime.driver
+        self.journal = runtime.journal
+        self.desk = Desk(runtime.journal, name)
+        weakref.finalize(self, runtime.close)
+
+    def _assemble(self, journal: Location | None, retention: float) -> Runtime:
+        return Runtime(self.name, open_store(journal), retention, SystemClock(), SystemRandom())
+
+    @classmethod
+    def from_file(cls, path: Location, *, name: str | None = None, journal: Location | None = None) -> Self:
+        """A file with no name takes `name`, or else its own path. `journal` overrides the file's."""
+        from callward.contract.file import read_contract_file
+
+        file = read_contract_file(path)
+        name = file.name or name or os.path.realpath(path)
+        guard = cls(name, journal=journal or file.journal, retention=file.retention or RETENTION)
+        guard.file, guard.caller = file, file.caller
+        guard._engine.secrets |= frozenset(file.secrets)
+        for tool, keys in file.tools.items():
+            try:
+                guard._runtime.registry.add(tool, keys)
+            except ContractError as error:
+                raise file.locate(tool, error) from None
+        return guard
+
+    # Tools
+
+    def tool(self, name: str | None = None, **contract: Unpack[ContractKeys]) -> Callable[[F], F]:
+        """Registers the function and returns it unchanged: calling it directly is not guarded."""
+        if callable(name):
+            raise ContractError("Say what the tool does: @guard.tool(effect='read'), 'idempotent' or 'write'.")
+
+        def register(function: F) -> F:
+            self._runtime.registry.add(name or function.__name__, {**contract, "python": function})
+            return function
+
+        return register
+
+    def add(self, name: str, **contract: Unpack[ContractKeys]) -> None:
+        """A tool backed by `http` or `python`. With neither, a contract for the tools that match the name or glob."""
+        self._runtime.registry.add(name, contract)
+
+    def tools(self, shape: providers.Shape) -> list[dict[str, Any]]:
+        """The tools that the model may call, as that provider's API wants them."""
+        offered = [tool for tool in self._engine.tools.copy().values() if tool.backend and not tool.contract.internal]
+        return providers.tool_list(((one.contract.name, one.description, one.input_schema) for one in offered), shape)
+
+    # Calls
+
+    def check(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
+        """A draft or a refusal. Nothing is sent to the tool, and the journal is not touched."""
+        return self._driver.run(procedure.check(self._engine, Call(tool, arguments, caller, None, context)))
+
+    async def acheck(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
+        return await self._driver.arun(procedure.check(self._engine, Call(tool, arguments, caller, None, context)))
+
+    def call(
+        self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
+    ) -> Outcome:
+        """`arguments` is the model's raw text, or a mapping. Whatever a model or a tool does is an outcome."""
+        return self.run(Call(tool, arguments, caller, call_id, context))
+
+    async def acall(
+        self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
+    ) -> Outcome:
+        return await self.arun(Call(tool, arguments, caller, call_id, context))
+
+    def respond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
+        """Runs an OpenAI or Anthropic tool call, and gives the message to send back, with the outcome."""
+        asked = providers.read_tool_call(tool_call)
+        outcome = self.call(asked.name, asked.arguments, caller, call_id=asked.call_id, context=context)
+        return providers.result_message(asked, outcome), outcome
+
+    async def arespond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
+        asked = providers.read_tool_call(tool_call)
+        outcome = await self.acall(asked.name, asked.arguments, caller, call_id=asked.call_id, context=context)
+        return providers.result_message(asked, outcome), outcome
+
+    # A person's decisions. Each raises DecisionError, and changes nothing, if it comes twice or too late.
+
+    def pending(self) -> list[Pending]:
+        """Approvals and unknown outcomes that wait for a person, oldest first."""
+        return self.desk.pending()
+
+    def approve(self, operation_id: str, *, by: str, note: str | None = None) -> None:
+        """Runs nothing: it lets the agent's next identical call run, once."""
+        self.desk.approve(operation_id, by=by, note=note)
+
+    def deny(self, operation_id: str, *, by: str, note: str | None = None) -> None:
+        self.desk.deny(operation_id, by=by, note=note)
+
+    def resolve(self, operation_id: str, *, applied: bool, by: str, note: str | None = None) -> None:
+        """Settles an unknown outcome, after a look at the receiver's own record."""
+        self.desk.resolve(operation_id, applied=applied, by=by, note=note)
+
+    def release(self, operation_id: str, *, by: str, note: str | None = None) -> None:
+        """Frees a done operation's business key."""
+        self.desk.release(operation_id, by=by, note=note)
+
+    def reconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
+        """Asks the status of each write in doubt, and never resends. `context` makes `operation.context`."""
+        return self._driver.run(reconcile(self._engine, context))
+
+    def close(self) -> None:
+        """Writes out the last diagnostics and closes connections."""
+        self._runtime.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # For the gateway and the adapters
+
+    def adopt(
+        self,
+        name: str,
+        *,
+        input_schema: Schema | None,
+        output_schema: Schema | None = None,
+        description: str = "",
+        effect: Effect | None = None,
+        backend: Backend | None = None,
+    ) -> Tool:
+        """Guards a server's or framework's tool under the contracts that match it. Our own tools keep their names."""
+        try:
+            return self._runtime.registry.adopt(name, input_schema, output_schema, description, effect, backend)
+        except ContractError as error:
+            raise self.file.locate(name, error) if self.file else error from None
+
+    def forget(self, name: str) -> None:
+        self._runtime.registry.forget(name)
+
+    def unmatched_contracts(self) -> list[str]:
+        return self._runtime.registry.unmatched()
+
+    @property
+    def registered(self) -> dict[str, Tool]:
+        """Every tool by name, internal ones too."""
+        return self._engine.tools
+
+    def run(self, call: Call) -> Outcome:
+        return self._runtime.finished(call, self._driver.run(procedure.run(self._engine, call)))
+
+    async def arun(self, call: Call) -> Outcome:
+        return self._runtime.finished(call, await self._driver.arun(procedure.run(self._engine, call)))
+
+    async def aundelivered(self, outcome: Outcome) -> None:
+        """Says that an outcome never reached the model, so that its next identical call gets the answer."""
+        await self._driver.arun(mark_undelivered(outcome))

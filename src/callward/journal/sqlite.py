@@ -1,0 +1,165 @@
+"""The journal in one SQLite file, which the processes of one machine can share."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from threading import RLock
+from typing import Any
+from weakref import WeakSet
+
+from callward.contract.errors import JournalError
+from callward.engine.transactions import Transaction
+from callward.journal import tables
+from callward.journal.store import Answer, decide
+
+BUSY_TIMEOUT = 10.0
+_SPELLING = {"serial": "INTEGER PRIMARY KEY", "time": "REAL", "keyed": "WITHOUT ROWID"}
+
+_stores: "WeakSet[SqliteStore]" = WeakSet()
+_opening = RLock()
+
+
+class SqliteStore:
+    lanes = 1
+
+    def __init__(self, path: Path | None, now: Callable[[], float] = time.time) -> None:
+        """With no path it lives in memory, which is for tests alone."""
+        self.address = str(path or ":memory:")
+        self._path, self._now = path, now
+        self._lock = RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._durable: bool | None = None
+        if path:
+            with _opening:
+                _stores.add(self)
+
+    def secret(self) -> bytes:
+        return bytes.fromhex(self.query("SELECT value FROM callward_meta WHERE name = 'secret'")[0][0])
+
+    def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
+        answers = []
+        with self._connected() as connection:
+            self._begin(connection, any(transaction.durable for transaction in batch))
+            now = self._now()
+            for transaction in batch:
+                rows = connection.execute(*tables.select(transaction.find, now)).fetchall()
+                answer, statements = decide(transaction, rows, now)
+                answers.append(answer)
+                for statement in statements:
+                    connection.execute(*statement)
+            connection.execute("COMMIT")
+        return answers
+
+    def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
+        with self._connected() as connection:
+            self._begin(connection, durable=False)
+            for sql, rows in statements:
+                connection.executemany(sql, rows)
+            connection.execute("COMMIT")
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        with self._connected() as connection:
+            return connection.execute(sql, parameters).fetchall()
+
+    def close(self) -> None:
+        with self._lock:
+            connection, self._connection, self._durable = self._connection, None, None
+            if connection:
+                connection.close()
+
+    def _begin(self, connection: sqlite3.Connection, durable: bool) -> None:
+        if durable is not self._durable:
+            # In WAL mode FULL syncs at each commit. NORMAL does not, and still cannot corrupt the file.
+            connection.execute("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
+            self._durable = durable
+        connection.execute("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
+        with self._lock:
+            try:
+                yield self._connection or self._open()
+            except BaseException as error:
+                # Closing rolls back, and lets the next call find a file that has been mended or replaced.
+                with suppress(sqlite3.Error):
+                    if self._path:
+                        self.close()
+                    elif self._connection:
+                        self._connection.rollback()
+                if isinstance(error, sqlite3.Error | OSError):
+                    raise JournalError(f"The journal {self.address} cannot be used: {error}.") from error
+                raise
+
+    def _open(self) -> sqlite3.Connection:
+        if self._path:
+            _create_private(self._path)
+        self._connection = connection = sqlite3.connect(
+            self.address, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
+        )
+        if self._version(connection) != tables.FORMAT:
+            self._migrate(connection)
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
+        connection.execute("PRAGMA secure_delete = ON")
+        return connection
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'callward_meta'").fetchall():
+            return 0
+        return int(connection.execute("SELECT value FROM callward_meta WHERE name = 'format'").fetchall()[0][0])
+
+    def _migrate(self, connection: sqlite3.Connection) -> None:
+        _switch_to_wal(connection)
+        self._begin(connection, durable=True)
+        version = self._version(connection)
+        for statement in (tables.META, *tables.migrations_from(version, self.address)):
+            connection.execute(statement.format_map(_SPELLING))
+        connection.execute("INSERT OR IGNORE INTO callward_meta VALUES ('secret', ?)", (os.urandom(32).hex(),))
+        connection.execute("INSERT OR REPLACE INTO callward_meta VALUES ('format', ?)", (tables.FORMAT,))
+        connection.execute("COMMIT")
+
+
+def _create_private(path: Path) -> None:
+    """SQLite gives its side files the same mode. Touching a file that is open would drop SQLite's locks on it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with suppress(FileExistsError):
+        path.touch(mode=0o600, exist_ok=False)
+
+
+def _switch_to_wal(connection: sqlite3.Connection) -> None:
+    """SQLite does not wait out a rival for this one, and many processes may start at once."""
+    deadline = time.monotonic() + BUSY_TIMEOUT
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+
+
+_held_over_fork: list[SqliteStore] = []
+
+
+def _close_before_fork() -> None:
+    """A connection that crosses a fork can corrupt the file, even if the child never uses it."""
+    _opening.acquire()
+    _held_over_fork.extend(_stores)
+    for store in _held_over_fork:
+        store._lock.acquire()
+        store.close()
+
+
+def _release_after_fork() -> None:
+    while _held_over_fork:
+        _held_over_fork.pop()._lock.release()
+    _opening.release()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_close_before_fork, after_in_parent=_release_after_fork, after_in_child=_release_after_fork
+    )

@@ -1,0 +1,46 @@
+"""What a database must do to hold a journal."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from callward.engine.transactions import Transaction
+from callward.journal import tables
+from callward.journal.tables import Statement
+
+
+@dataclass(slots=True)
+class Answer:
+    value: Any = None
+    error: BaseException | None = None
+
+
+class Store(Protocol):
+    """Opens itself when first used and again after `close`, is safe across threads, and raises `JournalError`."""
+
+    address: str
+    """Names the journal to a person. It holds no password."""
+    lanes: int
+    """How many batches it can run at once."""
+
+    def secret(self) -> bytes: ...
+
+    def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
+        """Runs the transactions in order and commits them together."""
+
+    def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
+        """Runs each statement for each of its rows, in one transaction that need not wait for the disk."""
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]: ...
+
+    def close(self) -> None: ...
+
+
+def decide(transaction: Transaction[Any], rows: list[Any], now: float) -> tuple[Answer, list[Statement]]:
+    """A transaction that raises saves nothing, and does no harm to the rest of its batch."""
+    try:
+        found = tables.read_records(rows)
+        value, changed = transaction.decide(found, now)
+        return Answer(value), tables.save(changed, found)
+    except Exception as error:
+        return Answer(error=error), []

@@ -1,0 +1,122 @@
+"""Performs what the engine's steps ask for, from sync code and from async code."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Thread
+from typing import Any, TypeVar
+
+from callward.backends import running
+from callward.contract.errors import JournalError
+from callward.engine.effects import Invoke, Steps, Wait
+from callward.engine.recording import mark_undelivered
+from callward.engine.sending import Send
+from callward.engine.transactions import Transaction
+from callward.journal.journal import Journal
+from callward.outcome.outcome import Outcome
+from callward.runtime.clock import SystemClock
+
+T = TypeVar("T")
+
+
+class Driver:
+    def __init__(self, journal: Journal, clock: SystemClock) -> None:
+        self._journal, self._clock = journal, clock
+        self.on_transaction: Callable[[], None] = lambda: None
+
+    def run(self, steps: Steps[T]) -> T:
+        answer: Any = None
+        advance: Callable[[Any], Any] = steps.send
+        while True:
+            try:
+                effect = advance(answer)
+            except StopIteration as finished:
+                result: T = finished.value
+                return result
+            advance = steps.send
+            try:
+                if type(effect) is Send:
+                    effect.started = True
+                    answer = effect.backend.send(effect)
+                elif type(effect) is Transaction:
+                    self.on_transaction()
+                    answer = self._journal.transact(effect)
+                elif type(effect) is Invoke:
+                    answer = running.run(effect.function, effect.is_async, effect.timeout)
+                elif type(effect) is Wait:
+                    answer = self._clock.sleep(effect.seconds)  # type: ignore[func-returns-value]
+                else:
+                    answer = self._journal.store.secret()
+            except BaseException as error:
+                answer, advance = error, steps.throw
+
+    async def arun(self, steps: Steps[T]) -> T:
+        """A cancellation that comes during a transaction is put off, so that the steps know what was recorded."""
+        answer: Any = None
+        advance: Callable[[Any], Any] = steps.send
+        put_off: BaseException | None = None
+        while True:
+            try:
+                effect = advance(answer)
+            except StopIteration as finished:
+                result: T = finished.value
+                break
+            except Exception:
+                if put_off:
+                    raise put_off from None
+                raise
+            advance = steps.send
+            try:
+                if type(effect) is Transaction:
+                    answer, cancellation = await self._transact(effect)
+                    put_off = put_off or cancellation
+                    answer = answer.result()
+                elif put_off:
+                    raise put_off
+                elif type(effect) is Send:
+                    effect.started = True
+                    answer = await effect.backend.asend(effect)
+                elif type(effect) is Invoke:
+                    answer = await running.arun(effect.function, effect.is_async, effect.timeout)
+                elif type(effect) is Wait:
+                    answer = await self._clock.asleep(effect.seconds)  # type: ignore[func-returns-value]
+                else:
+                    answer = await self._read_secret()
+            except GeneratorExit:
+                steps.close()
+                raise
+            except BaseException as error:
+                answer, advance = error, steps.throw
+        if put_off:
+            if isinstance(result, Outcome):
+                await self.arun(mark_undelivered(result))
+            raise put_off
+        return result
+
+    def spawn(self, steps: Steps[Any]) -> None:
+        """On a thread of its own, since a late result may come in on an event loop."""
+
+        def run() -> None:
+            with suppress(JournalError):
+                self.run(steps)
+
+        Thread(target=run, name="callward-late", daemon=True).start()
+
+    async def _transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None]:
+        import asyncio
+
+        self.on_transaction()
+        loop = asyncio.get_running_loop()
+        job = self._journal.submit(transaction, finished := loop.create_future())
+        cancellation = None
+        while job.answer is None:
+            try:
+                await finished
+            except asyncio.CancelledError as error:
+                cancellation = error
+                job.wake = finished = loop.create_future()
+        return job, cancellation
+
+    async def _read_secret(self) -> bytes:
+        import asyncio
+
+        return await asyncio.to_thread(self._journal.store.secret)
