@@ -1,0 +1,97 @@
+"""A tool that is a Python function."""
+
+from collections.abc import Callable
+from functools import partial
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
+from typing import Any
+
+from callward.backends.arguments import Arguments
+from callward.backends.json_types import plain_schema
+from callward.backends.running import arun, run
+from callward.backends.signature import Signature
+from callward.contract.caller import Caller
+from callward.contract.model import Schema
+from callward.engine.sending import Fault, Reply, Result, Send
+from callward.outcome.plain import to_plain
+from callward.outcome.terms import Problem, Reason
+
+_LAZY = frozenset({GeneratorType, AsyncGeneratorType, CoroutineType, map, filter})
+# A reply that passed only one of these could not honestly be called verified.
+_SAYS_NOTHING = [plain_schema(hint) for hint in (Any, None, dict, list, dict | None, list | None)]
+
+
+class FunctionBackend:
+    def __init__(
+        self, function: Callable[..., Any], input_schema: Schema | None = None, output_schema: Schema | None = None
+    ) -> None:
+        signature = Signature(function)
+        arguments = Arguments(signature, input_schema)
+        self._function = function
+        self._is_async = signature.is_async
+        self._bind = arguments.bind if arguments.need_binding else None
+        self._injected = tuple((name, kind is Caller) for name, kind in signature.injected.items())
+        self._positional = signature.positional
+        self._arguments = arguments
+        self._to_plain: Callable[[Any], Any] = to_plain
+        if output_schema is None:
+            derived = plain_schema(signature.returns, reply=True)
+            if derived is None:
+                from callward.backends.typed import reply_form
+
+                derived, self._to_plain = reply_form(signature.returns)
+            output_schema = None if derived in _SAYS_NOTHING else derived
+
+        self.description = signature.description
+        self.input_schema: Schema = arguments.schema
+        self.output_schema = output_schema
+        self.precheck: Callable[[dict[str, Any]], tuple[Problem, ...]] | None = None
+        """Finds what the function's own types refuse in arguments that passed the schema."""
+        if arguments.can_reject:
+            self.precheck = self._problems
+
+    def send(self, attempt: Send) -> Result:
+        call = self._call(attempt)
+        if call is None:
+            return Fault("unsent", Reason.INVALID)
+        late = attempt.late and partial(self._late, attempt.late)
+        return self._as_data(run(call, self._is_async, attempt.timeout, late))
+
+    async def asend(self, attempt: Send) -> Result:
+        call = self._call(attempt)
+        if call is None:
+            return Fault("unsent", Reason.INVALID)
+        late = attempt.late and partial(self._late, attempt.late)
+        return self._as_data(await arun(call, self._is_async, attempt.timeout, late))
+
+    def _problems(self, args: dict[str, Any]) -> tuple[Problem, ...]:
+        bound = self._arguments.bind(args)
+        return bound if isinstance(bound, tuple) else ()
+
+    def _call(self, attempt: Send) -> Callable[[], Any] | None:
+        named = attempt.args
+        if self._bind:
+            bound = self._bind(named)
+            if isinstance(bound, tuple):
+                return None
+            named = bound
+        elif self._injected or self._positional:
+            named = named.copy()
+        for name, is_caller in self._injected:
+            named[name] = attempt.caller if is_caller else attempt.operation
+        if self._positional:
+            leading = [named.pop(name, default) for name, default in self._positional.items()]
+            return partial(self._function, *leading, **named)
+        return partial(self._function, **named)
+
+    def _as_data(self, result: Result) -> Result:
+        if type(result) is Reply:
+            if type(result.value) in _LAZY:
+                return Fault("lost", Reason.BAD_REPLY, text="The tool returned work that it has not done yet.")
+            try:
+                result.value = result.data = self._to_plain(result.value)
+            except ValueError as error:
+                return Fault("lost", Reason.BAD_REPLY, text=str(error))
+        return result
+
+    def _late(self, record: Callable[[Result], None], result: Result) -> None:
+        record(self._as_data(result))
