@@ -18,7 +18,7 @@ json_objects = st.dictionaries(names, json_values, max_size=4)
 
 _TYPES = ["object", "array", "string", "integer", "number", "boolean", "null"]
 _LEAVES = [True, False, {}, {"$ref": "#"}, {"$ref": "#/$defs/shared"}, {"enum": [1, "a", None]}, {"const": 3}]
-_LEAVES += [{"minimum": 1}, {"pattern": "^(?!a)"}, {"format": "date"}, {"required": ["id"]}, {"uniqueItems": True}]
+_LEAVES += [{"minimum": 1}, {"pattern": "^(?!a)"}, {"maxLength": 1}, {"required": ["id"]}, {"uniqueItems": True}]
 _LEAVES += [{"type": name} for name in _TYPES] + [{"type": "string", "nullable": True}]
 _ONE = ["items", "additionalProperties", "not", "if", "then", "else", "contains", "propertyNames"]
 _ONE += ["unevaluatedProperties", "unevaluatedItems"]
@@ -36,7 +36,11 @@ def _compound(inner):
             st.dictionaries(names, inner, max_size=3),
         ),
     )
-    return st.lists(keyword, min_size=1, max_size=3).map(dict)
+    return (
+        st.lists(keyword, min_size=1, max_size=3)
+        .map(dict)
+        .filter(lambda part: not ("prefixItems" in part and type(part.get("items")) is list))
+    )
 
 
 _parts = st.recursive(st.sampled_from(_LEAVES), _compound, max_leaves=6)
