@@ -1,0 +1,67 @@
+"""`callward gateway`: guard an MCP server, or serve a contract file's own tools as one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from callward.contract.errors import ContractError
+from callward.contract.extras import needs_extra
+
+if TYPE_CHECKING:
+    from callward.gateway.upstream import Upstream
+
+ENDS_IN_A_COMMAND = {"allow_interspersed_args": False}
+"""Options after the server's command are the server's, even where the user leaves out the `--`."""
+
+Command = Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="Starts the MCP server.")]
+Url = Annotated[str | None, typer.Option(help="The MCP server's Streamable HTTP endpoint, in place of a command.")]
+
+
+def upstream_of(command: list[str] | None, url: str | None) -> "Upstream | None":
+    from callward.gateway.upstream import Upstream
+
+    if command and url:
+        raise typer.BadParameter("Give a command or --url, not both.")
+    return Upstream(tuple(command or ()), url) if command or url else None
+
+
+def gateway(
+    command: Command = None,
+    config: Annotated[Path | None, typer.Option("--config", "-c", help="A contract file.")] = None,
+    url: Url = None,
+    journal: Annotated[str | None, typer.Option(help="An SQLite file or a postgresql:// URL.")] = None,
+    http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, in place of stdio.")] = False,
+    host: Annotated[str, typer.Option(help="With --http. Any but loopback needs authentication.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes a free one.")] = 8750,
+) -> None:
+    """Guard an MCP server's tool calls. With only -c, serve the file's own tools."""
+    import asyncio
+    import logging
+    import shutil
+
+    from callward.gateway import stdio
+    from callward.gateway.settings import open_gateway
+
+    upstream = upstream_of(command, url)
+    if not (upstream or config):
+        raise typer.BadParameter("Give the server's command after --, or --url, or a contract file with -c.")
+    if command and not shutil.which(command[0]):
+        raise ContractError(f"The server's command {command[0]!r} was not found, or is not executable.")
+    logging.basicConfig(format="callward: %(message)s")
+    streams = None if http else stdio.claim_streams()
+
+    async def serve() -> None:
+        async with open_gateway(upstream, config, journal) as opened:
+            if streams:
+                await stdio.serve(opened, streams)
+            else:
+                with needs_extra("web"):
+                    from callward.gateway.http import serve as serve_http
+                await serve_http(opened, host, port)
+
+    try:
+        asyncio.run(serve())
+    except OSError as error:
+        what = f"listen on {host}:{port}" if http else "start the server"
+        raise ContractError(f"Could not {what}: {error.strerror}.") from None

@@ -1,0 +1,46 @@
+"""`callward init`: a starter contract from an MCP server's tool list."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from callward.cli.gateway import Command, Url, upstream_of
+from callward.contract.errors import ContractError
+
+
+def init(
+    command: Command = None,
+    url: Url = None,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The file to write.")] = Path("callward.yaml"),
+    token_env: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The environment variable with a bearer token for --url.")
+    ] = None,
+) -> None:
+    """Write a starter contract for an MCP server, and print the settings for your client."""
+    import asyncio
+
+    from callward.gateway import starter
+    from callward.gateway.wire import RpcError
+
+    upstream = upstream_of(command, url)
+    if upstream is None:
+        raise typer.BadParameter("Give the server's command after --, or --url.")
+    if token_env and not (token_env.isascii() and token_env.isidentifier() and os.environ.get(token_env)):
+        raise typer.BadParameter("--token-env takes the name of an environment variable that is set.")
+    if os.path.lexists(output):
+        raise ContractError(f"{output} is already there, and was left as it is. Name another file with -o.")
+    headers = {"Authorization": f"Bearer {os.environ[token_env]}"} if token_env else {}
+    try:
+        tools = asyncio.run(starter.list_tools(upstream, headers))
+        text = starter.contract_text(upstream, tools, token_env)
+        with output.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except RpcError as error:
+        raise ContractError(f"The server's tools could not be listed. {error}") from None
+    except OSError as error:
+        raise ContractError(f"Could not write {output}: {error.strerror}.") from None
+    print(f"Wrote {output}, with {len(tools)} tools. Put this in your MCP client's settings:", file=sys.stderr)
+    print(starter.client_settings(upstream, output, token_env))

@@ -1,0 +1,111 @@
+"""What the person is asked through the client, and the recording of their answer."""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+
+from callward.contract.caller import Caller
+from callward.contract.errors import DecisionError, JournalError
+from callward.engine.call import Call
+from callward.engine.sealing import sensitive_texts
+from callward.gateway.wire import Json, section
+from callward.guard import Guard
+from callward.outcome.display import quoted, visible
+from callward.outcome.outcome import Outcome
+from callward.outcome.problems import language
+from callward.outcome.redaction import REDACTED
+from callward.outcome.terms import Detail, Status
+
+_LONGEST_VALUE = 2000
+_ANSWERS = ("unsure", "applied", "not_applied")
+
+_WORDS = {
+    "en": {
+        "tool": "Tool: {}",
+        "more": "… ({} more characters; `callward show {}` shows them all)",
+        "approve": "Run this once, exactly as shown",
+        "check": "Please look in the service itself before you answer.",
+        "happened": "Did it go through?",
+        "unsure": "I cannot tell",
+        "applied": "Yes: do not send it again",
+        "not_applied": "No: send it again now",
+        "to_approve": "For the user, not for the assistant. To allow this once, run:\n{}\nThen ask for it again.",
+        "to_resolve": "For the user, not for the assistant. If it went through, run:\n{}\nIf it did not, run:\n{}",
+    },
+    "tr": {
+        "tool": "Araç: {}",
+        "more": "… ({} karakter daha var; tamamını `callward show {}` gösterir)",
+        "approve": "Gösterildiği gibi, bir kez çalıştır",
+        "check": "Yanıtlamadan önce lütfen hizmetin kendi kayıtlarına bakın.",
+        "happened": "İşlem gerçekleşti mi?",
+        "unsure": "Emin değilim",
+        "applied": "Evet: yeniden gönderme",
+        "not_applied": "Hayır: şimdi yeniden gönder",
+        "to_approve": "Asistan için değil, kullanıcı için. Bir kez izin vermek için şunu çalıştırın:\n{}\n"
+        "Ardından isteğinizi yineleyin.",
+        "to_resolve": "Asistan için değil, kullanıcı için. İşlem gerçekleştiyse şunu çalıştırın:\n{}\n"
+        "Gerçekleşmediyse şunu çalıştırın:\n{}",
+    },
+}
+
+
+def offers_forms(capabilities: Json) -> bool:
+    modes = capabilities.get("elicitation")
+    return type(modes) is dict and (not modes or "form" in modes)
+
+
+def needs_a_person(outcome: Outcome) -> bool:
+    if outcome.status == Status.UNKNOWN:
+        return outcome.operation_id is not None and outcome.detail != Detail.STILL_RUNNING
+    return outcome.status == Status.AWAITING_APPROVAL
+
+
+def question(outcome: Outcome, call: Call) -> Json:
+    """The parameters of `elicitation/create`."""
+    say = _words(outcome)
+    lines = [outcome.for_user, "", say["tool"].format(quoted(outcome.tool))]
+    hidden = sensitive_texts(call.args, call.contract.sensitive)
+    for name, value in call.args.items():
+        text = REDACTED if name in call.contract.sensitive else json.dumps(value, ensure_ascii=False)
+        for secret in hidden:
+            text = text.replace(secret, REDACTED) if len(secret) > 2 else text
+        rest = len(text) - _LONGEST_VALUE
+        more = say["more"].format(rest, outcome.operation_id) if rest > 0 else ""
+        lines.append(f"{quoted(name)}: {visible(text[:_LONGEST_VALUE])}{more}")
+    field: Json
+    if outcome.status == Status.AWAITING_APPROVAL:
+        name, field = "approve", {"type": "boolean", "title": say["approve"]}
+    else:
+        # Not a tick box: one that was merely left empty would say "it did not happen", and the write would go again.
+        labels = [say[answer] for answer in _ANSWERS]
+        name, field = "happened", {"type": "string", "title": say["happened"], "enum": _ANSWERS, "enumNames": labels}
+        lines += ("", say["check"])
+    schema = {"type": "object", "properties": {name: field}, "required": [name]}
+    return {"message": "\n".join(lines), "requestedSchema": schema}
+
+
+async def record(guard: Guard, status: str, operation_id: str, answer: Json, caller: Caller) -> None:
+    """Records a clear answer, and runs nothing. One that comes twice or too late changes nothing."""
+    action = answer.get("action")
+    content = section(answer, "content") if action == "accept" else {}
+    by = f"{caller.id} (in the MCP client)"
+    with suppress(DecisionError, JournalError):
+        if status == Status.UNKNOWN:
+            if content.get("happened") in ("applied", "not_applied"):
+                await guard.desk.aresolve(operation_id, applied=content["happened"] == "applied", by=by)
+        elif content.get("approve") is True:
+            await guard.desk.aapprove(operation_id, by=by)
+        elif content.get("approve") is False or action == "decline":
+            await guard.desk.adeny(operation_id, by=by)
+
+
+def advice(outcome: Outcome, command_line: Callable[..., str]) -> str:
+    """The whole command by which a person can decide."""
+    say, id = _words(outcome), outcome.operation_id
+    if outcome.status == Status.AWAITING_APPROVAL:
+        return say["to_approve"].format(command_line("approve", id))
+    return say["to_resolve"].format(*(command_line("resolve", id, way) for way in ("--applied", "--not-applied")))
+
+
+def _words(outcome: Outcome) -> dict[str, str]:
+    return _WORDS.get(language(outcome.locale), _WORDS["en"])

@@ -1,0 +1,142 @@
+"""Takes one `tools/call` through the guard, and through the questions that it raises."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from callward.contract.caller import Caller
+from callward.engine.call import Call
+from callward.engine.sealing import sensitive_texts
+from callward.gateway import asking, results, tracing, wire
+from callward.gateway.backend import InputRequired, ServerTool, Visit
+from callward.gateway.catalogue import Catalogue
+from callward.gateway.link import Link
+from callward.gateway.results import Verdict
+from callward.gateway.resumption import Progress
+from callward.gateway.settings import Gateway
+from callward.gateway.tasks import Tasks, takes_tasks
+from callward.gateway.wire import Json, RpcError, Sink, section
+from callward.outcome.display import quoted
+from callward.outcome.outcome import Outcome
+from callward.outcome.providers import OUTCOME_META
+from callward.outcome.terms import Reason, Status
+
+_QUESTION = "callward"
+PATIENCE = 50
+"""Seconds that a call waits for the person. Many clients give up after 60, and not all of them say so."""
+
+
+class Calls:
+    def __init__(
+        self,
+        gateway: Gateway,
+        link: Link,
+        catalogue: Catalogue,
+        tasks: Tasks,
+        ask: Callable[[Json, Sink | None], Awaitable[Json]],
+    ) -> None:
+        self._gateway = gateway
+        self._link = link
+        self._catalogue = catalogue
+        self._tasks = tasks
+        self._ask = ask
+        self._forms: dict[str, asyncio.Task[None]] = {}
+
+    async def answer(self, params: Json, caller: Caller, sink: Sink) -> Verdict:
+        if type(params.get("name")) is not str:
+            raise RpcError(wire.INVALID_PARAMS, "tools/call needs the tool's name, as text.")
+        # The server gets only the parameters that we know, so nothing can ride along unchecked.
+        extras: Json = {key: params[key] for key in ("inputResponses", "task") if key in params}
+        visit = Visit(self._link, section(params, "_meta"), sink, extras)
+        tracing.continue_from(visit.meta)
+        if takes_tasks(params):
+            return await self._tasks.run(visit, lambda: self._run(params, caller, visit))
+        return await self._run(params, caller, visit)
+
+    async def _run(self, params: Json, caller: Caller, visit: Visit) -> Verdict:
+        gateway, stateless = self._gateway, wire.VERSION in visit.meta
+        definition = await self._catalogue.find(params["name"], visit.meta)
+        progress = Progress() if params.get("requestState") is None else await self._resume(params, caller, visit)
+        capabilities = section(visit.meta, wire.CAPABILITIES) if stateless else self._link.client_capabilities
+        can_ask = gateway.elicitation and asking.offers_forms(capabilities)
+        backend = ServerTool(definition, for_client=True) if definition else None
+        while True:
+            call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
+            self._catalogue.activate()
+            if gateway.tools.is_contract_alone(call.name):
+                raise RpcError(wire.INVALID_PARAMS, f"The tool {quoted(call.name)} is not available. Nothing was sent.")
+            try:
+                outcome = await gateway.guard.arun(call)
+            except InputRequired as pause:
+                progress.servers_state = pause.result.get("requestState")
+                return await self._input_required(pause.result, progress, caller, params)
+            if not (
+                can_ask and visit.sink and outcome.status not in progress.asked and _is_worth_asking(outcome, call)
+            ):
+                return self._verdict(outcome, call, visit, definition), outcome
+            progress.asked.append(outcome.status)
+            form = asking.question(outcome, call)
+            if stateless:
+                progress.question = outcome.operation_id
+                request = {"method": "elicitation/create", "params": {"mode": "form", **form}}
+                asks = {"inputRequests": {_QUESTION: request}, "_meta": {OUTCOME_META: results.summary(outcome)}}
+                return await self._input_required(asks, progress, caller, params)
+            await self._wait_for_person(form, outcome, caller, visit.sink)
+
+    async def _resume(self, params: Json, caller: Caller, visit: Visit) -> Progress:
+        progress = await self._gateway.states.open(params["requestState"], caller, params)
+        if progress.question:
+            answer = section(visit.extras.pop("inputResponses", None), _QUESTION)
+            await asking.record(self._gateway.guard, progress.asked[-1], progress.question, answer, caller)
+        elif progress.servers_state is not None:
+            visit.extras["requestState"] = progress.servers_state
+        progress.question = progress.servers_state = None
+        return progress
+
+    async def _input_required(self, result: Json, progress: Progress, caller: Caller, params: Json) -> Verdict:
+        state = await self._gateway.states.seal(progress, caller, params)
+        return {"result": {**result, "resultType": "input_required", "requestState": state}}, None
+
+    async def _wait_for_person(self, form: Json, outcome: Outcome, caller: Caller, sink: Sink | None) -> None:
+        """The form outlives the call, so that a late answer is recorded. Only a call that still waits goes on."""
+        id = str(outcome.operation_id)
+
+        async def ask() -> None:
+            await asking.record(self._gateway.guard, outcome.status, id, await self._ask(form, sink), caller)
+
+        if earlier := self._forms.get(id):
+            earlier.cancel()
+        task = self._forms[id] = self._link.spawn(ask())
+        task.add_done_callback(lambda _: self._forms.get(id) is task and self._forms.pop(id))
+        await asyncio.wait([task], timeout=PATIENCE)
+
+    def _verdict(self, outcome: Outcome, call: Call, visit: Visit, definition: Json | None) -> Json:
+        gateway = self._gateway
+        if outcome.has_result:
+            source = outcome.tool if outcome.source in (None, "cache") else outcome.source
+            structured = definition is not None and definition.get("outputSchema") is not None
+            result = results.success(
+                outcome, from_server=source not in gateway.tools.own, promises_structure=structured
+            )
+        elif outcome.reason == Reason.UNKNOWN_TOOL:
+            raise RpcError(wire.INVALID_PARAMS, outcome.for_model, {OUTCOME_META: results.summary(outcome)})
+        elif error := results.error_for_client(outcome, visit):
+            return {"error": error}
+        else:
+            secrets = [*gateway.secrets, *sensitive_texts(call.args, call.contract.sensitive)] if visit.failure else []
+            advice = asking.advice(outcome, gateway.command_line) if asking.needs_a_person(outcome) else None
+            result = results.failure(outcome, visit, secrets, advice)
+        return {"result": results.stamped(result, outcome, stateless=wire.VERSION in visit.meta)}
+
+
+def _source(params: Json) -> Json | bytes:
+    arguments = params.get("arguments")
+    # Text must reach the guard as a JSON string. Handed over bare, it would be read as the arguments' own JSON.
+    return arguments if type(arguments) in (dict, bytes) else wire.encode(arguments)  # type: ignore[return-value]
+
+
+def _is_worth_asking(outcome: Outcome, call: Call) -> bool:
+    if not asking.needs_a_person(outcome):
+        return False
+    # An idempotent call can simply go again, and one that has only just timed out may still be on its way.
+    on_its_way = outcome.attempts > 0 and outcome.reason == Reason.TIMEOUT
+    return outcome.status == Status.AWAITING_APPROVAL or (call.contract.effect == "write" and not on_its_way)

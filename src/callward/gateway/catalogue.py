@@ -1,0 +1,122 @@
+"""The server's tools: reading its list, handing them to the guard, and showing them to the client."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from callward.gateway import wire
+from callward.gateway.adoption import GuardedTools
+from callward.gateway.link import SETUP_TIMEOUT, Link, result_of
+from callward.gateway.wire import Json, RpcError, section
+
+_MOST_PAGES = 1000
+_MAX_AGE = 60
+"""Seconds after which the list is read again, in the background, for servers that do not announce changes."""
+
+
+async def read_tools(link: Link, meta: Json) -> dict[str, Json]:
+    """Every page of the server's list. Raises RpcError if it cannot be had."""
+    definitions: dict[str, Json] = {}
+    params: Json = {"_meta": meta} if meta else {}
+    cursors: set[str] = set()
+    while len(cursors) < _MOST_PAGES:
+        try:
+            async with asyncio.timeout(SETUP_TIMEOUT):
+                answer = await link.request("tools/list", params)
+        except TimeoutError:
+            raise RpcError(wire.INTERNAL_ERROR, "The server did not list its tools in time.") from None
+        if section(answer, "error").get("code") == wire.METHOD_NOT_FOUND:
+            break
+        page = result_of(answer)
+        definitions |= _by_name(page)
+        # An empty cursor is still a cursor.
+        cursor = page.get("nextCursor")
+        if type(cursor) is not str or cursor in cursors:
+            break
+        cursors.add(cursor)
+        params = {**params, "cursor": cursor}
+    return definitions
+
+
+def _by_name(page: Json) -> dict[str, Json]:
+    tools = page.get("tools")
+    listed = tools if type(tools) is list else ()
+    return {tool["name"]: tool for tool in listed if type(tool) is dict and type(tool.get("name")) is str}
+
+
+class Catalogue:
+    """The tools that the server offers on one link."""
+
+    def __init__(self, tools: GuardedTools, link: Link) -> None:
+        self._tools = tools
+        self._link = link
+        self._definitions: dict[str, Json] = {}
+        self._changes = 0
+        self._read_in: tuple[int, int] | None = None
+        self._read_at = 0.0
+        self._reading: asyncio.Task[RpcError | None] | None = None
+
+    @property
+    def edition(self) -> tuple[int, int]:
+        """Differs once the list may have changed."""
+        return self._changes, self._link.generation
+
+    def changed(self) -> None:
+        self._changes += 1
+
+    async def find(self, name: str, meta: Json) -> Json | None:
+        """A server's tool, from a list that is up to date if the server can give one."""
+        if self._read_in != self.edition or (name not in self._definitions and name not in self._tools.own):
+            error = await asyncio.shield(self._refresh(meta))
+            # With an older list the guard can still answer: from its journal, a fallback, or a retry.
+            if error and name not in self._definitions and name not in self._tools.own:
+                if error.error["code"] not in wire.FOR_THE_CLIENT:
+                    error = RpcError(
+                        error.error["code"], f"This call was not sent: the tools could not be listed. {error}"
+                    )
+                raise error
+        elif time.monotonic() > self._read_at + _MAX_AGE:
+            self._refresh(meta)
+        return None if name in self._tools.own else self._definitions.get(name)
+
+    async def header_schema(self, params: Json) -> Json | None:
+        """The input schema of the tool that a call names, if it asks for arguments to be repeated in headers."""
+        with suppress(RpcError):  # the call itself will run into it, and report it
+            if type(name := params.get("name")) is str and await self.find(name, section(params, "_meta")):
+                self.activate()
+                return self._tools.header_schemas.get(name)
+        return None
+
+    def activate(self) -> None:
+        """Call it just before the guard looks a tool up, with no `await` in between."""
+        self._definitions = self._tools.use(self._definitions)
+
+    def shown(self, page: Json, params: Json, edition: tuple[int, int]) -> Json:
+        """A page of the list as the client is to see it. `edition` is from before the page was asked for."""
+        definitions, cursor = _by_name(page), page.get("nextCursor")
+        if cursor is None and params.get("cursor") is None:
+            self._keep(definitions, edition)
+        else:
+            self._definitions = self._tools.use(self._definitions | definitions)
+        shown = [self._tools.shown[name] for name in definitions if name in self._tools.shown]
+        if cursor is not None and cursor == params.get("cursor"):
+            page, cursor = {key: value for key, value in page.items() if key != "nextCursor"}, None
+        return {**page, "tools": shown if cursor is not None else shown + self._tools.own_listing}
+
+    def _refresh(self, meta: Json) -> "asyncio.Task[RpcError | None]":
+        if self._reading is None or self._reading.done():
+            self._reading = self._link.spawn(self._read(wire.own_meta(meta, section(meta, wire.CAPABILITIES))))
+        return self._reading
+
+    async def _read(self, meta: Json) -> RpcError | None:
+        edition, self._read_at = self.edition, time.monotonic()
+        try:
+            self._keep(await read_tools(self._link, meta), edition)
+        except RpcError as error:
+            return error
+        return None
+
+    def _keep(self, definitions: dict[str, Json], edition: tuple[int, int]) -> None:
+        self._definitions = self._tools.use(definitions)
+        self._read_in, self._read_at = edition, time.monotonic()
+        self._tools.report_unmatched()

@@ -1,0 +1,197 @@
+"""One client's messages: `tools/call` is guarded, `tools/list` is tracked, and all else is passed on."""
+
+import asyncio
+import itertools
+import logging
+from collections.abc import Hashable
+from contextlib import suppress
+
+from callward.contract.caller import Caller
+from callward.engine.sending import Fault
+from callward.gateway import wire
+from callward.gateway.calls import Calls
+from callward.gateway.catalogue import Catalogue
+from callward.gateway.link import Link
+from callward.gateway.results import Verdict
+from callward.gateway.settings import Gateway
+from callward.gateway.tasks import Tasks
+from callward.gateway.wire import BadMessage, Json, RequestId, RpcError, Sink, section
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Status
+
+log = logging.getLogger("callward")
+
+_RECENT = 64
+"""How many answered writes are remembered, in case a cancellation crossed the answer."""
+
+
+class Relay:
+    def __init__(self, gateway: Gateway, sink: Sink) -> None:
+        """`sink` takes the messages that belong to no open request."""
+        self._guard = gateway.guard
+        self._sink = sink
+        self.link = Link(gateway.connector, self._from_server)
+        self.catalogue = Catalogue(gateway.tools, self.link)
+        self._tasks = Tasks(self.link)
+        self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask)
+        self._running: dict[Hashable, asyncio.Task[None]] = {}
+        self._answered: dict[Hashable, Outcome] = {}
+        self._recording: set[asyncio.Task[None]] = set()
+        self._ids = itertools.count(1)
+        self._servers_requests: dict[RequestId, tuple[RequestId, int]] = {}
+        self._own_requests: dict[RequestId, asyncio.Future[Json]] = {}
+
+    @property
+    def running(self) -> list[asyncio.Task[None]]:
+        return list(self._running.values())
+
+    @property
+    def is_busy(self) -> bool:
+        """Closing it now would break off a request, or a write that is still to be answered."""
+        return bool(self._running) or self._tasks.is_following or self.link.awaits_a_call
+
+    def serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> asyncio.Task[None]:
+        """Starts on a client's request. `key` is what `cancel` knows it by."""
+        self._answered.pop(key, None)
+        task = self._running[key] = self.link.spawn(self._serve(request, caller, sink, key))
+        task.add_done_callback(lambda _: self._running.get(key) is task and self._running.pop(key))
+        return task
+
+    def cancel(self, key: Hashable, notice: Json | None = None) -> None:
+        """The client has stopped waiting for a request, and will ignore its answer."""
+        if outcome := self._answered.pop(key, None):
+            self._not_delivered(outcome)
+        elif task := self._running.get(key):
+            task.cancel(notice)
+
+    def take(self, message: Json) -> None:
+        """Takes a client's notification or response."""
+        method = message.get("method")
+        params = message.get("params")
+        if method is None:
+            self._take_response(message.get("id"), message)
+        elif method == "notifications/cancelled":
+            if params and wire.is_id(params.get("requestId")):
+                self.cancel(params["requestId"], params)
+        # Some servers run a request that has no id, and a call must not get past the guard that way.
+        elif method.startswith("notifications/"):
+            self.link.spawn(self.link.notify(wire.notification(method, params)))
+
+    def unreadable(self, problem: BadMessage) -> Json | None:
+        """What to answer to a message that could not be read."""
+        if problem.is_response:
+            self._take_response(problem.id, {"error": problem.error})
+            return None
+        return wire.response(problem.id, {"error": problem.error})
+
+    async def close(self) -> None:
+        await self.link.close()
+        for _, outcome in self._tasks.uncollected():
+            self._not_delivered(outcome)
+        await asyncio.gather(*self._recording, return_exceptions=True)
+
+    async def _serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> None:
+        outcome = None
+        try:
+            answer, outcome = await self._answer(request, caller, sink)
+        except RpcError as refusal:
+            answer = {"error": refusal.error}
+        except Exception as error:
+            # Only the class: an exception's text may quote an argument.
+            log.error("The gateway failed on a request, with %s.", type(error).__name__)
+            text = "The gateway failed on this request. If it was a call, it may have run: check before repeating it."
+            answer = {"error": {"code": wire.INTERNAL_ERROR, "message": text}}
+        self._deliver(wire.response(request["id"], answer), outcome, sink, key)
+
+    def _deliver(self, message: Json, outcome: Outcome | None, sink: Sink, key: Hashable) -> None:
+        if not sink(message):
+            self._not_delivered(outcome)
+        elif outcome and outcome.write:
+            self._answered[key] = outcome
+            if len(self._answered) > _RECENT:
+                del self._answered[next(iter(self._answered))]
+
+    def _not_delivered(self, outcome: Outcome | None) -> None:
+        if outcome and outcome.write and outcome.status == Status.DONE:
+            task = asyncio.create_task(self._guard.aundelivered(outcome))
+            self._recording.add(task)
+            task.add_done_callback(self._recording.discard)
+
+    async def _answer(self, request: Json, caller: Caller, sink: Sink) -> Verdict:
+        method, params = request["method"], request.get("params")
+        version = section(params, "_meta").get(wire.VERSION, wire.STATELESS_VERSION)
+        if version != wire.STATELESS_VERSION and method != "initialize":
+            # A revision that we do not know may have other ways to call a tool.
+            versions = {"supported": [wire.STATELESS_VERSION], "requested": str(version)}
+            raise RpcError(wire.UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
+        if method == "tools/call":
+            if self._recording:
+                # A client that gave up on an answer asks again at once. The journal must hear of the first thing first.
+                await asyncio.wait(self._recording)
+            return await self._calls.answer(params or {}, caller, sink)
+        if method == "tasks/result" and params and self._tasks.follows(params):
+            return await self._tasks.result(params)
+        edition = self.catalogue.edition
+        answer = await self.link.request(method, params, sink, request["id"])
+        if isinstance(answer, Fault):
+            raise RpcError(wire.INTERNAL_ERROR, answer.text)
+        result = section(answer, "result")
+        if method == "tools/list" and result:
+            return {"result": self.catalogue.shown(result, params or {}, edition)}, None
+        if method == "tasks/get" and self._tasks.carries_result(result):
+            state, outcome = await self._tasks.vetted(result)
+            return {"result": state}, outcome
+        return answer, None
+
+    def _from_server(self, message: Json, sink: Sink | None) -> None:
+        method, params = message["method"], message.get("params")
+        if "id" in message:
+            # Renumbered, so that an answer to a server that has died cannot pass for one to its successor.
+            id = next(self._ids)
+            self._servers_requests[id] = message["id"], self.link.generation
+            if not self._send(wire.request(id, method, params), sink):
+                self._take_response(id, {"error": {"code": wire.INTERNAL_ERROR, "message": "No client is listening."}})
+            return
+        if method == "notifications/tools/list_changed":
+            self.catalogue.changed()
+        elif method == "notifications/cancelled":
+            cancelled = (section(message, "params").get("requestId"), self.link.generation)
+            ours = next((id for id, request in self._servers_requests.items() if request == cancelled), None)
+            if ours is None:
+                return
+            del self._servers_requests[ours]
+            message = wire.notification(method, {**(params or {}), "requestId": ours})
+        elif method == "notifications/tasks" and params and self._tasks.carries_result(params):
+            self.link.spawn(self._announce_task(params, sink))
+            return
+        self._send(message, sink)
+
+    async def _announce_task(self, state: Json, sink: Sink | None) -> None:
+        with suppress(RpcError):
+            state, outcome = await self._tasks.vetted(state)
+            if not self._send(wire.notification("notifications/tasks", state), sink):
+                self._not_delivered(outcome)
+
+    def _send(self, message: Json, sink: Sink | None) -> bool:
+        return (sink is not None and sink is not self._sink and sink(message)) or self._sink(message)
+
+    def _take_response(self, id: RequestId | None, answer: Json) -> None:
+        if id in self._own_requests:
+            if not self._own_requests[id].done():
+                self._own_requests[id].set_result(section(answer, "result"))
+        elif id in self._servers_requests:
+            servers_id, generation = self._servers_requests.pop(id)
+            if generation == self.link.generation:
+                self.link.spawn(self.link.transport.tell(wire.response(servers_id, answer)))
+
+    async def _ask(self, params: Json, sink: Sink | None) -> Json:
+        """Puts a form to the person, in the handshake era. The result is empty if the client gave none."""
+        id = next(self._ids)
+        answered = self._own_requests[id] = asyncio.get_running_loop().create_future()
+        try:
+            return await answered if self._send(wire.request(id, "elicitation/create", params), sink) else {}
+        except asyncio.CancelledError:
+            self._send(wire.notification("notifications/cancelled", {"requestId": id}), sink)
+            raise
+        finally:
+            del self._own_requests[id]

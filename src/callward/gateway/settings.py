@@ -1,0 +1,76 @@
+"""What all the clients of one gateway share."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from callward.contract.caller import Caller
+from callward.contract.errors import ContractError
+from callward.gateway.adoption import GuardedTools
+from callward.gateway.link import Connector
+from callward.gateway.resumption import RequestStates
+from callward.gateway.standalone import NoServer
+from callward.gateway.upstream import Upstream
+from callward.guard import Guard
+
+
+class Gateway:
+    def __init__(self, guard: Guard, connector: Connector, *, runs_command: bool, config: Path | None) -> None:
+        self.guard = guard
+        self.connector = connector
+        self.runs_command = runs_command
+        self.settings = _settings(guard)
+        self.caller = guard.caller or Caller("local")
+        self.elicitation: bool = self.settings.get("elicitation", True)
+        self.secrets = guard.file.secrets if guard.file else ()
+        # Whoever starts a command already trusts it with their account.
+        self.tools = GuardedTools(guard, trust_hints=self.settings.get("trust_hints", runs_command))
+        self.states = RequestStates(guard.name, partial(asyncio.to_thread, guard.journal.store.secret))
+        self._config = config
+
+    def command_line(self, *words: str) -> str:
+        """A `callward` command that finds this gateway's journal from any folder."""
+        address, file = self.guard.journal.address, self.guard.file
+        # A database's address is shown without its password, which the file can supply.
+        by_file = "://" in address and self._config and file and file.name and file.journal
+        where = ("-c", str(self._config)) if by_file else ("--journal", address)
+        program = ["callward"] if shutil.which("callward") == own_program()[0] else own_program()
+        return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*program, *words, *where])
+
+
+def own_program() -> list[str]:
+    """How to start this installation of Callward without relying on PATH."""
+    script = shutil.which("callward", path=os.path.dirname(sys.executable))
+    return [script] if script else [sys.executable, "-m", "callward"]
+
+
+@asynccontextmanager
+async def open_gateway(upstream: Upstream | None, config: Path | None, journal: str | None) -> AsyncIterator[Gateway]:
+    name = upstream.guard_name if upstream else None
+    guard = Guard.from_file(config, name=name, journal=journal) if config else Guard(str(name), journal=journal)
+    try:
+        settings = _settings(guard)
+        config = config and config.absolute()
+        if upstream is None:
+            gateway = Gateway(guard, partial(NoServer, guard.name), runs_command=False, config=config)
+            if not gateway.tools.own_listing:
+                raise ContractError(f"{config} has no tool with `http` or `python` to serve. Name a server after --.")
+            yield gateway
+            return
+        withheld = {entry["token"] for entry in settings.get("tokens", ())} | {settings.get("jwt", {}).get("secret")}
+        async with upstream.connector(settings.get("headers", {}), withheld) as connector:
+            yield Gateway(guard, connector, runs_command=bool(upstream.command), config=config)
+    finally:
+        await asyncio.to_thread(guard.close)
+
+
+def _settings(guard: Guard) -> Mapping[str, Any]:
+    return guard.file.gateway if guard.file else {}

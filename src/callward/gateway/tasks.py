@@ -1,0 +1,116 @@
+"""Calls that the server runs as tasks. A handle is no result: the guarded call stays open until the task ends."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import TYPE_CHECKING, Any
+
+from callward.engine.sending import Fault
+from callward.gateway import wire
+from callward.gateway.link import Answer, Link
+from callward.gateway.wire import Json, section
+from callward.outcome.terms import Reason
+
+if TYPE_CHECKING:
+    from callward.gateway.backend import Visit
+    from callward.gateway.results import Verdict
+
+_EXTENSION = "io.modelcontextprotocol/tasks"
+_KEPT = 1000
+"""How many ended tasks a client can still ask for."""
+
+
+def task_id(result: Json) -> str | None:
+    handle = result if result.get("resultType") == "task" else section(result, "task")
+    found = handle.get("taskId")
+    return found if type(found) is str and "content" not in result else None
+
+
+def takes_tasks(params: Json) -> bool:
+    return "task" in params or _EXTENSION in section(section(section(params, "_meta"), wire.CAPABILITIES), "extensions")
+
+
+async def final_answer(link: Link, handle: Json, meta: Json) -> Answer:
+    """What the task ends in. Whatever went wrong on the way, the task had begun, so nothing counts as a rejection."""
+    asking: Json = {"taskId": task_id(handle)}
+    if wire.VERSION in meta:
+        asking["_meta"] = wire.own_meta(meta, {"extensions": {_EXTENSION: {}}})
+        state = section(await link.request("tasks/get", asking), "result")
+        while state.get("status") in ("working", "input_required"):
+            wait = state.get("pollIntervalMs")
+            await asyncio.sleep(min(max(wait, 50), 60_000) / 1000 if type(wait) is int else 1)
+            state = section(await link.request("tasks/get", asking), "result")
+    else:
+        answer = await link.request("tasks/result", asking)
+        state = {} if isinstance(answer, Fault) else answer
+    if section(state, "result"):
+        return {"result": state["result"]}
+    if error := section(state, "error"):
+        return {"error": {**error, "code": wire.INTERNAL_ERROR}}
+    return Fault("lost", Reason.CONNECTION)
+
+
+class Tasks:
+    """The handles that a client holds. What it collects is the guard's verdict, not the server's bare result."""
+
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._calls: dict[str, asyncio.Task[Verdict]] = {}
+        self._uncollected: set[asyncio.Task[Verdict]] = set()
+
+    @property
+    def is_following(self) -> bool:
+        return not all(call.done() for call in self._calls.values())
+
+    async def run(self, visit: "Visit", call: Callable[[], Coroutine[Any, Any, "Verdict"]]) -> "Verdict":
+        """The call's verdict, or the task's handle if that comes first."""
+        handed: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+
+        def on_task(handle: Json) -> None:
+            visit.on_task = visit.sink = None
+            handed.set_result(handle)
+
+        visit.on_task = on_task
+        running = self._link.spawn(call())
+        try:
+            await asyncio.wait((running, handed), return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError as cancellation:
+            running.cancel(*cancellation.args)
+            self._uncollected.add(running)
+            raise
+        if not handed.done():
+            return running.result()
+        self._calls[str(task_id(handed.result()))] = running
+        self._uncollected.add(running)
+        if len(self._calls) > _KEPT and (ended := next((id for id, each in self._calls.items() if each.done()), None)):
+            self._uncollected.discard(self._calls.pop(ended))
+        return {"result": handed.result()}, None
+
+    def follows(self, state: Json) -> bool:
+        return type(state.get("taskId")) is str and state["taskId"] in self._calls
+
+    async def result(self, params: Json) -> "Verdict":
+        """Answers `tasks/result`."""
+        answer, outcome = await self._collect(params)
+        if result := section(answer, "result"):
+            related = {"io.modelcontextprotocol/related-task": {"taskId": params["taskId"]}}
+            answer = {"result": {**result, "_meta": section(result, "_meta") | related}}
+        return answer, outcome
+
+    async def vetted(self, state: Json) -> "Verdict":
+        """A task's state, with the verdict in place of the result or error that it carries."""
+        answer, outcome = await self._collect(state)
+        rest = {key: value for key, value in state.items() if key not in ("result", "error")}
+        return {**rest, "status": "completed" if "result" in answer else "failed", **answer}, outcome
+
+    def carries_result(self, state: Json) -> bool:
+        return self.follows(state) and ("result" in state or "error" in state)
+
+    def uncollected(self) -> "list[Verdict]":
+        ended = (call for call in self._uncollected if call.done() and not call.cancelled())
+        return [call.result() for call in ended if call.exception() is None]
+
+    async def _collect(self, state: Json) -> "Verdict":
+        call = self._calls[state["taskId"]]
+        verdict = await asyncio.shield(call)
+        self._uncollected.discard(call)
+        return verdict

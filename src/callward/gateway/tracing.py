@@ -1,0 +1,31 @@
+"""Carries W3C trace context, which MCP keeps in `_meta`, from the client through the guard's span to the server."""
+
+import sys
+
+from callward.gateway.wire import TRACE_KEYS, Json
+
+
+def _is_on() -> bool:
+    # Nobody can have set up a tracer without importing this. Until then, the context passes through untouched.
+    return "opentelemetry.trace" in sys.modules
+
+
+def continue_from(meta: Json) -> None:
+    """Makes the client's span the parent of what the current task does. The task's context ends with it."""
+    if "traceparent" in meta and _is_on():
+        from opentelemetry import context, propagate
+
+        context.attach(propagate.extract({key: meta[key] for key in TRACE_KEYS if type(meta.get(key)) is str}))
+
+
+def passed_on(meta: Json) -> Json:
+    """`meta` for the server, naming our own span as the parent if there is one."""
+    if not _is_on():
+        return meta
+    from opentelemetry import propagate, trace
+
+    if not trace.get_current_span().is_recording():
+        return meta
+    meta = dict(meta)
+    propagate.inject(meta)
+    return meta
