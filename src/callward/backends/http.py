@@ -33,7 +33,7 @@ class _Exchange:
 
     def __init__(self, attempt: Send) -> None:
         self.attempt = attempt
-        self.timeout = min(attempt.timeout or NO_LIMIT, NO_LIMIT)
+        self.timeout = NO_LIMIT if attempt.timeout is None else min(attempt.timeout, NO_LIMIT)
         self.connection: Connection | None = None
         self.sent = self.abandoned = False
         self.lock = threading.Lock()

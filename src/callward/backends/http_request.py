@@ -38,7 +38,7 @@ class RequestTemplate:
         if PLACEHOLDER.search(credentials):
             raise ContractError("An argument cannot be a URL's user name or password. Put credentials in a header.")
         self._method = endpoint.method.upper()
-        self._segments = path.split("/")
+        self._segments = re.split(r"/(?![^{}]*\})", path)  # a name may hold a slash
         self._placed = frozenset(PLACEHOLDER.findall(f"{self._host}{path}?{self._query}"))
         self._fixed = frozenset(name for name, _ in parse_qsl(self._query, keep_blank_values=True))
         self._operation_header = endpoint.operation_header and endpoint.operation_header.lower()

@@ -57,6 +57,10 @@ class Signature:
             if parameter.name not in self.reserved:
                 self._add(parameter)
         self.reserved.update(self.injected)
+        if code := getattr(self._source, "__code__", None):
+            # Such as `self`, and what a partial has bound by position.
+            by_name = code.co_varnames[code.co_posonlyargcount : code.co_argcount]
+            self.reserved.update(set(by_name) - signature.parameters.keys())
         try:
             self.returns = self._resolve(signature.return_annotation)
         except Exception:

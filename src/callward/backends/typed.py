@@ -79,7 +79,10 @@ def problems(error: Exception, args: dict[str, Any]) -> tuple[Problem, ...]:
     if not isinstance(error, ValidationError):
         return (Problem(None, "validator"),)
     found: dict[str | None, Problem] = {}
-    for detail in error.errors(include_url=False, include_input=False, include_context=False):
+    details = error.errors(include_url=False, include_input=False, include_context=False)
+    # The members of a union that were not meant complain too, of the value's shape.
+    pointed = [one for one in details if not one["type"].endswith(("missing", "_type", "literal_error"))]
+    for detail in pointed or details:
         steps = [step for step in detail["loc"] if step != REST]
         path: list[str | int] = []
         value: Any = args

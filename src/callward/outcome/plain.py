@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Set
 from contextlib import suppress
 from enum import Enum
 from math import isfinite
+from os import PathLike
 from typing import Any
 
 MAX_DEPTH = 128
@@ -112,6 +113,8 @@ def _simpler(value: Any, room: int) -> Any:
         return sorted(items, key=json.dumps)
     if isinstance(value, Collection):
         return list(value)
+    if isinstance(value, PathLike):
+        return value.__fspath__()
     if isinstance(value, Iterator):  # it may never end
         return _opaque(value)
     from pydantic_core import to_jsonable_python

@@ -1,0 +1,270 @@
+import asyncio
+import logging
+import os
+import socket
+import ssl
+import threading
+import time
+from datetime import UTC, datetime, timedelta
+from ipaddress import ip_address
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from callward.backends.http import MAX_REDIRECTS
+from callward.contract.caller import Caller, Operation
+from callward.engine.sending import Send
+from callward.outcome.terms import Reason
+from tests.backends.scripts import output_of
+from tests.support.receiver import Receiver, Step, reject, stall, unused_url
+
+
+def seen(fault):
+    return fault.kind, fault.reason
+
+
+def attempt(backend, timeout=30, **args):
+    return Send(backend, args, Caller("u"), Operation(""), timeout)
+
+
+def wait_until_hung_up(receiver):
+    while receiver._server.connections:
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def secure(tmp_path):
+    """A TLS receiver, and the file that makes a client trust it."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
+        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, path = serialization.Encoding.PEM, tmp_path / "test.pem"
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    path.write_bytes(certificate.public_bytes(pem) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(path)
+    with Receiver(tls=context) as receiver:
+        yield receiver, str(path)
+
+
+def test_a_refused_connection_is_unsent(send, endpoint):
+    assert seen(send(endpoint("POST", unused_url()))) == ("unsent", Reason.CONNECTION)
+
+
+def test_an_untrusted_certificate_is_unsent(send, endpoint, secure):
+    assert seen(send(endpoint("POST", secure[0].url))) == ("unsent", Reason.CONNECTION)
+    assert secure[0].requests == []
+
+
+def test_a_handshake_that_times_out_is_unsent(send, endpoint):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        backend = endpoint("POST", f"https://127.0.0.1:{silent.getsockname()[1]}")
+        assert seen(send(backend, timeout=0.1)) == ("unsent", Reason.TIMEOUT)
+
+
+def test_a_request_reported_unsent_never_leaves_afterwards(send, endpoint, receiver, monkeypatch):
+    gate, connected, connect = threading.Event(), threading.Event(), socket.create_connection
+
+    def slow_connect(address, *_, **options):
+        gate.wait()
+        connection = connect(address, **options)
+        while not receiver._server.connections:
+            time.sleep(0.01)
+        connected.set()
+        return connection
+
+    monkeypatch.setattr(socket, "create_connection", slow_connect)
+    assert seen(send(endpoint("POST"), timeout=0.05)) == ("unsent", Reason.TIMEOUT)
+    gate.set()
+    assert connected.wait(30)
+    wait_until_hung_up(receiver)
+    assert receiver.requests == []
+
+
+@pytest.mark.parametrize(
+    "step", [Step(drop=True), Step(raw=b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"), Step(raw=b"hello\r\n\r\n")]
+)
+def test_a_connection_lost_after_sending_is_lost_and_not_retried(send, endpoint, receiver, step):
+    receiver.script("/", step)
+    assert seen(send(endpoint("POST"))) == ("lost", Reason.CONNECTION)
+    assert len(receiver.effects) == 1
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        Step(headers={"X-Padding": "a" * 50_000}, drip=0.02),
+        Step(raw=b"HTTP/1.0 200 OK\r\n\r\n" + b"a" * 50_000, drip=0.005),
+    ],
+    ids=["headers", "body"],
+)
+def test_the_timeout_ends_the_request_even_when_the_server_drips(send, endpoint, receiver, step):
+    late = []
+    receiver.script("/", step)
+    assert seen(send(endpoint("POST"), timeout=0.7, late=late.append)) == ("lost", Reason.TIMEOUT)
+    receiver.wait_for(lambda: receiver.effects)
+    wait_until_hung_up(receiver)
+    assert late == []
+
+
+def test_tls_works_and_can_be_cut(send, endpoint, secure, monkeypatch):
+    receiver, trusted = secure
+    monkeypatch.setenv("SSL_CERT_FILE", trusted)
+    backend = endpoint("GET", receiver.url)
+    assert send(backend).value["path"] == "/"
+    receiver.script("/", Step(body="a" * 50_000, drip=0.02))
+    assert seen(send(backend, timeout=0.5)) == ("lost", Reason.TIMEOUT)
+    wait_until_hung_up(receiver)
+
+
+def test_cancellation_gets_through_and_ends_the_request(endpoint, receiver):
+    receiver.script("/", Step(body="a" * 50_000, drip=0.02))
+    backend = endpoint("POST")
+
+    async def main():
+        task = asyncio.create_task(backend.asend(attempt(backend, timeout=None)))
+        while not receiver.effects:
+            await asyncio.sleep(0.01)
+        task.cancel()
+        await task
+
+    with pytest.raises(asyncio.CancelledError):
+        asyncio.run(main())
+    wait_until_hung_up(receiver)
+
+
+def test_a_server_that_closes_connections_without_warning_puts_no_write_in_doubt(send, endpoint, receiver):
+    receiver.script("/", *[Step(hang_up=True)] * 100)
+    read, write = endpoint("GET"), endpoint("POST")
+    for _ in range(50):
+        send(read)
+        assert send(write).http_status == 201
+    assert len(receiver.effects) == 50
+
+
+def test_reads_share_a_connection_across_event_loops_but_no_cookies(send, endpoint, receiver):
+    receiver.script("/", Step(headers={"Set-Cookie": "session=someone"}))
+    for _ in range(3):
+        send(endpoint("GET"), timeout=None)
+    assert len({request.client_port for request in receiver.requests}) == 1
+    assert [request.headers["Cookie"] for request in receiver.requests] == [None] * 3
+
+
+def test_closing_the_clients_closes_their_connections(send, endpoint, receiver, clients):
+    assert send(endpoint("GET")).http_status == 200
+    clients.close()
+    wait_until_hung_up(receiver)
+
+
+def test_concurrent_callers_get_their_own_replies_beside_a_stalled_one(endpoint, receiver):
+    receiver.script("/stalled", stall())
+    backend = endpoint("GET", "/{id}")
+
+    async def main():
+        stalled = asyncio.create_task(backend.asend(attempt(backend, id="stalled")))
+        replies = await asyncio.gather(*(backend.asend(attempt(backend, id=n % 97)) for n in range(150)))
+        stalled.cancel()
+        return [reply.value["path"] for reply in replies]
+
+    assert asyncio.run(main()) == [f"/{n % 97}" for n in range(150)]
+
+
+def test_slow_set_up_is_outside_the_timeout_and_off_the_event_loop(endpoint, clients):
+    prepare, threads = clients.prepare, []
+
+    def slow_prepare():
+        threads.append(threading.current_thread())
+        time.sleep(1.1)
+        prepare()
+
+    clients.prepare = slow_prepare
+    backend = endpoint("GET")
+    assert asyncio.run(backend.asend(attempt(backend, timeout=1))).http_status == 200
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize("status", [301, 303, 307])
+def test_a_write_follows_no_redirect(send, endpoint, receiver, status):
+    receiver.script("/", Step(status=status, headers={"Location": "/elsewhere"}))
+    fault = send(endpoint("POST"))
+    assert (fault.kind, fault.http_status, len(receiver.requests)) == ("http", status, 1)
+
+
+def test_a_reads_headers_follow_redirects_only_within_their_origin(send, endpoint, receiver):
+    with Receiver() as other:
+        receiver.script("/", reject(302, headers={"Location": "/b"}), reject(307, headers={"Location": other.url}))
+        other.script("/", reject(302, headers={"Location": f"{receiver.url}/c"}))
+        assert send(endpoint("GET", "/a", headers={"X-Api-Key": "k"})).value["path"] == "/c"
+        assert [request.headers["X-Api-Key"] for request in receiver.requests + other.requests] == [
+            "k",
+            "k",
+            None,
+            None,
+        ]
+
+
+@pytest.mark.parametrize(("status", "onward"), [(303, ("GET", None)), (307, ("POST", {"q": "a"}))])
+def test_a_posted_read_is_redirected_as_its_status_says(send, endpoint, receiver, status, onward):
+    receiver.script("/", reject(status, headers={"Location": "/b"}))
+    send(endpoint("POST", write=False), {"q": "a"})
+    assert (receiver.requests[1].method, receiver.requests[1].body) == onward
+
+
+@pytest.mark.parametrize(
+    ("location", "requests"), [("/", MAX_REDIRECTS + 1), ("gopher:a", 1), ("http://127.0.0.1:port", 1)]
+)
+def test_an_endless_or_unusable_redirect_is_reported(send, endpoint, receiver, location, requests):
+    receiver.script("/", *[reject(302, headers={"Location": location})] * 20)
+    assert (send(endpoint("GET")).http_status, len(receiver.requests)) == (302, requests)
+
+
+def test_a_proxy_from_the_environment_is_used_and_its_refusal_to_tunnel_is_unsent(send, endpoint, monkeypatch):
+    target = unused_url()
+    with Receiver() as proxy:
+        monkeypatch.setenv("all_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        assert send(endpoint("GET", f"{target}/a")).value["path"] == f"{target}/a"
+        assert seen(send(endpoint("POST", target.replace("http", "https")))) == ("unsent", Reason.CONNECTION)
+
+
+def test_nothing_of_our_requests_is_logged_but_the_applications_are(send, endpoint, receiver, caplog):
+    import httpx2
+
+    caplog.set_level(logging.DEBUG)
+    receiver.script("/", reject(302, headers={"Location": "/?key=hunter2"}))
+    assert send(endpoint("GET", "/{id}?key=hunter2"), {"id": "hunter2"}).http_status == 200
+    assert [record for record in caplog.records if record.name.startswith("http")] == []
+    httpx2.get(receiver.url)
+    assert {"httpx2", "httpcore2.http11"} <= {record.name for record in caplog.records}
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_leaves_the_parents_connection_alone(receiver):
+    script = f"""
+        import os
+        from callward.backends.http import HttpBackend, HttpClients
+        from callward.contract.caller import Caller, Operation
+        from callward.contract.model import HttpEndpoint
+        from callward.engine.sending import Send
+
+        backend = HttpBackend(HttpEndpoint("GET", "{receiver.url}"), False, HttpClients())
+
+        def get():
+            print(backend.send(Send(backend, {{}}, Caller("u"), Operation(""), 60)).http_status, flush=True)
+
+        get()
+        if not (child := os.fork()):
+            get()
+            os._exit(0)
+        os.waitpid(child, 0)
+        get()
+    """
+    assert output_of(script).split() == ["200"] * 3
+    before, child, _ = (request.client_port for request in receiver.requests)
+    assert child != before
