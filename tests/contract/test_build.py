@@ -106,6 +106,7 @@ def test_the_manual_text_is_set_apart_from_the_sources():
         ({"http": {"url": POST["url"]}}, "Add the key 'method'"),
         ({"http": POST | {"url": "shop.example/x"}}, "a whole URL"),
         ({"http": POST | {"url": "https://shop.example:x/"}}, "a whole URL"),
+        ({"http": POST | {"url": "https://{name}.com/x"}}, "cannot choose the host"),
         ({"http": POST | {"url": "https://{host}/x"}}, "cannot choose the host"),
         ({"http": POST | {"url": "https://shop.example{path}"}}, "cannot choose the host"),
         ({"http": POST | {"url": "https://shop.example/{id"}}, "brace"),
@@ -119,6 +120,10 @@ def test_a_mistake_is_named_with_what_to_do(keys, words):
         write(**keys)
     assert str(raised.value).startswith("Tool 'pay'")
     assert words in str(raised.value)
+
+
+def test_an_argument_may_choose_a_subdomain():
+    assert write(http=POST | {"url": "https://{region}.shop.example/"}).http.url == "https://{region}.shop.example/"
 
 
 def test_a_window_that_holds_the_attempts_is_accepted():

@@ -28,7 +28,7 @@ def status(tool):
 
 
 def takes(*names):
-    return {"input_schema": {"properties": dict.fromkeys(names, True)}}
+    return {"python": print, "input_schema": {"properties": dict.fromkeys(names, True)}}
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,11 @@ def test_good_links_pass_in_any_order():
     for order in itertools.permutations(tools.items()):
         contracts = register(order)
         assert not any(missing_references(contract, contracts) for contract in contracts.values())
+
+
+def test_a_schema_that_only_tightens_a_servers_need_not_list_every_argument():
+    partial = READ | {"input_schema": {"properties": {"limit": {"maximum": 5}}}}
+    assert register([("a", WRITE | fact("b", depot="'A'")), ("b", partial)]).keys() == {"a", "b"}
 
 
 def test_another_guards_links_do_not_count():

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from pathlib import Path
 from typing import get_args
 
 import jsonschema_rs
@@ -63,3 +64,8 @@ def test_the_schema_and_the_loader_accept_the_same_kinds_of_value(key):
         except ContractError:
             loads = False
         assert validator.is_valid({"tools": {"t": keys}}) == loads, value
+
+
+def test_the_manual_lists_every_key():
+    manual = (Path(__file__).parents[2] / "docs" / "contracts.md").read_text(encoding="utf-8")
+    assert [key for key in {*TOOL, *SCHEMA["properties"]} - {"$schema"} if f"| `{key}` |" not in manual] == []

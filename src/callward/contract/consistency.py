@@ -136,7 +136,8 @@ def _check_link(reference: _Reference, target: Contract) -> None:
     effects, advice = _EFFECTS[reference.key]
     if target.effect not in effects:
         raise reference.place.error(f"The effect of {target.name!r} is {target.effect}. {advice}")
-    names = listed_arguments(target)
+    # The schema in a contract for a server's tool only tightens the server's, and need not list every argument.
+    names = listed_arguments(target) if target.http or target.python else None
     if names is None or reference.passes is None:
         return
     for name in sorted(reference.passes - names):

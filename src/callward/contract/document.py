@@ -56,13 +56,16 @@ class Document:
         for name, value in sorted(self.variables.items(), key=lambda item: -len(item[1])):
             if len(value) >= _SHORTEST_SECRET:
                 message = message.replace(value, f"${{{name}}}").replace(repr(value)[1:-1], f"${{{name}}}")
-        return ContractError(f"{self.path}, line {line}: {message}" if line else f"{self.path}: {message}")
+        error = ContractError(f"{self.path}, line {line}: {message}" if line else f"{self.path}: {message}")
+        error.line = line
+        return error
 
     def line_of(self, path: Sequence[str | int]) -> int | None:
         """The line of the last key along `path` that the file holds."""
         try:  # JSON is read as YAML only now, since that is slow.
             reader = self._yaml or self._parse_yaml(self._text.replace("\t", " "))
         except BadDocument:
+            self._text = ""  # No later call need try again.
             return None
         value, line = reader.data, None
         for step in path:

@@ -39,8 +39,9 @@ def _url(value: object, place: Place) -> str:
     if isinstance(value, Expanded):  # Braces from the environment are data, never a placeholder.
         url = fill(value.written, lambda name: value.values[name].replace("{", "%7B").replace("}", "%7D"))
     url = url.strip()
-    if re.match(r"([^/?#]*//)?[^/?#]*\{", url):
-        raise place.error("An argument cannot choose the host. Put {name} in the path or the query.")
+    authority = re.split(r"[/?#]", url.split("//", 1)[-1])[0]
+    if "{" in authority and not re.fullmatch(r"[^@:]*(\.[\w-]+){2}(:\d+)?", authority):
+        raise place.error("An argument cannot choose the host. Put {name} in a subdomain, the path or the query.")
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()

@@ -10,6 +10,8 @@ class ContractError(ValueError):
     """The tool whose contract holds the mistake, if that is known."""
     path: tuple[str | int, ...] = ()
     """The keys that lead to the mistake within that contract."""
+    line: int | None = None
+    """Its line in a contract file."""
 
 
 class JournalError(Exception):

@@ -1,0 +1,144 @@
+"""`callward lint` and `callward schema`: the mistakes in a contract file, and what it leaves unguarded."""
+
+import json
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
+
+import typer
+
+from callward.cli.terminal import visible
+from callward.contract.consistency import missing_references
+from callward.contract.errors import ContractError
+from callward.contract.model import Contract, StatusLookup
+from callward.contract.values import suggest
+
+if TYPE_CHECKING:
+    from callward.engine.tool import Tool
+
+ADVICE = {
+    "no_effect": "It has no `effect`, so it runs as a write that may repeat, unless its server hints otherwise.",
+    "no_input_schema": "Any arguments are sent on. Add `input_schema`.",
+    "no_timeout": "A call can hang for ever. Give `timeout` a number of seconds.",
+    "read_changes_data": "Its HTTP method changes data, and a read is retried freely. Check its `effect`.",
+    "no_permission": "Every caller may run it. Add `allow` or `approval`.",
+    "no_reply_check": "Any reply that is not an error counts as success. Add `output_schema`, `match` or `verify`.",
+    "no_key": "Another conversation can do the same action again. If it must happen once, add `key`.",
+    "no_status_check": "Only a person can settle a write in doubt. Add `status` or `idempotency_window`.",
+    "id_not_sent": (
+        "It relies on the operation id, which the receiver is never given, so a write may happen twice. "
+        "Add `http.operation_header`, or an Operation parameter."
+    ),
+}
+
+
+class Finding(NamedTuple):
+    level: Literal["error", "warning"]
+    code: str
+    tool: str | None
+    line: int | None
+    message: str
+
+
+def lint(
+    file: Annotated[Path, typer.Argument(help="A contract file. Its Python modules are imported; no tool is called.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one finding a line, as JSON.")] = False,
+) -> None:
+    """Find mistakes in a contract file, and list what it leaves unguarded. Exits with 2 if there is a mistake."""
+    try:
+        findings = _examine(file)
+    except ContractError as error:
+        if not as_json:
+            raise
+        findings = [Finding("error", "invalid", error.tool, error.line, str(error))]
+    errors = sum(finding.level == "error" for finding in findings)
+    if as_json:
+        for finding in findings:
+            print(json.dumps(finding._asdict()))
+    else:
+        _print_by_tool(file, findings)
+        print(f"Errors: {errors}. Warnings: {len(findings) - errors}.")
+    raise typer.Exit(2 if errors else 0)
+
+
+def schema() -> None:
+    """Print the JSON Schema of contract files, for editors."""
+    from callward.contract.file import SCHEMA_PATH
+
+    print(SCHEMA_PATH.read_text(encoding="utf-8"), end="")
+
+
+def _examine(path: Path) -> list[Finding]:
+    from callward.contract.file import is_glob
+    from callward.guard import Guard
+
+    with Guard.from_file(path) as guard:
+        file, tools = guard.file, guard.registered
+    assert file
+    contracts = {name: tool.contract for name, tool in tools.items()}
+    findings = []
+    for name in file.tools:
+        line = file.line_of(name)
+        if name not in tools:
+            is_hidden = file.tools[name].get("internal") or file.tools[name].get("allow") is False
+            codes = [] if is_glob(name) or is_hidden else ["no_effect"]
+        else:
+            codes = list(_gaps(tools[name]))
+            for other in missing_references(contracts[name], contracts):
+                if not any(fnmatchcase(other, entry) for entry in file.tools):
+                    advice = f"{suggest(other, file.tools)} If it comes from elsewhere, list it here with its `effect`."
+                    findings.append(
+                        Finding("error", "missing_tool", name, line, f"There is no tool {other!r}. {advice}")
+                    )
+        findings += [Finding("warning", code, name, line, ADVICE[code]) for code in codes]
+    return findings
+
+
+def _gaps(tool: "Tool") -> Iterator[str]:
+    contract = tool.contract
+    if contract.timeout is None:
+        yield "no_timeout"
+    if contract.effect == "read" and contract.http and contract.http.method not in ("GET", "POST"):
+        yield "read_changes_data"
+    if contract.internal:
+        return
+    if contract.http and tool.input_schema is None:
+        yield "no_input_schema"
+    if contract.effect == "read":
+        return
+    if not tool.permissions and not contract.approval:
+        yield "no_permission"
+    if not tool.verifies:
+        yield "no_reply_check"
+    if contract.effect == "write" and not contract.key:
+        yield "no_key"
+    if contract.effect == "write" and not contract.status and not contract.idempotency_window:
+        yield "no_status_check"
+    if _relies_on_id(contract) and _withholds_id(contract):
+        yield "id_not_sent"
+
+
+def _relies_on_id(contract: Contract) -> bool:
+    """A status check that is given none of the call's arguments has only the id to go by."""
+    status = contract.status
+    hooks = list(status.lookup.args.values()) if isinstance(status, StatusLookup) else [status] if status else []
+    return bool(contract.idempotency_window or (hooks and all(hook.reads == frozenset() for hook in hooks)))
+
+
+def _withholds_id(contract: Contract) -> bool:
+    from callward.backends.signature import Signature
+    from callward.contract.caller import Operation
+
+    if contract.python:
+        return Operation not in Signature(contract.python).injected.values()
+    return contract.http is not None and not contract.http.operation_header
+
+
+def _print_by_tool(path: Path, findings: list[Finding]) -> None:
+    heading = None
+    for finding in findings:
+        if finding.tool != heading:
+            heading = finding.tool
+            print(visible(f"{path}:{finding.line}: {heading}"))
+        print(visible(f"  {finding.level} {finding.code}: {finding.message}"))
