@@ -1,0 +1,94 @@
+import pytest
+
+from callward import Reason
+from callward.contract.build import build_contract
+from callward.engine.classify import classify
+from callward.engine.sending import Fault
+
+
+class CardDeclined(Exception):
+    pass
+
+
+def judged(fault, args=None, **keys):
+    failure = classify(fault, build_contract("pay", {"effect": "write", **keys}), args or {})
+    return failure.reason, failure.possible
+
+
+@pytest.mark.parametrize(
+    ("status", "reason", "possible"),
+    [
+        (202, "bad_reply", True),
+        (303, "bad_reply", True),
+        (400, "invalid", False),
+        (401, "unauthenticated", False),
+        (403, "forbidden", False),
+        (404, "not_found", False),
+        (408, "timeout", True),
+        (409, "business_rule", False),
+        (422, "invalid", False),
+        (429, "rate_limited", False),
+        (500, "unavailable", True),
+        (503, "unavailable", True),
+    ],
+)
+def test_a_status_tells_of_the_effect_only_on_our_own_transport(status, reason, possible):
+    assert judged(Fault("http", http_status=status)) == (reason, possible)
+    assert judged(Fault("exception", http_status=status)) == (reason, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("upstream request timed out", "timeout"),
+        ("ReadTimeout", "timeout"),
+        ("context deadline exceeded", "timeout"),
+        ("İstek ZAMAN AŞIMINA uğradı", "timeout"),
+        ("Connection reset by peer", "connection"),
+        ("read ECONNRESET", "connection"),
+        ("Error: 503 Service Unavailable", "unavailable"),
+        ("upstream returned 502", "unavailable"),
+        ("HTTP 500.", "unavailable"),
+    ],
+)
+def test_a_report_that_speaks_of_a_lost_answer_leaves_doubt(text, reason):
+    assert judged(Fault("report", text=text)) == (reason, True)
+    assert judged(Fault("report", Reason.BUSINESS_RULE, text=text)) == ("business_rule", True)
+
+
+@pytest.mark.parametrize("text", ["the limit is 500", "order 503 is closed", "error 5001", "retry, it is safe"])
+def test_a_plain_report_claims_no_effect(text):
+    assert judged(Fault("report", text=text)) == ("tool_error", False)
+
+
+def test_a_mapped_exception_is_the_tools_own_report():
+    errors = {CardDeclined: "business_rule"}
+    assert judged(Fault("exception", error=CardDeclined()), errors=errors) == ("business_rule", False)
+    assert judged(Fault("exception", error=ValueError()), errors=errors) == ("tool_error", True)
+
+
+@pytest.mark.parametrize("seen", [{"reason": Reason.TIMEOUT}, {"http_status": 502}, {"text": "gateway timed out"}])
+def test_a_broad_mapping_cannot_hide_a_lost_answer(seen):
+    assert judged(Fault("exception", error=CardDeclined(), **seen), errors={Exception: "invalid"}) == ("invalid", True)
+
+
+def test_a_phrase_that_the_model_supplied_proves_nothing():
+    errors = [{"status": 500, "contains": "period is over", "reason": "business_rule"}]
+    fault = Fault("http", http_status=500, text="crashed while saving: The Period Is Over")
+    assert judged(fault, errors=errors) == ("business_rule", False)
+    assert judged(fault, {"note": "the period is over"}, errors=errors) == ("business_rule", True)
+
+
+@pytest.mark.parametrize(
+    ("fault", "shown"),
+    [
+        (Fault("report", text="words"), True),
+        (Fault("http", http_status=409, text="words"), True),
+        (Fault("report", Reason.UNAUTHENTICATED, text="words"), False),
+        (Fault("http", http_status=401, text="words"), False),
+        (Fault("http", http_status=500, text="words"), False),
+        (Fault("exception", text="words"), False),
+    ],
+)
+def test_only_the_tools_own_report_may_reach_the_model(fault, shown):
+    assert classify(fault, build_contract("pay", {"effect": "write"}), {}).report == ("words" if shown else None)
