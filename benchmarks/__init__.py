@@ -1,0 +1,1 @@
+"""Callward beside its peers. Run them all with `python -m benchmarks`."""
