@@ -45,14 +45,17 @@ class Guard:
         if not retention > 0:
             raise ContractError("`retention` must be a number of seconds above 0.")
         self.name = name
-        self._runtime = runtime = self._assemble(journal, retention)
-        self._engine, self._driver = runtime.engine, runtime.driver
-        self.journal = runtime.journal
-        self.desk = Desk(runtime.journal, name)
+        runtime = self._assemble(journal, retention)
+        self._attach(runtime)
         weakref.finalize(self, runtime.close)
 
     def _assemble(self, journal: Location | None, retention: float) -> Runtime:
         return Runtime(self.name, open_store(journal), retention, SystemClock(), SystemRandom())
+
+    def _attach(self, runtime: Runtime) -> None:
+        self._runtime, self._engine, self._driver = runtime, runtime.engine, runtime.driver
+        self.journal = runtime.journal
+        self.desk = Desk(runtime.journal, self.name)
 
     @classmethod
     def from_file(cls, path: Location, *, name: str | None = None, journal: Location | None = None) -> Self:

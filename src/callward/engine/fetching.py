@@ -20,7 +20,7 @@ def next_attempt(engine: Engine, call: Call) -> Send:
     assert backend
     timeout = attempt_timeout(engine, call)
     call.attempts += 1
-    return Send(backend, call.lend_args(), call.caller, call.operation, timeout)
+    return Send(backend, call.lend_args(), call.caller, call.operation, timeout, tool=call.name)
 
 
 def fetch(engine: Engine, call: Call) -> Steps[Reply | Failure]:

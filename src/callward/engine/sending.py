@@ -59,6 +59,7 @@ class Send:
     """Set for writes. Call it, from any thread, with a result that came after a timeout or a cancellation."""
     started: bool = False
     """Set by the driver as it hands the attempt to the backend."""
+    tool: str = ""
 
 
 class Backend(Protocol):

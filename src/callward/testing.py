@@ -1,0 +1,306 @@
+"""Scripted faults and a fake clock, for testing your own contracts without sleeping."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from random import SystemRandom
+from typing import Any, NamedTuple, Self, TypeVar
+
+from callward.backends.exceptions import observe
+from callward.contract.errors import JournalError
+from callward.engine import retention, settling
+from callward.engine.effects import Steps, Wait
+from callward.engine.sending import Fault, Reply, Result, Send
+from callward.engine.transactions import Transaction
+from callward.guard import Guard
+from callward.journal.journal import Journal
+from callward.journal.sqlite import SqliteStore
+from callward.outcome.plain import to_plain
+from callward.outcome.terms import Reason
+from callward.runtime.clock import SystemClock
+from callward.runtime.driver import Driver
+from callward.runtime.runtime import Runtime
+
+__all__ = [
+    "Crash",
+    "Sandbox",
+    "Sent",
+    "Step",
+    "cannot_connect",
+    "crashes",
+    "disconnects",
+    "http_error",
+    "raises",
+    "replies",
+    "runs",
+    "runs_late",
+    "times_out",
+]
+
+T = TypeVar("T")
+
+
+class Crash(BaseException):
+    """Comes out of a call whose process has died, as scripted by `crashes`."""
+
+
+class Sent(NamedTuple):
+    """One attempt."""
+
+    arguments: dict[str, Any]
+    operation_id: str
+    at: float
+    """Seconds since the sandbox began."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """What becomes of one attempt. Make one with the functions below."""
+
+    applied: bool
+    """The real tool runs, whatever the guard then gets to see."""
+    result: Result | type[Crash] | None = None
+    """What the guard sees; None is the real tool's own result."""
+    hangs: bool = False
+    delay: float = 0
+
+
+def runs() -> Step:
+    """The real tool runs and answers, as it does once the script is used up."""
+    return Step(True)
+
+
+def runs_late(after: float) -> Step:
+    """The real tool runs and answers `after` seconds from now, even if the attempt has timed out by then."""
+    return Step(True, delay=_seconds(after))
+
+
+def replies(value: Any, *, applied: bool = False) -> Step:
+    """This reply comes back, and goes through the contract's checks."""
+    return Step(applied, Reply(data := to_plain(value), data))
+
+
+def raises(error: Exception, *, applied: bool = False) -> Step:
+    """The tool raises this."""
+    return Step(applied, observe(error))
+
+
+def http_error(status: int, body: str = "", *, retry_after: float | None = None, applied: bool = False) -> Step:
+    """The tool's HTTP endpoint answers with this status."""
+    if status != 202 and not 300 <= status <= 599:
+        raise ValueError(f"The status {status} is no error. Script a success with replies(value).")
+    return Step(applied, Fault("http", None, status, body, retry_after))
+
+
+def cannot_connect() -> Step:
+    """The request provably never leaves."""
+    return Step(False, Fault("unsent", Reason.CONNECTION))
+
+
+def times_out(*, applied: bool) -> Step:
+    """No reply ever comes. The clock moves on by the attempt's timeout."""
+    return Step(applied, Fault("lost", Reason.TIMEOUT), hangs=True)
+
+
+def disconnects(*, applied: bool) -> Step:
+    """The connection is lost before the reply."""
+    return Step(applied, Fault("lost", Reason.CONNECTION))
+
+
+def crashes(*, applied: bool) -> Step:
+    """The process dies in mid-attempt and records nothing more. The call raises `Crash`, and the guard restarts."""
+    return Step(applied, Crash)
+
+
+class Sandbox:
+    """Inside `with`, the guard keeps its tools and has an empty journal in memory, no memories, and a fake clock."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard, self._real = guard, guard._runtime
+        self._clock = _FakeClock()
+        self._scripts: dict[str, deque[Step]] = {}
+        self._sent: dict[str, list[Sent]] = {}
+        self._delayed: list[tuple[float, Send]] = []
+        self._late_results: deque[Steps[Any]] = deque()
+        self._tools_running: list[None] = []
+        self._journal_down = False
+
+        real = self._real.engine
+        store = SqliteStore(None, self._clock.time)
+        self._runtime = runtime = Runtime(real.name, store, real.retention, self._clock, SystemRandom())
+        self._driver = Driver(runtime.journal, self._clock)
+        runtime.registry, runtime.driver = self._real.registry, _Intercepting(runtime.journal, self._intercept)
+        self._engine = engine = runtime.engine
+        engine.tools, engine.undone_by, engine.secrets = real.tools, real.undone_by, real.secrets
+        engine.spawn = self._late_results.append
+
+    def __enter__(self) -> Self:
+        self._guard._attach(self._runtime)
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        self._guard._attach(self._real)
+        unused = [f"{len(steps)} for {tool!r}" for tool, steps in self._scripts.items() if steps]
+        if unused and error is None:
+            raise AssertionError(f"Scripted steps were never used: {', '.join(unused)}.")
+
+    def script(self, tool: str, *steps: Step) -> None:
+        """Each of the tool's next attempts takes one step, also where it serves as a fact, status or fallback."""
+        if tool not in self._engine.tools:
+            raise ValueError(f"The guard has no tool {tool!r}. It has: {', '.join(self._engine.tools) or 'none'}.")
+        if not all(isinstance(step, Step) for step in steps):
+            raise TypeError("A script is made of steps, such as replies(value) or times_out(applied=True).")
+        self._scripts.setdefault(tool, deque()).extend(steps)
+
+    def sent(self, tool: str) -> list[Sent]:
+        """Every attempt at the tool so far, scripted or not."""
+        return list(self._sent.get(tool, ()))
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds on the fake clock since the sandbox began."""
+        return self._clock.elapsed
+
+    def advance(self, seconds: float) -> None:
+        """Lets time pass: late tools run, and holds, windows, approvals and retention run out."""
+        self._driver.run(self._idle(seconds))
+
+    async def aadvance(self, seconds: float) -> None:
+        await self._driver.arun(self._idle(seconds))
+
+    def restart(self) -> None:
+        """The guard forgets all that a new process would not know, and keeps its journal."""
+        self._engine.start_afresh()
+
+    @contextmanager
+    def journal_down(self) -> Iterator[None]:
+        """Inside `with`, the calls' every use of the journal fails."""
+        self._journal_down = True
+        try:
+            yield
+        finally:
+            self._journal_down = False
+
+    def _intercept(self, steps: Steps[T]) -> Steps[T]:
+        answer: Any = None
+        advance: Callable[[Any], Any] = steps.send
+        while True:
+            try:
+                effect = advance(answer)
+            except StopIteration as finished:
+                result: T = finished.value
+                return result
+            try:
+                answer, advance = (yield from self._perform(effect)), steps.send
+            except Crash:
+                steps.close()
+                self.restart()
+                raise
+            except GeneratorExit:
+                steps.close()
+                raise
+            except BaseException as error:
+                answer, advance = error, steps.throw
+
+    def _perform(self, effect: Any) -> Steps[Any]:
+        if isinstance(effect, Transaction) and self._journal_down:
+            raise JournalError("The journal is down, as scripted.")
+        if isinstance(effect, Send):
+            return (yield from self._attempt(effect))
+        if not isinstance(effect, Wait):
+            return (yield effect)
+        # A call that waits for its twin must not run through its deadline while the real tool is still at work.
+        yield Wait(effect.seconds if self._tools_running else 0)
+        return (yield from self._pass(effect.seconds))
+
+    def _attempt(self, attempt: Send) -> Steps[Result]:
+        attempt.started = True
+        self._sent.setdefault(attempt.tool, []).append(Sent(deepcopy(attempt.args), attempt.operation.id, self.elapsed))
+        script = self._scripts.get(attempt.tool)
+        step = script.popleft() if script else runs()
+        if attempt.timeout is not None and step.delay > attempt.timeout:
+            self._delayed.append((self.elapsed + step.delay, attempt))
+            step = times_out(applied=False)
+        elif step.delay:
+            yield from self._pass(step.delay)
+        if step.result is None:
+            return (yield from self._run_tool(attempt))
+        if step.applied:
+            yield from self._run_tool(replace(attempt, late=None))
+        if isinstance(step.result, type):
+            raise Crash
+        if step.hangs:
+            yield from self._pass(attempt.timeout or 0)
+        return deepcopy(step.result) if isinstance(step.result, Reply) else step.result
+
+    def _run_tool(self, attempt: Send) -> Steps[Result]:
+        self._tools_running.append(None)
+        try:
+            result: Result = yield attempt
+        finally:
+            self._tools_running.pop()
+        return result
+
+    def _idle(self, seconds: float) -> Steps[None]:
+        yield from self._pass(_seconds(seconds))
+        with suppress(JournalError):
+            while (yield from self._perform(retention.tidy())):
+                pass
+
+    def _pass(self, seconds: float) -> Steps[None]:
+        end = self.elapsed + seconds
+        while due := [one for one in self._delayed if one[0] <= end]:
+            at, attempt = first = min(due, key=lambda one: one[0])
+            self._delayed = [one for one in self._delayed if one is not first]
+            yield from self._move_clock(at)
+            result = yield from self._run_tool(attempt)
+            if attempt.late:
+                attempt.late(result)
+            yield from self._record_late_results()
+        yield from self._move_clock(end)
+        yield from self._record_late_results()
+
+    def _move_clock(self, to: float) -> Steps[None]:
+        self._clock.elapsed = max(self.elapsed, to)
+        for lease, operation_id in self._engine.leases.copy().items():
+            with suppress(JournalError):
+                yield from self._perform(settling.renew(operation_id, lease))
+
+    def _record_late_results(self) -> Steps[None]:
+        while self._late_results:
+            with suppress(JournalError):
+                yield from self._intercept(self._late_results.popleft())
+
+
+class _FakeClock(SystemClock):
+    def __init__(self) -> None:
+        self._start, self.elapsed = time.time(), 0.0
+
+    def monotonic(self) -> float:
+        return self.elapsed
+
+    def time(self) -> float:
+        return self._start + self.elapsed
+
+
+class _Intercepting(Driver):
+    def __init__(self, journal: Journal, intercept: Callable[[Steps[Any]], Steps[Any]]) -> None:
+        super().__init__(journal, SystemClock())
+        self._intercept = intercept
+
+    def run(self, steps: Steps[T]) -> T:
+        result: T = super().run(self._intercept(steps))
+        return result
+
+    async def arun(self, steps: Steps[T]) -> T:
+        result: T = await super().arun(self._intercept(steps))
+        return result
+
+
+def _seconds(seconds: float) -> float:
+    if not 0 <= seconds < float("inf"):
+        raise ValueError(f"Time only moves forward, by a finite number of seconds: {seconds!r} is none.")
+    return seconds
