@@ -148,7 +148,7 @@ def test_a_call_that_never_left_is_said_not_to_have_been_sent(detail):
 
 def test_the_user_is_told_whether_trouble_looks_passing():
     assert "looks temporary" in failure("timeout").for_user
-    assert "not help" in failure("forbidden").for_user
+    assert "unlikely to help" in failure("forbidden").for_user
 
 
 @pytest.mark.parametrize(("wait", "seconds", "words"), [(29.2, 30, "30 seconds"), (600, 600, "10 minutes")])

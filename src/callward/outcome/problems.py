@@ -115,6 +115,6 @@ def reply_problem(problem: Problem, words: ModuleType, locale: str) -> str:
         return say["reply_verify"]
     if not problem.field:
         return say["reply_whole"].format(quoted(problem.rule))
-    if problem.rule == "match":
-        return say["reply_match"].format(quoted(problem.field))
+    if problem.rule in ("match", "required"):
+        return say["reply_match" if problem.rule == "match" else "reply_lacks"].format(quoted(problem.field))
     return say["reply_field"].format(quoted(problem.field), quoted(problem.rule))

@@ -115,7 +115,7 @@ def _refused(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
         # No rule's message is given: a rule that could not be checked has not been broken.
         parts.append(say["permission_unverified" if outcome.stage == "permission" else "rules_unverified"])
         if to_model and outcome.cause:
-            parts.append(say["lookup_passing" if outcome.cause in PASSING else "lookup_lasting"].format(outcome.cause))
+            parts.append(say["cause"].format(outcome.cause))
     elif to_model and reason == Reason.UNKNOWN_TOOL:
         parts.append(say["unknown_tool"].format(quoted(outcome.tool)))
         if outcome.suggestions:
@@ -188,8 +188,8 @@ def _failure(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
 
 def _failed(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     say = words.SENTENCES
-    if outcome.detail in (Detail.BREAKER_OPEN, Detail.NO_JOURNAL) and not outcome.attempts:
-        return [say["failed_unsent"], say[outcome.detail]]
+    if outcome.detail in (Detail.BREAKER_OPEN, Detail.NO_JOURNAL):
+        return [say["failed_again" if outcome.attempts else "failed_unsent"], say[outcome.detail]]
     if words is not model:
         headline = say["failed" if outcome.write else "failed_read"]
     else:

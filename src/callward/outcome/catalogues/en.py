@@ -22,6 +22,7 @@ SENTENCES = {
     "failed": "The request could not be completed.",
     "failed_read": "The information could not be retrieved.",
     "failed_unsent": "This request was not sent.",
+    "failed_again": "This request failed, and was not sent again.",
     "nothing_changed": "Nothing was changed.",
     "tool_says_failed": "Part of it may have gone through, so check before trying again.",
     "breaker_open": "The service has been failing, so requests to it are paused for a short while.",
@@ -32,13 +33,13 @@ SENTENCES = {
     "journal_unread": "This request was not sent, but the record of earlier attempts could not be read.",
     "broken_schema": "The service is set up incorrectly; the fault is not in your request.",
     "permission_unverified": "Your permission for it could not be checked.",
-    "rules_unverified": "The checks that it needs could not be completed.",
+    "rules_unverified": "The necessary checks could not be completed.",
     "passing": "The problem looks temporary.",
-    "lasting": "Trying again as it is will probably not help.",
+    "lasting": "Simply trying again is unlikely to help.",
     "arguments": "The request",
     "value": "The value of %s",
     "invalid": "{} is not valid.",
-    "unnamed": "It includes a detail that this action does not take.",
+    "unnamed": "The request includes a detail that this action does not take.",
     "more_problems": "There are other problems too.",
     "field_breaks": "The value of {} does not meet the rule {}.",
     "call_breaks": "It does not meet the rule {}.",
@@ -59,7 +60,7 @@ REFUSALS = {
     Reason.ALTERED: "The assistant changed it after it was refused, and that choice is yours.",
     Reason.DENIED: "It was not approved.",
     Reason.DUPLICATE: "The same action has already been carried out, and it can be done only once.",
-    Reason.LOOP: "An attempt failed a moment ago, so it was held back.",
+    Reason.LOOP: "It was held back because an attempt had just failed.",
 }
 
 FAILURES = {
@@ -88,6 +89,7 @@ APPROVALS = {
 STEPS = {
     NextStep.FIX_CALL: "The assistant can correct this and try again.",
     NextStep.ASK_USER: "How would you like to go on?",
+    NextStep.AWAIT_APPROVAL: "Once it is approved, the assistant can send it.",
     NextStep.TRY_LATER: "Please try again shortly.",
     NextStep.VERIFY: "Please have it checked before trying again.",
     NextStep.CONTACT_OPERATOR: "Please contact support.",

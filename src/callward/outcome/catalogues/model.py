@@ -1,5 +1,6 @@
 """What the model is told. It is English whatever the caller's locale."""
 
+from callward.outcome.catalogues import en
 from callward.outcome.terms import Detail, NextStep, Reason
 
 SENTENCES = {
@@ -22,12 +23,13 @@ SENTENCES = {
     "failed": "Failed.",
     "failed_after": "Failed after {} attempts.",
     "failed_unsent": "Failed: this call was not sent.",
+    "failed_again": "Failed: this call was not sent again.",
     "nothing_changed": "Nothing was changed.",
-    "tool_says_failed": "That is only the tool's word: part of the work may have been done.",
+    "tool_says_failed": "It did not say how far it got, so part of the work may have been done.",
     "no_data": "There is no result; do not make one up.",
     "breaker_open": "The tool has kept failing, so calls to it are paused for a short while.",
     "no_journal": "The record of operations could not be written, and no write goes out without it.",
-    "unknown": "Could not be verified: this write may or may not have taken effect.",
+    "unknown": "Could not be verified: the action may or may not have taken effect.",
     "still_running": "It may still be running.",
     "key_in_doubt": "This call was not sent, since another write for the same action is still unsettled.",
     "journal_unread": "This call was not sent, but an earlier try cannot be ruled out: the record of operations is "
@@ -35,8 +37,7 @@ SENTENCES = {
     "broken_schema": "The tool's own schema is faulty, so no call to it can be checked. Your call is not at fault.",
     "permission_unverified": "The user's permission could not be checked.",
     "rules_unverified": "The business rules could not be checked.",
-    "lookup_passing": "A look-up failed for a reason that may pass ({}).",
-    "lookup_lasting": "A look-up failed ({}).",
+    "cause": "Cause: {}.",
     "unknown_tool": "There is no tool named {}.",
     "suggestions": "Tools with similar names: {}.",
     "arguments": "The arguments object",
@@ -50,6 +51,7 @@ SENTENCES = {
     "changed_field": "Changed: {}.",
     "reply_match": "Its {} does not match the request.",
     "reply_verify": "It does not meet the contract's condition for success.",
+    "reply_lacks": "It lacks {}.",
     "reply_field": "Its {} does not fit the output schema ({}).",
     "reply_whole": "It does not fit the output schema ({}).",
     "sent_field": "The field is {}.",
@@ -64,7 +66,7 @@ SENTENCES = {
 }
 
 REFUSALS = {
-    Reason.PERMISSION: "This user is not allowed to make this call. Do not try to get around that.",
+    Reason.PERMISSION: "This user is not allowed to make this call.",
     Reason.ALTERED: "It changes a request that was just refused, and the user has not spoken since.",
     Reason.DENIED: "A person declined to approve it.",
     Reason.DUPLICATE: "This action has already been carried out, and may happen only once.",
@@ -87,7 +89,7 @@ FAILURES = {
 }
 
 APPROVALS = {
-    Detail.REPEAT: "The same write has already been done, and this would do it again.",
+    Detail.REPEAT: "The same write is already done, so approval is needed only if the user wants it twice.",
     Detail.REWORDED: "It looks like an earlier write in other words, and that one may have taken effect.",
     Detail.AFTER_ERROR: "The same write reported an error earlier, but may have taken effect.",
     Detail.AFTER_PAUSE: "The same write was begun earlier and paused, so part of it may have taken effect.",
@@ -102,35 +104,27 @@ STEPS = {
     NextStep.TRY_LATER: "Tell the user; the same call may be tried later.",
     NextStep.VERIFY: "Tell the user that it must be checked. Do not say that it succeeded or failed, and do not try "
     "to do it another way.",
-    NextStep.CONTACT_OPERATOR: "Do not repeat the call. Tell the user that whoever runs this system must look into it.",
+    NextStep.CONTACT_OPERATOR: "Do not repeat the call or try to get around this. Tell the user to contact support.",
     NextStep.STOP: "Stop making this call, and tell the user what happened. Do not change their request to get past "
     "a check.",
 }
 
 FORMATS = {
-    "cut_off": "The arguments are cut off before the JSON ends. Send them whole.",
-    "trailing_text": "Text follows the JSON object. Send the object alone.",
-    "several_objects": "The arguments hold more than one JSON object. Make a separate call for each.",
-    "duplicate_key": "A key is given twice{where}. Give each key once.",
-    "non_finite": "A number is NaN, infinite or too large{where}. Use a finite number.",
-    "lone_surrogate": "A string holds half of a Unicode surrogate pair{where}. Write the whole character.",
-    "python_literal": "The arguments are Python, not JSON. Use double quotes, and true, false and null.",
-    "json_string": "JSON is wrapped in a string{where}. Send the value itself, without the outer quotes.",
+    "cut_off": "The arguments are cut off before the JSON ends.",
+    "trailing_text": "Text follows the JSON object, which must stand alone.",
+    "several_objects": "The arguments hold more than one JSON object: each needs a separate call.",
+    "duplicate_key": "A key is given twice{where}.",
+    "non_finite": "A number is NaN, infinite or too large{where}.",
+    "lone_surrogate": "A string holds half of a Unicode surrogate pair{where}.",
+    "python_literal": "The arguments are Python, not JSON, which takes double quotes, and true, false and null.",
+    "json_string": "JSON is wrapped in a string{where}: the value itself is wanted, without the outer quotes.",
     "not_object": "The arguments must be one JSON object, with the arguments' names as its keys.",
     "not_json": "The arguments are not valid JSON{where}.",
     "too_large": "The arguments are over the size limit{limit}.",
     "too_deep": "The arguments are nested deeper than the limit{limit}.",
 }
 
-LIMITS = {
-    "type": "%s must be %s.",
-    "enum": "%s must be one of %s.",
-    "const": "%s must be %s.",
-    "minimum": "%s must be at least %s.",
-    "maximum": "%s must be at most %s.",
-    "exclusiveMinimum": "%s must be greater than %s.",
-    "exclusiveMaximum": "%s must be less than %s.",
-    "multipleOf": "%s must be a multiple of %s.",
+LIMITS = en.LIMITS | {
     "minLength": "%s is too short: its length must be at least %s.",
     "maxLength": "%s is too long: its length must be at most %s.",
     "pattern": "%s must match the pattern %s.",
@@ -149,7 +143,7 @@ RULES = {
     "propertyNames": "%s has a key that its schema does not allow.",
     "anyOf": "%s fits none of the forms that its schema allows.",
     "oneOf": "%s must fit exactly one of the forms that its schema allows.",
-    "json_string": "%s is JSON wrapped in a string. Send the value itself, without the outer quotes.",
+    "json_string": "%s is JSON wrapped in a string: the value itself is wanted, without the outer quotes.",
     "dependencies": "%s is required along with another argument that was given.",
     "not": "%s is not allowed as given.",
 }

@@ -22,11 +22,12 @@ SENTENCES = {
     "failed": "İşlem tamamlanamadı.",
     "failed_read": "Bilgi alınamadı.",
     "failed_unsent": "Bu istek gönderilmedi.",
+    "failed_again": "İstek başarısız oldu ve yeniden gönderilmedi.",
     "nothing_changed": "Hiçbir değişiklik yapılmadı.",
     "tool_says_failed": "İşlemin bir kısmı gerçekleşmiş olabilir; yeniden denemeden önce kontrol edin.",
     "breaker_open": "Servis art arda hata verdiği için isteklere kısa bir süre ara verildi.",
     "no_journal": "İstek kayda alınamadı; kayıt olmadan gönderilmesi güvenli değil.",
-    "unknown": "İşlem doğrulanamadı: gerçekleşmiş de olabilir, gerçekleşmemiş de.",
+    "unknown": "İşlem doğrulanamadı: gerçekleşip gerçekleşmediği bilinmiyor.",
     "still_running": "İşlem hâlâ sürüyor olabilir.",
     "key_in_doubt": "Aynı işlem için daha önce yapılan isteğin sonucu henüz belli olmadığından bu istek gönderilmedi.",
     "journal_unread": "Bu istek gönderilmedi, ancak önceki denemelerin kayıtları okunamadı.",
@@ -34,7 +35,7 @@ SENTENCES = {
     "permission_unverified": "Bu işlem için yetkiniz olup olmadığı kontrol edilemedi.",
     "rules_unverified": "Gerekli kontroller tamamlanamadı.",
     "passing": "Sorun geçici görünüyor.",
-    "lasting": "Aynı şekilde yeniden denemek büyük olasılıkla sonucu değiştirmez.",
+    "lasting": "Sorun, yeniden denemekle çözülecek gibi görünmüyor.",
     "arguments": "İstek",
     "value": "%s alanı",
     "invalid": "{} geçerli değil.",
@@ -79,15 +80,16 @@ FAILURES = {
 
 APPROVALS = {
     Detail.REPEAT: "Aynı işlem daha önce yapıldı; onaylanırsa bir kez daha yapılacak.",
-    Detail.REWORDED: "Gerçekleşmiş olabilecek önceki bir isteğe benziyor; onaylanırsa işlem iki kez yapılmış olabilir.",
-    Detail.AFTER_ERROR: "Önceki deneme hata verdi ama gerçekleşmiş olabilir; onaylanırsa işlem tekrarlanabilir.",
-    Detail.AFTER_PAUSE: "Önceki deneme yarıda kaldı; onaylanırsa işlemin bir kısmı tekrarlanabilir.",
+    Detail.REWORDED: "Gerçekleşmiş olabilecek önceki bir isteğe benziyor; işlemin iki kez yapılma riski var.",
+    Detail.AFTER_ERROR: "Önceki deneme hata verdi ama gerçekleşmiş olabilir; işlemin iki kez yapılma riski var.",
+    Detail.AFTER_PAUSE: "Önceki deneme yarıda kaldı; işlemin bir kısmının iki kez yapılma riski var.",
     Detail.CHANGED: "Reddedilen istekten farklı olduğu için değişikliğin onaylanması gerekiyor.",
 }
 
 STEPS = {
     NextStep.FIX_CALL: "Asistan bunu düzeltip yeniden deneyebilir.",
     NextStep.ASK_USER: "Nasıl devam etmek istersiniz?",
+    NextStep.AWAIT_APPROVAL: "Onay verildikten sonra asistan isteği gönderebilir.",
     NextStep.TRY_LATER: "Lütfen biraz sonra yeniden deneyin.",
     NextStep.VERIFY: "Lütfen yeniden denemeden önce işlemin durumunu kontrol ettirin.",
     NextStep.CONTACT_OPERATOR: "Lütfen destek ekibiyle iletişime geçin.",
