@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from callward.cli import check, gateway, init, lint
+from callward.cli import call, check, demo, gateway, init, lint
 from callward.contract.errors import ContractError, DecisionError, JournalError
 from callward.contract.extras import MissingExtraError
 from callward.outcome.display import visible
@@ -33,7 +33,9 @@ def _options(
 
 
 # One line a command, in the order that --help lists them: app.command()(module.function)
+app.command()(demo.demo)
 app.command()(check.check)
+app.command()(call.call)
 app.command(context_settings=gateway.ENDS_IN_A_COMMAND)(gateway.gateway)
 app.command(context_settings=gateway.ENDS_IN_A_COMMAND)(init.init)
 app.command()(lint.lint)

@@ -1,0 +1,1 @@
+../src/callward/cli/demo/stock_reservation.py
