@@ -32,12 +32,15 @@ class SqliteStore:
         self._lock = RLock()
         self._connection: sqlite3.Connection | None = None
         self._durable: bool | None = None
+        self._secret: str | None = None
         if path:
             with _opening:
                 _stores.add(self)
 
     def secret(self) -> bytes:
-        return bytes.fromhex(self.query("SELECT value FROM callward_meta WHERE name = 'secret'")[0][0])
+        with self._connected():
+            assert self._secret
+            return bytes.fromhex(self._secret)
 
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
         answers = []
@@ -45,11 +48,12 @@ class SqliteStore:
             self._begin(connection, any(transaction.durable for transaction in batch))
             now = self._now()
             for transaction in batch:
-                rows = connection.execute(*tables.select(transaction.find, now)).fetchall()
-                answer, statements = decide(transaction, rows, now)
+                rows = [row for find in tables.select(transaction.find, now) for row in connection.execute(*find)]
+                answer, saves = decide(transaction, rows, now)
                 answers.append(answer)
-                for statement in statements:
-                    connection.execute(*statement)
+                for save in saves:
+                    for statement in save.statements:
+                        connection.execute(*statement)
             connection.execute("COMMIT")
         return answers
 
@@ -99,26 +103,25 @@ class SqliteStore:
         self._connection = connection = sqlite3.connect(
             self.address, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
         )
-        if self._version(connection) != tables.FORMAT:
+        if not tables.is_current(_meta(connection)):
             self._migrate(connection)
+        self._secret = tables.check(_meta(connection), self._secret, self.address)
         connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
         connection.execute("PRAGMA secure_delete = ON")
         return connection
 
-    def _version(self, connection: sqlite3.Connection) -> int:
-        if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'callward_meta'").fetchall():
-            return 0
-        return int(connection.execute("SELECT value FROM callward_meta WHERE name = 'format'").fetchall()[0][0])
-
     def _migrate(self, connection: sqlite3.Connection) -> None:
         _switch_to_wal(connection)
         self._begin(connection, durable=True)
-        version = self._version(connection)
-        for statement in (tables.META, *tables.migrations_from(version, self.address)):
-            connection.execute(statement.format_map(_SPELLING))
-        connection.execute("INSERT OR IGNORE INTO callward_meta VALUES ('secret', ?)", (os.urandom(32).hex(),))
-        connection.execute("INSERT OR REPLACE INTO callward_meta VALUES ('format', ?)", (tables.FORMAT,))
+        connection.execute(tables.META)
+        for sql, values in tables.migrate(_meta(connection), self._secret, self.address):
+            connection.execute(sql.format_map(_SPELLING), values)
         connection.execute("COMMIT")
+
+
+def _meta(connection: sqlite3.Connection) -> dict[str, str]:
+    exists = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'callward_meta'").fetchall()
+    return dict(connection.execute(tables.READ_META)) if exists else {}
 
 
 def _create_private(path: Path) -> None:

@@ -6,7 +6,8 @@ from typing import Any, Protocol
 
 from callward.engine.transactions import Transaction
 from callward.journal import tables
-from callward.journal.tables import Statement
+
+Saves = list[tables.Save]
 
 
 @dataclass(slots=True)
@@ -26,7 +27,7 @@ class Store(Protocol):
     def secret(self) -> bytes: ...
 
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
-        """Runs the transactions in order and commits them together."""
+        """Runs the transactions, each atomic and isolated, with as few commits as it can."""
 
     def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
         """Runs each statement for each of its rows, in one transaction that need not wait for the disk."""
@@ -36,11 +37,13 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
-def decide(transaction: Transaction[Any], rows: list[Any], now: float) -> tuple[Answer, list[Statement]]:
+def decide(transaction: Transaction[Any], rows: list[Any], now: float) -> tuple[Answer, Saves]:
     """A transaction that raises saves nothing, and does no harm to the rest of its batch."""
     try:
         found = tables.read_records(rows)
+        known, bodies = {record.id for record in found}, [row[1] for row in rows]
         value, changed = transaction.decide(found, now)
-        return Answer(value), tables.save(changed, found)
+        saves = (tables.save(record, is_new=record.id not in known) for record in changed)
+        return Answer(value), [save for save in saves if save.body not in bodies]
     except Exception as error:
         return Answer(error=error), []

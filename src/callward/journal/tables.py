@@ -1,10 +1,11 @@
 """The journal's format, and the SQL that every database shares. Parameters are written `?`."""
 
 import json
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import fields
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from callward.contract.errors import JournalError
 from callward.engine.records import Record, State
@@ -13,6 +14,8 @@ from callward.engine.transactions import REWORDING_WINDOW, ById, ByKeys, Due, Fi
 Statement: TypeAlias = tuple[str, Sequence[Any]]
 
 META = "CREATE TABLE IF NOT EXISTS callward_meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)"
+READ_META = "SELECT name, value FROM callward_meta"
+_SET_META = "INSERT INTO callward_meta VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
 
 # One entry for each format version. `{serial}`, `{time}` and `{keyed}` are spelt by each database.
 MIGRATIONS: tuple[tuple[str, ...], ...] = (
@@ -43,33 +46,70 @@ _stored_values = attrgetter(*_STORED)
 # ASCII only, so that NUL and half surrogate pairs are safe in any database.
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
+# PostgreSQL is handed every parameter as text.
+_TIME, _NUMBER = "CAST(? AS FLOAT)", "CAST(? AS BIGINT)"
 _SELECT = "SELECT seq, body, 0 FROM callward_operations"
+_BY_ID = f"{_SELECT} WHERE id = ?"
+_BY_KEY = f"{_SELECT} WHERE key = ?"
 _RELATED = f"""
     SELECT seq, body, CASE WHEN EXISTS (
         SELECT 1 FROM callward_operations later
         WHERE later.lane = earlier.lane AND later.sent >= earlier.sent
             AND (later.sent > earlier.sent OR later.seq > earlier.seq)
     ) THEN 1 ELSE 0 END FROM callward_operations earlier WHERE same = ? AND live = 1
-    UNION ALL {_SELECT} WHERE key = ?
+    UNION ALL {_BY_KEY}
     UNION ALL {_SELECT} WHERE id = (SELECT operation FROM callward_receipts WHERE receipt = ?)
-    UNION ALL {_SELECT} WHERE id = (SELECT operation FROM callward_receipts WHERE receipt >= ? AND receipt < ? LIMIT 1)
-    UNION ALL {_SELECT} WHERE thread = ? AND live = 1 AND updated >= ? AND sent IS NOT NULL
-        AND (state <> 'running' OR worker <> ? OR until <= ?)"""
+    UNION ALL {_SELECT} WHERE id = (
+        SELECT operation FROM callward_receipts WHERE receipt >= ? AND receipt < ? ORDER BY receipt LIMIT 1)
+    UNION ALL {_SELECT} WHERE thread = ? AND live = 1 AND updated >= {_TIME} AND sent IS NOT NULL
+        AND (state <> 'running' OR worker <> ? OR until <= {_TIME})"""
+_DUE = f"{_SELECT} WHERE due <= {_TIME} ORDER BY due LIMIT {_NUMBER}"
 _UNSETTLED = f"""{_SELECT} WHERE state IN ('awaiting', 'unknown', 'running', 'paused')
-    AND CASE state WHEN 'unknown' THEN TRUE WHEN 'awaiting' THEN until > ? ELSE until <= ? END"""
+    AND CASE state WHEN 'unknown' THEN TRUE WHEN 'awaiting' THEN until > {_TIME} ELSE until <= {_TIME} END
+    AND guard = COALESCE(?, guard) ORDER BY seq LIMIT {_NUMBER}"""
+FINDS = (_BY_ID, _BY_KEY, _RELATED, _DUE, _UNSETTLED)
+
 _CHANGING = "thread, state, live, key, worker, sent, updated, until, due, body"
-_INSERT = f"INSERT INTO callward_operations ({_CHANGING}, id, guard, lane, same) VALUES ({', '.join('?' * 14)})"
-_UPDATE = f"UPDATE callward_operations SET ({_CHANGING}) = ({', '.join('?' * 10)}) WHERE id = ?"
+_CHANGES = f"?, ?, {_NUMBER}, ?, ?, {_TIME}, {_TIME}, {_TIME}, {_TIME}, ?"
+_INSERT = f"INSERT INTO callward_operations ({_CHANGING}, id, guard, lane, same) VALUES ({_CHANGES}, ?, ?, ?, ?)"
+_UPDATE = f"UPDATE callward_operations SET ({_CHANGING}) = ({_CHANGES}) WHERE id = ?"
+_DELETE = "DELETE FROM callward_operations WHERE id = ?"
 _ADD_RECEIPT = """INSERT INTO callward_receipts VALUES (?, ?)
     ON CONFLICT (receipt) DO UPDATE SET operation = excluded.operation"""
+_DELETE_RECEIPT = "DELETE FROM callward_receipts WHERE receipt = ? AND operation = ?"
+SAVES = (_INSERT, _UPDATE, _DELETE, _ADD_RECEIPT, _DELETE_RECEIPT)
 
 
-def migrations_from(version: int, address: str) -> Iterable[str]:
-    if version > FORMAT:
+class Save(NamedTuple):
+    record: Record
+    body: str
+    statements: list[Statement]
+
+
+def is_current(meta: dict[str, str]) -> bool:
+    return meta.get("format") == str(FORMAT)
+
+
+def migrate(meta: dict[str, str], secret: str | None, address: str) -> list[Statement]:
+    """A journal that was deleted under a running guard is made again with the hashing key that the guard has."""
+    version = meta.get("format", "0")
+    if not version.isdecimal() or int(version) > FORMAT:
         raise JournalError(
             f"The journal {address} has format {version}, and this Callward reads up to {FORMAT}. Upgrade Callward."
         )
-    return (statement for migration in MIGRATIONS[version:] for statement in migration)
+    steps: list[Statement] = [(sql, ()) for migration in MIGRATIONS[int(version) :] for sql in migration]
+    if "format" not in meta:
+        steps.append((_SET_META, ("secret", secret or os.urandom(32).hex())))
+    return [*steps, (_SET_META, ("format", str(FORMAT)))]
+
+
+def check(meta: dict[str, str], secret: str | None, address: str) -> str:
+    """Gives the hashing key. With another journal's key, no earlier write would be recognised."""
+    if "secret" not in meta:
+        raise JournalError(f"The journal {address} is damaged: its hashing key is missing.")
+    if secret not in (None, meta["secret"]):
+        raise JournalError(f"The journal {address} was replaced by another while in use. Restart this process.")
+    return meta["secret"]
 
 
 def searchable(text: str) -> str:
@@ -77,22 +117,21 @@ def searchable(text: str) -> str:
     return encode(text)[1:-1]
 
 
-def select(find: Find, now: float) -> Statement:
+def select(find: Find, now: float) -> list[Statement]:
     match find:
         case ById():
-            return f"{_SELECT} WHERE id = ?", (searchable(find.id),)
+            return [(_BY_ID, (searchable(find.id),))]
         case Related():
-            of = find.identity
-            recent = now - REWORDING_WINDOW
-            return _RELATED, (of.same, of.key, of.receipt, of.echo, of.echo + "g", of.thread, recent, find.worker, now)
+            of, recent = find.identity, now - REWORDING_WINDOW
+            values = (of.same, of.key, of.receipt, of.echo, of.echo + "g", of.thread, recent, find.worker, now)
+            return [(_RELATED, values)]
         case ByKeys():
-            return f"{_SELECT} WHERE key IN ({', '.join('?' * len(find.keys))})", find.keys
+            return [(_BY_KEY, (key,)) for key in find.keys]
         case Due():
-            return f"{_SELECT} WHERE due <= ? ORDER BY due LIMIT ?", (now, find.limit)
+            return [(_DUE, (now, find.limit))]
         case Unsettled():
-            guard = () if find.guard is None else (searchable(find.guard),)
-            sql = f"{_UNSETTLED} {'AND guard = ?' if guard else ''} ORDER BY seq LIMIT ?"
-            return sql, (now, now, *guard, find.limit or 2**62)
+            guard = None if find.guard is None else searchable(find.guard)
+            return [(_UNSETTLED, (now, now, guard, find.limit or 2**62))]
 
 
 def read_records(rows: list[Any]) -> list[Record]:
@@ -108,23 +147,16 @@ def read_records(rows: list[Any]) -> list[Record]:
     return records
 
 
-def save(changed: Iterable[Record], found: list[Record]) -> list[Statement]:
-    known = {record.id for record in found}
-    statements: list[Statement] = []
-    for record in changed:
-        if record.state is State.DROPPED:
-            statements.append(("DELETE FROM callward_operations WHERE id = ?", (record.id,)))
-            forget = "DELETE FROM callward_receipts WHERE receipt = ? AND operation = ?"
-            statements += [(forget, (receipt, record.id)) for receipt in record.receipts]
-            continue
-        body = encode(dict(zip(_STORED, _stored_values(record), strict=True)))
-        row = (record.thread, record.state.value, int(record.live), record.key, record.worker, record.sent)
-        times = (record.updated, record.until, record.due)
-        if record.id in known:
-            statements.append((_UPDATE, (*row, *times, body, record.id)))
-        else:
-            fixed = (record.id, searchable(record.guard), record.lane, record.same)
-            statements.append((_INSERT, (*row, *times, body, *fixed)))
-        if record.state is State.DONE:
-            statements += [(_ADD_RECEIPT, (receipt, record.id)) for receipt in record.receipts]
-    return statements
+def save(record: Record, *, is_new: bool) -> Save:
+    if record.state is State.DROPPED:
+        receipts = [(_DELETE_RECEIPT, (receipt, record.id)) for receipt in record.receipts]
+        return Save(record, "", [(_DELETE, (record.id,)), *receipts])
+    body = encode(dict(zip(_STORED, _stored_values(record), strict=True)))
+    row = (record.thread, record.state.value, int(record.live), record.key, record.worker, record.sent)
+    changes = (*row, record.updated, record.until, record.due, body, record.id)
+    statements: list[Statement] = [
+        (_INSERT, (*changes, searchable(record.guard), record.lane, record.same)) if is_new else (_UPDATE, changes)
+    ]
+    if record.state is State.DONE:
+        statements += [(_ADD_RECEIPT, (receipt, record.id)) for receipt in record.receipts]
+    return Save(record, body, statements)
