@@ -24,7 +24,7 @@ NEVER: Final = Never.NEVER
 """A status function's promise that the operation was not applied and never will be."""
 
 
-@dataclass(slots=True, repr=False)
+@dataclass(repr=False, eq=False)
 class Scope:
     """All that a hook or an expression may read."""
 

@@ -9,7 +9,7 @@ from callward.contract.model import Contract, Scope
 from callward.engine.records import Event
 from callward.engine.sending import Backend
 from callward.engine.tool import Tool
-from callward.outcome.outcome import Outcome
+from callward.outcome.outcome import Outcome, outcome_from
 from callward.outcome.terms import Problem, Status
 
 Source = str | bytes | Mapping[str, Any] | None
@@ -17,16 +17,25 @@ Source = str | bytes | Mapping[str, Any] | None
 _NO_OPERATION = Operation("")
 
 
-class Call:
+class _ParsedAgain:
+    """Stands in for a call's `args` once they have been lent to a tool."""
+
+    def __get__(self, call: "Call", owner: type) -> dict[str, Any]:
+        call.parse()
+        return call.args
+
+
+class Call(Scope):
+    """It is also the scope of the conditions that are checked before it is sent."""
+
     # Set once the tool is known and the schema has passed.
     tool: Tool
     contract: Contract
     started: float
-    _args: dict[str, Any] | None = None
+    args: dict[str, Any] = _ParsedAgain()  # type: ignore[assignment]
 
     attempts = 0
     normalized: tuple[tuple[str, str], ...] = ()
-    facts: dict[str, Any] | None = None
     trail: tuple[Event, ...] = ()
     """Diagnostics that are not yet in an operation's timeline."""
 
@@ -53,32 +62,21 @@ class Call:
 
     def parse(self) -> tuple[Problem, ...]:
         """Reads the arguments, and gives their problems under the schema. Raises `Malformed`."""
-        assert self.tool.arguments
-        unwrapped = False
+        schema = self.tool.arguments
+        assert schema
         try:
-            parsed = parse_arguments(self.source)
+            self.args, problems, self.normalized = schema.check(parse_arguments(self.source))
         except Malformed as malformed:
             if malformed.problem.rule != "json_string" or "json_strings" not in self.contract.normalize:
                 raise
-            parsed, unwrapped = parse_arguments(self.source, json_strings=True), True
-        self._args, problems, normalized = self.tool.arguments.check(parsed)
-        self.normalized = (("arguments", "json_strings"), *normalized) if unwrapped else normalized
+            self.args, problems, normalized = schema.check(parse_arguments(self.source, json_strings=True))
+            self.normalized = (("arguments", "json_strings"), *normalized)
         return problems
-
-    @property
-    def args(self) -> dict[str, Any]:
-        if self._args is None:
-            self.parse()
-            assert self._args is not None
-        return self._args
-
-    @args.setter
-    def args(self, args: dict[str, Any]) -> None:
-        self._args = args
 
     def lend_args(self) -> dict[str, Any]:
         """A tool may change what it is given, so we parse again if we need them again; mostly we do not."""
-        args, self._args = self.args, None
+        args = self.args
+        del self.args
         return args
 
     def field_names(self) -> list[str]:
@@ -94,12 +92,12 @@ class Call:
         return Call(name, source, self.caller, context=self.operation.context)
 
     def outcome(self, status: Status, **fields: Any) -> Outcome:
-        return Outcome(
-            status,
-            self.name,
-            self.caller.locale,
-            attempts=self.attempts,
-            normalized=self.normalized,
-            write=self.contract.effect != "read",
-            **fields,
-        )
+        fields["status"] = status
+        fields["tool"] = self.name
+        fields["locale"] = self.caller.locale
+        fields["attempts"] = self.attempts
+        if self.normalized:
+            fields["normalized"] = self.normalized
+        if self.contract.effect != "read":
+            fields["write"] = True
+        return outcome_from(fields)

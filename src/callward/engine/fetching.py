@@ -8,7 +8,7 @@ from callward.engine.call import Call
 from callward.engine.classify import Failure
 from callward.engine.effects import Steps
 from callward.engine.hooks import evaluate_each
-from callward.engine.retry import attempt_timeout, wait_to_retry
+from callward.engine.retry import shortened_timeout, wait_to_retry
 from callward.engine.sending import Pause, Reply, Send
 from callward.engine.state import Engine
 from callward.engine.verification import judge
@@ -18,9 +18,10 @@ from callward.outcome.terms import Reason
 def next_attempt(engine: Engine, call: Call) -> Send:
     backend = call.backend or call.tool.backend
     assert backend
-    timeout = attempt_timeout(engine, call)
+    contract = call.contract
+    timeout = shortened_timeout(engine, call) if call.attempts or contract.deadline else contract.timeout
     call.attempts += 1
-    return Send(backend, call.lend_args(), call.caller, call.operation, timeout, tool=call.name)
+    return Send(backend, call.lend_args(), call.caller, call.operation, timeout, None, False, call.name)
 
 
 def fetch(engine: Engine, call: Call) -> Steps[Reply | Failure]:

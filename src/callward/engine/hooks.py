@@ -17,8 +17,14 @@ HOOK_TIMEOUT = 30.0
 
 def evaluate(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
     """A condition's value, or a `Failure`. A sync one runs in place."""
-    if hook.is_async:
-        return (yield from invoke(engine, call, hook, scope))
+    return (
+        (yield from invoke(engine, call, hook, scope))
+        if hook.is_async
+        else evaluate_in_place(engine, call, hook, scope)
+    )
+
+
+def evaluate_in_place(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Any:
     try:
         return hook.run(scope)
     except Exception as error:

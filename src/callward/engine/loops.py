@@ -76,7 +76,7 @@ class Loops:
 
     def watch(self, call: Call, outcome: Outcome) -> Outcome:
         """Sees every outcome on its way to the model."""
-        if outcome.status is Status.REFUSED:
+        if outcome.reason and outcome.status is Status.REFUSED:
             return self._count_refusal(call, outcome)
         if self._conversations.entries and (
             conversation := self._conversations.entries.get(conversation_of(call.caller))

@@ -25,6 +25,8 @@ from callward.engine.writing import admit, no_journal, prepare_admission, write
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import PASSING, Detail, Status
 
+_DONE = Status.DONE  # looking a member up on its enum costs as much as a function call
+
 
 def check(engine: Engine, call: Call) -> Steps[Outcome]:
     """Sends nothing to the tool, remembers nothing, and leaves the journal alone."""
@@ -65,7 +67,7 @@ def _read(engine: Engine, call: Call) -> Steps[Outcome]:
         if not isinstance(result, Failure):
             if cached:
                 engine.cache.keep(call, result.value, engine.clock.time())
-            return call.outcome(Status.DONE, value=result.value, verified=call.tool.verifies)
+            return call.outcome(_DONE, value=result.value, verified=call.tool.verifies)
         outcome = failed(engine, call, result)
         engine.loops.count_failure(call, outcome, engine.clock.monotonic())
         if result.reason not in PASSING:

@@ -14,11 +14,9 @@ def time_left(engine: Engine, call: Call) -> float:
     return call.started + call.contract.time_allowed - engine.clock.monotonic()
 
 
-def attempt_timeout(engine: Engine, call: Call) -> float | None:
-    contract = call.contract
-    if contract.timeout is None or not (call.attempts or contract.deadline):
-        return contract.timeout
-    return min(contract.timeout, max(time_left(engine, call), _SHORTEST_ATTEMPT))
+def shortened_timeout(engine: Engine, call: Call) -> float | None:
+    timeout = call.contract.timeout
+    return timeout and min(timeout, max(time_left(engine, call), _SHORTEST_ATTEMPT))
 
 
 def wait_to_retry(engine: Engine, call: Call, failure: Failure) -> Steps[bool]:

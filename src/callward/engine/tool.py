@@ -26,7 +26,5 @@ class Tool:
     replies: ReplySchema | None = None
     prechecks: tuple[Callable[[dict[str, Any]], tuple[Problem, ...]], ...] = ()
     """The rest of the schema stage: a contract's tighter schema, or a parameter type's own validators."""
-
-    @property
-    def verifies(self) -> bool:
-        return bool(self.replies or self.contract.match or self.contract.verify)
+    verifies: bool = False
+    """It has a reply check of some kind."""

@@ -14,12 +14,17 @@ from callward.outcome.terms import Problem, Reason
 
 def judge(engine: Engine, call: Call, result: Reply | Fault) -> Steps[Failure | None]:
     """None for a reply that passes every check of the contract."""
+    contract = call.contract
+    failure: Failure | None
     if isinstance(result, Fault):
-        failure = classify(result, call.contract, call.args)
-    elif not (found := _error_inside(call, result) or (yield from _unmet_check(engine, call, result))):
-        return None
+        failure = classify(result, contract, call.args)
     else:
-        failure = found
+        envelope = error_envelope(result.data)
+        failure = _error_inside(call, result, envelope) if envelope is not None or contract.errors else None
+        if not failure and call.tool.verifies:
+            failure = yield from _unmet_check(engine, call, result)
+        if not failure:
+            return None
     engine.trace(
         call,
         "attempt",
@@ -34,11 +39,9 @@ def judge(engine: Engine, call: Call, result: Reply | Fault) -> Steps[Failure | 
     return failure
 
 
-def _error_inside(call: Call, reply: Reply) -> Failure | None:
+def _error_inside(call: Call, reply: Reply, envelope: str | None) -> Failure | None:
     """An error that came dressed as a success. Only the author's own pattern makes it a clean failure."""
-    envelope, contract = error_envelope(reply.data), call.contract
-    if envelope is None and not contract.errors:
-        return None
+    contract = call.contract
     is_text = isinstance(reply.data, str)
     whole = reply.data if is_text else json.dumps(reply.data, ensure_ascii=False)
     pattern = find_pattern(Fault("report", http_status=reply.http_status, text=whole), contract)

@@ -1,18 +1,21 @@
 """The decisions before a call. Each gives a refusal, or None to go on."""
 
+from operator import attrgetter
+
 from callward.checks.parse import Malformed
 from callward.contract.model import Hook, Requirement
 from callward.engine.call import Call
 from callward.engine.classify import Failure
 from callward.engine.effects import Steps
 from callward.engine.fetching import look_up
-from callward.engine.hooks import evaluate, invoke
+from callward.engine.hooks import evaluate, evaluate_in_place, invoke
 from callward.engine.outcomes import refused, unverified
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
 
 _LONGEST_NAME = 128
+_respell = attrgetter("respell")
 
 
 def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = False) -> Outcome | None:
@@ -30,15 +33,19 @@ def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = 
     try:
         problems = call.parse()
     except Malformed as malformed:
-        return _misshapen(call, Reason.FORMAT, (malformed.problem,))
+        return refused(call, Reason.FORMAT, NextStep.FIX_CALL, problems=(malformed.problem,), stage="format")
     for precheck in tool.prechecks:
         problems = problems or precheck(call.args)
-    return _misshapen(call, Reason.SCHEMA, problems) if problems else None
+    return _against_schema(call, problems) if problems else None
 
 
 def check_permission(engine: Engine, call: Call) -> Steps[Outcome | None]:
     for allow in call.tool.permissions:
-        verdict = yield from evaluate(engine, call, allow, call.scope())
+        verdict = (
+            (yield from invoke(engine, call, allow, call))
+            if allow.is_async
+            else evaluate_in_place(engine, call, allow, call)
+        )
         if verdict is False or verdict is None:
             return refused(call, Reason.PERMISSION, NextStep.CONTACT_OPERATOR, stage="permission")
         if verdict is not True:
@@ -49,17 +56,21 @@ def check_permission(engine: Engine, call: Call) -> Steps[Outcome | None]:
 def check_rules(engine: Engine, call: Call) -> Steps[Outcome | None]:
     """Reads the facts afresh, and stops at the first rule that does not pass: a later one may rely on it."""
     call.facts = {}
-    scope = call.scope()
     for name, source in call.contract.facts.items():
         if isinstance(source, Hook):
-            fact = yield from invoke(engine, call, source, scope)
+            fact = yield from invoke(engine, call, source, call)
         else:
-            fact = yield from look_up(engine, call, source, scope)
+            fact = yield from look_up(engine, call, source, call)
         if isinstance(fact, Failure):
             return unverified(call, "rules", fact)
         call.facts[name] = fact
     for rule in call.contract.rules:
-        verdict = yield from evaluate(engine, call, rule.require, scope)
+        hook = rule.require
+        verdict = (
+            (yield from invoke(engine, call, hook, call))
+            if hook.is_async
+            else evaluate_in_place(engine, call, hook, call)
+        )
         if verdict is False or verdict is None:
             return _broken_rule(call, rule)
         if verdict is not True:
@@ -79,9 +90,9 @@ def needs_approval(engine: Engine, call: Call) -> Steps[bool | Outcome]:
     return unverified(call, "rules", verdict if isinstance(verdict, Failure) else None)
 
 
-def _misshapen(call: Call, reason: Reason, problems: tuple[Problem, ...]) -> Outcome:
-    next_step = NextStep.FIX_CALL if reason is Reason.FORMAT or all(p.respell for p in problems) else NextStep.ASK_USER
-    return refused(call, reason, next_step, problems=problems, stage=reason.value)
+def _against_schema(call: Call, problems: tuple[Problem, ...]) -> Outcome:
+    next_step = NextStep.FIX_CALL if all(map(_respell, problems)) else NextStep.ASK_USER
+    return call.outcome(Status.REFUSED, reason=Reason.SCHEMA, next_step=next_step, problems=problems, stage="schema")
 
 
 def _broken_rule(call: Call, rule: Requirement) -> Outcome:

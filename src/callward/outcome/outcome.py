@@ -3,13 +3,12 @@
 import json
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from callward.outcome import wording
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status, Text
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
-_NO_STEP = NextStep.NONE
 _WITH_RESULT = frozenset({Status.DONE, Status.FALLBACK})
 
 
@@ -51,27 +50,6 @@ class Outcome:
     """The author's words: a fallback's `partial` note, or the `manual` text of a failure."""
     suggestions: tuple[str, ...] = field(default=(), repr=False)
     """For an unknown tool, like-named tools that the caller can see."""
-
-    if not TYPE_CHECKING:
-        # The generated __init__ sets every field through object.__setattr__, which would cost a third of a guarded
-        # read. Here a field that is not given is read from the class. Type checkers still see the generated one.
-        def __init__(
-            self, status, tool, locale="en", reason=None, next_step=_NO_STEP, problems=(),
-            *, value=None, attempts=0, verified=False, **rarer,
-        ):  # fmt: skip
-            fields = self.__dict__
-            fields["status"] = status
-            fields["tool"] = tool
-            fields["locale"] = locale
-            fields["value"] = value
-            fields["attempts"] = attempts
-            fields["verified"] = verified
-            if reason or problems or next_step is not _NO_STEP:
-                fields["reason"] = reason
-                fields["next_step"] = next_step
-                fields["problems"] = problems
-            if rarer:
-                fields.update(rarer)
 
     @property
     def for_model(self) -> str:
@@ -121,3 +99,13 @@ class Outcome:
             "for_model": self.for_model,
             "for_user": self.for_user,
         }
+
+
+_new, _set_fields = object.__new__, Outcome.__dict__["__dict__"].__set__
+
+
+def outcome_from(fields: dict[str, Any]) -> Outcome:
+    """`Outcome(**fields)` at a tenth of the cost. It keeps the dict, and reads what that lacks from the class."""
+    outcome = _new(Outcome)
+    _set_fields(outcome, fields)
+    return outcome

@@ -1,17 +1,13 @@
 """Time, as the engine reads it and the driver spends it."""
 
 import time
+from collections.abc import Callable
 
 
 class SystemClock:
-    def monotonic(self) -> float:
-        return time.monotonic()
-
-    def time(self) -> float:
-        return time.time()
-
-    def sleep(self, seconds: float) -> None:
-        time.sleep(seconds)
+    monotonic: Callable[[], float] = staticmethod(time.monotonic)
+    sleep: Callable[[float], None] = staticmethod(time.sleep)
+    time: Callable[[], float] = staticmethod(time.time)
 
     async def asleep(self, seconds: float) -> None:
         import asyncio

@@ -136,6 +136,7 @@ class Registry:
             _compile_foreign(tool, origin.keys)
         else:
             _compile(tool)
+        tool.verifies = bool(tool.replies or contract.match or contract.verify)
         tool.prechecks += tuple(_Tighter(schema) for schema in tighter)
         tool.permissions = tuple(
             build_contract(name, {**keys, "allow": layer["allow"]}).allow if len(layers) > 1 else contract.allow  # type: ignore[misc]
