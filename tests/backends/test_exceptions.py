@@ -171,7 +171,8 @@ def test_a_report_cannot_hide_a_timeout_or_a_server_error():
 
     assert observe(raised(pay)).reason == Reason.TIMEOUT
     fault = observe(chained(ToolError("Payment failed."), context=answered(502)))
-    assert (fault.http_status, fault.text) == (502, "Payment failed.")
+    assert (fault.http_status, fault.text) == (502, "Payment failed. (HTTP 502)")
+    assert observe(chained(ToolError("Payment failed."), cause=answered(408))).reason == Reason.TIMEOUT
 
 
 def test_a_report_from_one_task_of_a_group_does_not_speak_for_the_others():

@@ -3,6 +3,7 @@ import os
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
@@ -80,6 +81,14 @@ def test_daemon_workers_are_reused():
     threads = {run(threading.current_thread, False, 30).value for _ in range(200)}
     assert len(threads) < 20
     assert all(thread.daemon and thread is not threading.current_thread() for thread in threads)
+
+
+def test_many_threads_each_get_their_own_result():
+    def call(number):
+        return run(lambda: time.sleep(0.002) or number, False, 60).value
+
+    with ThreadPoolExecutor(40) as callers:
+        assert list(callers.map(call, range(1000))) == list(range(1000))
 
 
 def test_a_result_after_the_timeout_goes_to_late(go, gate):

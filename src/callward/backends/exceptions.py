@@ -72,8 +72,8 @@ def observe(error: BaseException) -> Fault | Pause:
 
     text = "\n".join(map(_text, leaves[:_MAX_CHAIN]))
     if isinstance(error, ToolError):
-        # The model reads a report, so it holds the author's words only.
-        fault.text = bounded(text)
+        # The model reads a report, so no response body joins it. It must speak of a server error behind it, though.
+        fault.text = bounded(text) + (f" (HTTP {fault.http_status})" if (fault.http_status or 0) >= 500 else "")
         fault.reason = None if error.reason is Reason.TOOL_ERROR else error.reason
         if error.retry_after is not None:
             fault.retry_after = error.retry_after
@@ -81,7 +81,7 @@ def observe(error: BaseException) -> Fault | Pause:
         fault.text = bounded(text if body in text else f"{text}\n{body}")
 
     breaks = {_break(link) for link in chain}
-    if Reason.TIMEOUT in breaks:
+    if Reason.TIMEOUT in breaks or (reported and fault.http_status == 408):
         fault.reason = Reason.TIMEOUT
     elif Reason.CONNECTION in breaks:
         fault.reason = Reason.CONNECTION
