@@ -49,6 +49,7 @@ def one(schema, **root):
         ({"type": "array", "items": STRING}, "x", "a", "type", "array", True),
         ({"enum": ["in_stock", "gone"]}, "In Stock", "a", "enum", ["in_stock", "gone"], True),
         ({"enum": ["İzmir"]}, "izmir", "a", "enum", ["İzmir"], True),
+        ({"enum": ["çay"]}, "c\u0327ay", "a", "enum", ["çay"], True),
         ({"enum": ["date"]}, "-date", "a", "enum", ["date"], False),
         ({"enum": ["A", "B"]}, "Z", "a", "enum", ["A", "B"], False),
         ({"format": "date-time"}, "2030-01-05T09:00:00", "a", "format", "date-time", False),

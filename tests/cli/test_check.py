@@ -123,7 +123,8 @@ def test_a_bare_tool_list_serves_as_contracts(check, tools):
 
 def test_a_broken_schema_in_a_list_is_blamed_and_spares_the_other_tools(check):
     tools = [{"name": "bad", "inputSchema": {"$ref": "#/nowhere"}}, {"name": "reserve", "inputSchema": SCHEMA}]
-    _, table, _ = check([{"name": "bad"}, GOOD], tools, as_json=False)
+    _, table, errors = check([{"name": "bad"}, GOOD], tools, as_json=False)
+    assert "/nowhere" in errors
     assert "schema cannot be used" in table[1]
     assert table[2].endswith("draft")
 

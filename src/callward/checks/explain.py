@@ -5,6 +5,7 @@ it only yes-or-no questions on the way down keeps a refusal as cheap as a pass.
 """
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any, Final, TypeAlias
 
 from callward.checks.document import Document
@@ -15,6 +16,7 @@ from callward.checks.unions import intended_branch
 from callward.outcome.terms import Problem
 
 MAX_PROBLEMS: Final = 10
+_MOST_KEYS_COMPARED = 100
 
 # Keywords that hold no subschema. After one of the first group fails, the others would only add noise.
 _DECISIVE = ("type", "const", "enum")
@@ -27,7 +29,7 @@ _SIMPLE = (
 _DEPENDENT = ("dependentRequired", "dependentSchemas", "dependencies")
 _COMPOUND = frozenset({"anyOf", "oneOf", "not", "if", "contains", "propertyNames", *_DEPENDENT})
 
-_Tests: TypeAlias = list[tuple[str, Test]]
+_Tests: TypeAlias = tuple[list[tuple[str, Test]], bool]
 
 
 class _Enough(Exception):
@@ -56,7 +58,7 @@ class Explainer:
 def unnamed_argument(path: Path, holder: dict[str, Any], names: Iterable[str], rule: str, where: str) -> Problem:
     """Leaving out an invented `dry_run` would change the request, so only a slip or a null is the model's to cure."""
     key = str(path[-1])
-    meant = intended_name(key, (name for name in names if name not in holder))
+    meant = intended_name(key, [name for name in names if name not in holder])
     return Problem(field_name(path), rule, meant or False, meant is not None or holder.get(key, 0) is None, None, where)
 
 
@@ -78,9 +80,7 @@ class _Search:
             self._add(Problem(field_name(path), "not", None, omittable, None, part.pointer))
             return
         before = len(self.found)
-        tests = self._tests.get(part)
-        if tests is None:
-            tests = self._tests[part] = _simple_tests(part)
+        tests, is_compound = self._tests.get(part) or self._tests.setdefault(part, _plan(part))
         for keyword, passes in tests:
             if not passes(value):
                 self._broke(part, keyword, path, omittable or can_respell(value, part, keyword))
@@ -90,7 +90,7 @@ class _Search:
             self._object(part, value, path)
         elif type(value) is list:
             self._array(part, value, path)
-        if part.conjuncts or not _COMPOUND.isdisjoint(part.keywords):
+        if is_compound:
             for other in [*part.conjuncts, *self._applicable(part, value, path, omittable)]:
                 if not other.accepts(value):
                     self.visit(other, value, path, optional, (*entered, part))
@@ -98,12 +98,12 @@ class _Search:
             self._unevaluated(part, value, path)
 
     def _object(self, part: Part, value: dict[str, Any], path: Path) -> None:
-        properties = part.properties
+        properties, patterns = part.properties, part.patterns
         for name in part.required:
             if name not in value:
                 self._missing(part, "required", name, value, path)
         for key, member in value.items():
-            if key in properties and not part.patterns and properties[key].accepts(member):
+            if key in properties and not patterns and properties[key].accepts(member):
                 continue
             for inner in part.for_key(key):
                 if inner.accepts(member):
@@ -183,7 +183,8 @@ class _Search:
             self._broke(part, "unevaluatedItems", path, False)
 
     def _missing(self, part: Part, keyword: str, name: str, value: dict[str, Any], path: Path) -> None:
-        strangers = (key for key, _ in zip(value, range(100), strict=False) if key not in part.properties)
+        properties = part.properties
+        strangers = [key for key in islice(value, _MOST_KEYS_COMPARED) if key not in properties]
         misspelt = intended_name(name, strangers) is not None
         self._add(Problem(field_name((*path, name)), keyword, None, misspelt, None, f"{part.pointer}/{keyword}"))
 
@@ -200,7 +201,8 @@ class _Search:
             raise _Enough
 
 
-def _simple_tests(part: Part) -> _Tests:
+def _plan(part: Part) -> _Tests:
+    """A test for each simple keyword, and whether other parts apply to the same value."""
     tests = []
     for keyword in _SIMPLE:
         if keyword in part.keywords:
@@ -210,4 +212,4 @@ def _simple_tests(part: Part) -> _Tests:
             if part.keywords.get(flag) is True:
                 alone[flag] = True
             tests.append((keyword, part.document.test_of(alone)))
-    return tests
+    return tests, bool(part.conjuncts) or not _COMPOUND.isdisjoint(part.keywords)

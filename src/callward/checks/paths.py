@@ -12,6 +12,8 @@ def field_name(path: Path) -> str | None:
     """`("items", 2, "sku")` is `items[2].sku`. Keys may be a model's own, so the length is bounded."""
     if not path:
         return None
+    if len(path) == 1 and type(only := path[0]) is str and 0 < len(only) <= _LONGEST_KEY:
+        return only
     name = ""
     for step in path:
         if isinstance(step, int):

@@ -1,8 +1,9 @@
 """Tells a slip of spelling, which a model may cure, from a value that only the user may change."""
 
 import re
-from collections.abc import Iterable
+import unicodedata
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from callward.checks.normalize import container_in, number_in
@@ -14,9 +15,9 @@ _SHORTEST_TYPO = 5
 _WORDS = {"true": True, "false": False}
 
 
-def intended_name(given: str, candidates: Iterable[str]) -> str | None:
+def intended_name(given: str, candidates: list[str]) -> str | None:
     """The one candidate that differs only in case, in separators, or by one slip of a key."""
-    if len(given) > _LONGEST_NAME:
+    if not candidates or len(given) > _LONGEST_NAME:
         return None
     folded = _fold(given)
     found = [name for name in candidates if _same_word(folded, _fold(name))]
@@ -25,15 +26,11 @@ def intended_name(given: str, candidates: Iterable[str]) -> str | None:
 
 def can_respell(value: Any, part: Part, keyword: str) -> bool:
     """Another spelling of the same value would pass `part`, which refused it under `keyword`."""
-    if keyword == "format":
-        return _is_misspelt_time(value, part)
     if keyword not in ("type", "enum", "const"):
-        return False
+        return keyword == "format" and _is_misspelt_time(value, part)
     if type(value) is str:
-        if len(value) <= _LONGEST_NAME and part.options:
-            folded = _fold_value(value)
-            if sum(type(option) is str and _fold_value(option) == folded for option in part.options) == 1:
-                return True
+        if part.options and len(value) <= _LONGEST_NAME and _folded_options(part).count(_fold_value(value)) == 1:
+            return True
         if (decoded := container_in(value)) is not None:
             return ("object" if type(decoded) is dict else "array") in part.types
         spelling = _WORDS.get(value.lower(), number_in(value)) if len(value) <= _LONGEST_NAME else None
@@ -56,13 +53,20 @@ def _is_misspelt_time(value: Any, part: Part) -> bool:
     return part.accepts(moment.date().isoformat() if is_day else moment.isoformat())
 
 
+@lru_cache(maxsize=256)
+def _folded_options(part: Part) -> list[str]:
+    return [_fold_value(option) for option in part.options if type(option) is str]
+
+
 def _fold(name: str) -> str:
-    return _SEPARATORS.sub("", _fold_value(name))
+    return _fold_value(name).replace("_", "")
 
 
 def _fold_value(text: str) -> str:
+    if text.isascii() and text.isalnum():
+        return text.lower()
     # Turkish has two letters I, and a leading hyphen is a sign, as in the sort order `-date`.
-    text = text.strip().replace("İ", "i").replace("ı", "i").casefold()
+    text = unicodedata.normalize("NFC", text).strip().replace("İ", "i").replace("ı", "i").casefold()
     return text[:1] + _SEPARATORS.sub("_", text[1:])
 
 

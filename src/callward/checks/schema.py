@@ -35,6 +35,8 @@ class ArgumentSchema:
             self.names = frozenset(name for part in shape.possible for name in (*part.properties, *part.required))
             if not any(part.keywords.get(key, False) is not False for part in shape.possible for key in _OPENERS):
                 self.closed_to = self.names
+        closes_itself = document.root.keywords.get("additionalProperties") is False
+        self._ours_to_close = None if closes_itself else self.closed_to
 
     @cached_property
     def _is_swept(self) -> Test:
@@ -48,8 +50,8 @@ class ArgumentSchema:
         own: list[Problem] = []
         if self._needs_sweep and not self._is_swept(args):
             sweep(args, self._shape, (), own)
-        if self.closed_to is not None and not self.closed_to.issuperset(args):
-            self._find_unnamed(args, self.closed_to, own)
+        if self._ours_to_close is not None and not self._ours_to_close.issuperset(args):
+            self._find_unnamed(args, self._ours_to_close, own)
         if self._is_valid(args):
             return args, tuple(own[:MAX_PROBLEMS]) if own else (), changes
         problems = self._explainer.problems(args)
@@ -59,8 +61,9 @@ class ArgumentSchema:
         return args, tuple(problems[:MAX_PROBLEMS]), changes
 
     def _find_unnamed(self, args: dict[str, Any], names: frozenset[str], found: list[Problem]) -> None:
+        patterns = [matches for part in self._shape.possible for matches, _ in part.patterns]
         for key in args:
-            if key in names or any(matches(key) for part in self._shape.possible for matches, _ in part.patterns):
+            if key in names or (patterns and any(matches(key) for matches in patterns)):
                 continue
             found.append(unnamed_argument((key,), args, names, "additionalProperties", "/additionalProperties"))
             if len(found) >= MAX_PROBLEMS:

@@ -118,8 +118,7 @@ class Table(Report):
         return f"{heading}{line:7}  {text}\n"
 
     def _describe(self, outcome: Outcome, expectation: Expectation | None, met: bool) -> str:
-        is_broken = outcome.detail is Detail.BROKEN_SCHEMA
-        result = f"refused ({self._tools[outcome.tool].flaw})" if is_broken else _result(outcome)
+        result = _result(outcome)
         if expectation is not None:
             wanted = ", ".join(f"{key} {value}" for key, value in expectation.items())
             result = f"{result}; as expected" if met else f"{result}; EXPECTED {wanted}"
@@ -151,7 +150,9 @@ def _result(outcome: Outcome) -> str:
         pairs = [f"{field}: {rule}" for field, rule in outcome.normalized[:_MOST_NAMED]]
         return f"draft ({', '.join(pairs)})" if pairs else "draft"
     causes = [f"{problem.field}: {problem.rule}" if problem.field else problem.rule for problem in outcome.problems]
-    if outcome.reason is Reason.UNKNOWN_TOOL:
+    if outcome.detail is Detail.BROKEN_SCHEMA:
+        causes = ["the tool's own schema cannot be used"]
+    elif outcome.reason is Reason.UNKNOWN_TOOL:
         causes = ["unknown tool", *(f"perhaps {name}" for name in outcome.suggestions[:1])]
     elif outcome.reason is Reason.UNVERIFIED:
         causes = ["could not be checked", *causes, *filter(None, [outcome.cause])]

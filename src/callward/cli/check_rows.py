@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from jiter import from_json
 
@@ -34,13 +34,6 @@ _BEFORE_VALUE = re.compile(r"\s*:\s*")
 _step_over = json.JSONDecoder(parse_int=str).raw_decode
 
 
-class Row(NamedTuple):
-    name: str
-    arguments: Any
-    caller: Caller | None
-    expectation: Expectation | None
-
-
 class UnusableCalls(Exception):
     """The file as a whole cannot be read as calls."""
 
@@ -67,8 +60,8 @@ def lines(file: io.BufferedReader) -> Iterator[tuple[int, str]]:
         raise UnusableCalls(f"The file cannot be read: {error.strerror}.") from None
 
 
-def read_row(line: str) -> Row:
-    """Raises ValueError, with the cause, for a line that is not a call."""
+def read_row(line: str) -> tuple[str, Any, Caller | None, Expectation | None]:
+    """The tool, arguments, caller and expectation. Raises ValueError, with the cause, for a line that is not a call."""
     if len(line) >= LONGEST_ROW:
         raise ValueError(f"The row is longer than the limit of {LONGEST_ROW:,} characters.")
     try:
@@ -82,12 +75,7 @@ def read_row(line: str) -> Row:
         raise ValueError("The row is not a JSON object. Give one call on each line.")
     name, arguments, _, _ = read_tool_call(fields)
     caller, expect = fields.get("caller"), fields.get("expect")
-    return Row(
-        name,
-        arguments,
-        None if caller is None else _caller(caller),
-        None if expect is None else read_expectation(expect),
-    )
+    return name, arguments, _caller(caller), None if expect is None else read_expectation(expect)
 
 
 def _read_leniently(line: str) -> Any:
@@ -136,6 +124,8 @@ def _strictly(key: str, written: str) -> Any:
 
 
 def _caller(given: Any) -> Caller | None:
+    if given is None:
+        return None
     if isinstance(given, str):
         given = {"id": given}
     if not isinstance(given, dict):

@@ -21,6 +21,9 @@ def check_file(contracts: Path, calls: str, as_json: bool) -> int:
     """Prints the report, and gives the exit code."""
     source = "standard input" if calls == "-" else calls
     with load_guard(contracts) as guard:
+        for name, tool in guard.registered.items():
+            if tool.flaw:
+                _complain(f"{contracts}: Calls to {name} cannot be checked. {tool.flaw}")
         report = JsonLines() if as_json else Table(guard.registered)
         try:
             with _open(calls) as file:
