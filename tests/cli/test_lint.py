@@ -68,6 +68,12 @@ def test_a_read_that_deletes_and_a_tool_with_no_effect_are_warnings(lint):
     assert [(one["tool"], one["code"]) for one in findings(result)] == [("a", "read_changes_data"), ("b", "no_effect")]
 
 
+def test_an_argument_that_only_a_server_could_supply_is_a_warning(lint):
+    contract = {"effect": "read", "input_schema": {"properties": {"n": {}}}, "rules": ["args.m > 0"]}
+    result = lint({"a": contract}, "--json")
+    assert (result.exit_code, [one["code"] for one in findings(result)]) == (0, ["unlisted_argument"])
+
+
 def test_a_tool_that_is_named_and_not_there_is_an_error(lint):
     order = GUARDED | status("operation.id")
     result = lint({"order": order, "probes": PROBE})

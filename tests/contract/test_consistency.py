@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from callward import Caller, Guard
 from callward.contract.build import build_contract
 from callward.contract.consistency import check_fields, check_references, missing_references
 from callward.contract.errors import ContractError
@@ -91,6 +92,25 @@ def test_good_links_pass_in_any_order():
 def test_a_schema_that_only_tightens_a_servers_need_not_list_every_argument():
     partial = READ | {"input_schema": {"properties": {"limit": {"maximum": 5}}}}
     assert register([("a", WRITE | fact("b", depot="'A'")), ("b", partial)]).keys() == {"a", "b"}
+
+
+def test_a_link_to_a_function_is_checked_against_its_signature():
+    def cancel(reference: str): ...
+
+    with Guard("desk") as guard:
+        guard.add("cancel", effect="write", python=cancel)
+        with pytest.raises(ContractError, match="'cancel' has no argument 'id'"):
+            guard.add("book", effect="write", python=lambda id: None, key=["id"], undone_by="cancel")
+
+
+def test_a_contract_for_a_servers_tool_is_checked_against_the_servers_schema():
+    with Guard("desk") as guard:
+        for name in ("find", "count"):
+            guard.add(name, effect="read", input_schema={"properties": {"n": {"maximum": 5}}}, rules=["args.q != ''"])
+        guard.adopt("find", input_schema={"properties": {"n": {}, "q": {}}})
+        assert guard.check("find", {"n": 1, "q": "a"}, Caller("u-1")).status == "draft"
+        with pytest.raises(ContractError, match="no argument 'q'"):
+            guard.adopt("count", input_schema={"properties": {"n": {}}})
 
 
 def test_another_guards_links_do_not_count():

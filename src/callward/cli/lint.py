@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 import typer
 
 from callward.cli.terminal import visible
-from callward.contract.consistency import missing_references
+from callward.contract.consistency import check_fields, missing_references
 from callward.contract.errors import ContractError
 from callward.contract.model import Contract, StatusLookup
 from callward.contract.values import suggest
@@ -85,6 +85,7 @@ def _examine(path: Path) -> list[Finding]:
             codes = [] if is_glob(name) or is_hidden else ["no_effect"]
         else:
             codes = list(_gaps(tools[name]))
+            findings += _unlisted_argument(tools[name], line)
             for other in missing_references(contracts[name], contracts):
                 if not any(fnmatchcase(other, entry) for entry in file.tools):
                     advice = f"{suggest(other, file.tools)} If it comes from elsewhere, list it here with its `effect`."
@@ -93,6 +94,15 @@ def _examine(path: Path) -> list[Finding]:
                     )
         findings += [Finding("warning", code, name, line, ADVICE[code]) for code in codes]
     return findings
+
+
+def _unlisted_argument(tool: "Tool", line: int | None) -> Iterator[Finding]:
+    """Loading cannot tell whether this is a mistake: the server's own schema may have the argument."""
+    try:
+        check_fields(tool.contract, tool.arguments.closed_to if tool.arguments else None)
+    except ContractError as error:
+        message = f"{error} That is an error unless the server's or framework's own schema has it."
+        yield Finding("warning", "unlisted_argument", tool.contract.name, line, message)
 
 
 def _gaps(tool: "Tool") -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Makes tools from contracts, and joins a contract to a tool that comes from a server or a framework."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from threading import RLock
 from typing import TYPE_CHECKING, Any
@@ -104,8 +104,10 @@ class Registry:
 
     def _publish(self, tool: Tool) -> None:
         contract, engine = tool.contract, self._engine
-        check_references(contract, self.contracts)
-        self.contracts[contract.name], engine.tools[contract.name] = contract, tool
+        # A link to a function is checked against the schema from its signature.
+        linked = replace(contract, input_schema=tool.input_schema) if contract.python else contract
+        check_references(linked, self.contracts)
+        self.contracts[contract.name], engine.tools[contract.name] = linked, tool
         if contract.undone_by:
             engine.undone_by[contract.undone_by] = {
                 **engine.undone_by.get(contract.undone_by, {}),
@@ -143,7 +145,8 @@ class Registry:
             for layer in layers
             if layer.get("allow") is not None
         )
-        if tool.arguments:
+        # Until its tool comes, a contract's schema may list only the arguments that it tightens.
+        if tool.arguments and origin.keys:
             check_fields(contract, tool.arguments.closed_to)
         return tool
 
