@@ -77,7 +77,7 @@ def _examine(path: Path) -> list[Finding]:
         file, tools = guard.file, guard.registered
     assert file
     contracts = {name: tool.contract for name, tool in tools.items()}
-    findings = []
+    findings: list[Finding] = []
     for name in file.tools:
         line = file.line_of(name)
         if name not in tools:
