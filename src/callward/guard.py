@@ -10,7 +10,7 @@ from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
 from callward.contract.keys import ContractKeys
 from callward.contract.model import Effect, Schema
-from callward.engine import procedure
+from callward.engine import approvals, procedure
 from callward.engine.call import Call, Source
 from callward.engine.reconciling import ContextFactory, reconcile
 from callward.engine.recording import mark_undelivered
@@ -197,6 +197,17 @@ class Guard:
     async def arun(self, call: Call) -> Outcome:
         return self._runtime.finished(call, await self._driver.arun(procedure.run(self._engine, call)))
 
-    async def aundelivered(self, outcome: Outcome) -> None:
+    async def aopen_approval(self, call: Call) -> Outcome | None:
+        """For a framework that pauses before it runs a tool: the approval that the call would wait for, if any."""
+        return await self._driver.arun(approvals.open_approval(self._engine, call))
+
+    async def afind_approval(self, call: Call) -> str | None:
+        """For a framework that says only that a call was approved: the operation that already waits for that."""
+        return await self._driver.arun(approvals.find_approval(self._engine, call))
+
+    def undelivered(self, outcome: Outcome) -> None:
         """Says that an outcome never reached the model, so that its next identical call gets the answer."""
+        self._driver.run(mark_undelivered(outcome))
+
+    async def aundelivered(self, outcome: Outcome) -> None:
         await self._driver.arun(mark_undelivered(outcome))

@@ -1,6 +1,6 @@
 """One call, from the model's text to its outcome."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from callward.checks.parse import Malformed, parse_arguments
@@ -38,6 +38,10 @@ class Call(Scope):
     normalized: tuple[tuple[str, str], ...] = ()
     trail: tuple[Event, ...] = ()
     """Diagnostics that are not yet in an operation's timeline."""
+    reach: Callable[[str], Backend | None] | None = None
+    """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
+    missing_from: Collection[str] | None = None
+    """The names of an agent's tools, if it has none of this name. Then the call is unknown, whatever we have."""
 
     def __init__(
         self,
@@ -89,7 +93,9 @@ class Call(Scope):
 
     def derive(self, name: str, source: Source) -> "Call":
         """A call to another tool on this one's behalf."""
-        return Call(name, source, self.caller, context=self.operation.context)
+        other = Call(name, source, self.caller, None, self.operation.context, self.reach and self.reach(name))
+        other.reach = self.reach
+        return other
 
     def outcome(self, status: Status, **fields: Any) -> Outcome:
         fields["status"] = status

@@ -59,7 +59,7 @@ def classify(fault: Fault, contract: Contract, args: dict[str, Any]) -> Failure:
         failure = _mapped(fault, pattern, args)
     elif fault.kind == "exception":
         # It describes only the function's last request, so it never proves that there was no effect.
-        failure = Failure(fault.reason or _status_reason(fault.http_status), possible=True)
+        failure = Failure(fault.reason or _status_reason(fault.http_status), possible=True, report=fault.told)
     else:
         failure = _unmapped(fault)
         if failure.reason in (Reason.INVALID, Reason.TOOL_ERROR) and (
@@ -105,7 +105,9 @@ def _unmapped(fault: Fault) -> Failure:
         reason = fault.reason or _status_reason(fault.http_status)
         shown = _turned_away(fault) and reason not in ABOUT_ACCESS
         return Failure(reason, not _turned_away(fault), fault.text if shown else None)
-    sign = _sign_of_doubt(fault.text)
+    # A report that was raised over a 5xx speaks of one, whatever its words.
+    status = fault.http_status or 0
+    sign = _sign_of_doubt(fault.text) or (_status_reason(status) if status >= 500 or status == 408 else None)
     reason = fault.reason or sign or Reason.TOOL_ERROR
     return Failure(reason, sign is not None or reason in _NEVER_CLEAN, fault.text)
 

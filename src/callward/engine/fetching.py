@@ -53,7 +53,7 @@ def look_up(engine: Engine, parent: Call, lookup: Lookup, scope: Scope) -> Steps
 
 def _prepare(engine: Engine, call: Call) -> bool:
     tool = engine.tools.get(call.name)
-    if not (tool and tool.arguments and tool.backend) or tool.contract.effect == "write":
+    if not (tool and tool.arguments and (tool.backend or call.backend)) or tool.contract.effect == "write":
         return False
     call.tool, call.contract, call.started = tool, tool.contract, engine.clock.monotonic()
     try:

@@ -112,10 +112,12 @@ def _from_cache(engine: Engine, call: Call, option: CacheFallback) -> dict[str, 
 
 def _from_tool(engine: Engine, call: Call, option: ToolFallback) -> Steps[dict[str, Any] | None]:
     source = call.args if option.args is None else (yield from evaluate_each(engine, call, option.args, call.scope()))
-    tool = engine.tools.get(option.tool)
-    if isinstance(source, Failure) or not tool or not tool.backend or tool.contract.effect != "read":
+    if isinstance(source, Failure):
         return None
-    other = yield from run(engine, call.derive(option.tool, source), as_fallback=True)
+    instead, tool = call.derive(option.tool, source), engine.tools.get(option.tool)
+    if not tool or not (tool.backend or instead.backend) or tool.contract.effect != "read":
+        return None
+    other = yield from run(engine, instead, as_fallback=True)
     engine.trace(call, "fallback", tool=option.tool, status=other.status.value, reason=other.reason)
     if other.status not in (Status.DONE, Status.FALLBACK):
         return None

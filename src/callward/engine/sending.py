@@ -33,6 +33,8 @@ class Fault:
     text: str = field(default="", repr=False)
     retry_after: float | None = None
     error: BaseException | None = field(default=None, repr=False)
+    told: str | None = field(default=None, repr=False)
+    """For an exception, what the author's own catch-all handler has to say to the model. It proves nothing."""
 
 
 @dataclass(slots=True, repr=False)

@@ -23,6 +23,7 @@ def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = 
     tool = engine.tools.get(call.name) if isinstance(call.name, str) else None
     if (
         tool is None
+        or call.missing_from is not None
         or (tool.contract.internal and not internal_too)
         or (to_send and not (tool.backend or call.backend))
     ):
@@ -106,6 +107,8 @@ def _unknown_tool(engine: Engine, call: Call) -> Outcome:
 
     name = str(call.name)[:_LONGEST_NAME]
     visible = [known for known, tool in engine.tools.copy().items() if not tool.contract.internal and known != name]
+    if call.missing_from is not None:
+        visible = [known for known in call.missing_from if known in visible or known not in engine.tools]
     # Models put a namespace in front of the name, as in `default_api:book_room`.
     bare = name.replace(":", ".").replace("/", ".").rpartition(".")[2]
     return Outcome(

@@ -34,7 +34,7 @@ def write(engine: Engine, call: Call) -> Steps[Outcome]:
             # Facts cost a request, which a repeat can do without. Otherwise the claim's own look is enough.
             verdict, record = (yield admit(admission)) if call.contract.facts else (Verdict.UNRELATED, None)
             if verdict is Verdict.UNRELATED:
-                obstacle = yield from _clear(engine, call, admission)
+                obstacle = yield from clear(engine, call, admission)
                 verdict, record = yield admit(admission)
                 if verdict is Verdict.UNRELATED:
                     assert obstacle
@@ -66,7 +66,7 @@ def no_journal(engine: Engine, call: Call) -> Outcome:
     return failed(engine, call, Failure(Reason.UNAVAILABLE), detail=Detail.NO_JOURNAL)
 
 
-def _clear(engine: Engine, call: Call, admission: Admission) -> Steps[Outcome | None]:
+def clear(engine: Engine, call: Call, admission: Admission) -> Steps[Outcome | None]:
     """What stands in the way of a new operation. It counts only if no earlier write is the same one."""
     now = engine.clock.monotonic()
     if hold := engine.loops.hold_on(call, now):
