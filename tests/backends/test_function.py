@@ -315,6 +315,12 @@ def test_a_signature_that_cannot_work_is_refused_with_advice(function, schema, a
         FunctionBackend(function, schema)
 
 
+@pytest.mark.parametrize("annotation", [type("Member", (Caller,), {}), Caller | str, list[Operation]], ids=str)
+def test_the_model_can_never_supply_a_caller_or_an_operation(annotation):
+    with pytest.raises(ContractError, match="exactly Caller or Operation"):
+        taking(annotation)
+
+
 @pytest.mark.parametrize(
     "annotation", [None, Any, object, dict, dict[str, Any], list, dict | None, threading.Event, "Missing"], ids=str
 )

@@ -16,6 +16,7 @@ from callward.backends.json_types import JsonSchema, needs_no_building, reply_nu
 from callward.backends.signature import ABSENT, NO_DEFAULT, REST, Parameter, typed_dict_fields, union_members
 from callward.checks.explain import MAX_PROBLEMS
 from callward.checks.paths import field_name
+from callward.contract.caller import Caller, Operation
 from callward.contract.errors import ContractError
 from callward.outcome.plain import to_plain, to_plain_with
 from callward.outcome.terms import Problem
@@ -38,12 +39,19 @@ class TypedParameters:
             if derive:
                 self.schema = model.model_json_schema(schema_generator=_Generator)
         except (PydanticUserError, TypeError, NameError) as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
             culprit = next((one.name for one in parameters if not _has_schema(one)), "a parameter")
             raise ContractError(
-                f"The type of {culprit} in {tool} cannot be built from JSON ({str(error).partition('. ')[0]}). "
+                f"The type of {culprit} in {tool} cannot be built from JSON ({cause}). "
                 "Use a JSON type, a dataclass or a pydantic model. Bind your own objects with functools.partial, "
                 "or pass them as context=."
             ) from None
+        records = [node["cls"] for node in _nodes(model.__pydantic_core_schema__) if node["type"] == "dataclass"]
+        if any(issubclass(record, Caller | Operation) for record in records):
+            raise ContractError(
+                f"A parameter of {tool} would let the model make up a Caller or an Operation. "
+                "Annotate it as exactly Caller or Operation, and it is injected."
+            )
         fields: dict[str, FieldInfo] = dict(
             zip((one.name for one in parameters), model.model_fields.values(), strict=True)
         )
