@@ -1,10 +1,9 @@
 """Runs transactions for sync and async callers. Those that arrive together share one commit, and one sync to disk."""
 
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from threading import Lock, Thread
+from threading import Lock, Thread, current_thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from callward.contract.errors import JournalError
@@ -45,93 +44,70 @@ class Journal:
     def start_afresh(self) -> None:
         """Also for the child of a fork, which has none of its parent's threads."""
         self._lock = Lock()
-        self._waiting: deque[Job] = deque()
-        self._free_lanes = self.store.lanes
-        self._idle_writers = 0
-        self._summons: SimpleQueue[None] = SimpleQueue()
+        self._waiting: SimpleQueue[Job] = SimpleQueue()
+        self._writers: set[Thread] = set()
+        self._running: set[Job] = set()
+        """The first job of each batch under way. It only steers jobs, so no interrupt can leave one stranded."""
 
     def transact(self, transaction: Transaction[T]) -> T:
         """A caller that finds a lane free runs its own transaction, which saves two thread switches."""
         finished = Lock()
         finished.acquire()
         job = Job(transaction, finished)
-        if self._enter(job):
-            try:
-                self._run([job])
-            finally:
-                if self._next_batch_waits():
-                    self._summon_writer()
+        if len(self._running) < self.store.lanes and self._waiting.empty():
+            self._run([job])
         else:
-            finished.acquire()
+            self._enqueue(job)
+            try:
+                finished.acquire()
+            finally:
+                # What an interrupted caller records next must come after this.
+                if job.answer is None:
+                    finished.acquire()
         result: T = job.result()
         return result
-
-    def transact_all(self, transactions: list[Transaction[Any]]) -> None:
-        """As one batch, ahead of the queue, for when their answers do not matter."""
-        if transactions:
-            self.store.run(transactions)
 
     def submit(self, transaction: Transaction[Any], wake: "Future[None]") -> Job:
         """Hands it to a writer thread, so that the event loop never waits for the database."""
         job = Job(transaction, wake)
-        if self._enter(job):
-            self._waiting.appendleft(job)
-            self._summon_writer()
+        self._enqueue(job)
         return job
 
-    def _enter(self, job: Job) -> bool:
-        """Takes a lane, or else queues the job for whoever holds one."""
+    def _enqueue(self, job: Job) -> None:
         with self._lock:
-            if self._free_lanes:
-                self._free_lanes -= 1
-                return True
-            self._waiting.append(job)
-            return False
-
-    def _next_batch_waits(self) -> bool:
-        """Keeps the lane if so, and gives it up if not."""
-        with self._lock:
-            if not self._waiting:
-                self._free_lanes += 1
-            return bool(self._waiting)
-
-    def _summon_writer(self) -> None:
-        with self._lock:
-            if self._idle_writers:
-                self._idle_writers -= 1
-                self._summons.put(None)
-                return
-        Thread(target=self._write, name="callward-journal", daemon=True).start()
+            if len(self._writers) < self.store.lanes and len(self._writers) <= len(self._running):
+                writer = Thread(target=self._write, name="callward-journal", daemon=True)
+                try:
+                    writer.start()
+                except RuntimeError as error:
+                    raise JournalError(f"The journal {self.address} cannot be used: {error}.") from None
+                self._writers.add(writer)
+            self._waiting.put(job)
 
     def _write(self) -> None:
         while True:
-            while self._next_batch_waits():
-                with self._lock:
-                    batch = [self._waiting.popleft() for _ in range(min(len(self._waiting), _LARGEST_BATCH))]
-                if batch:
-                    self._run(batch)
-            if not self._await_summons():
-                return
-
-    def _await_summons(self) -> bool:
-        with self._lock:
-            self._idle_writers += 1
-        with suppress(Empty):
-            self._summons.get(timeout=_IDLE_BEFORE_EXIT)
-            return True
-        with self._lock:
+            batch = []
             with suppress(Empty):
-                self._summons.get_nowait()
-                return True
-            self._idle_writers -= 1
-            return False
+                batch.append(self._waiting.get(timeout=_IDLE_BEFORE_EXIT))
+                while len(batch) < _LARGEST_BATCH:
+                    batch.append(self._waiting.get_nowait())
+            if batch:
+                self._run(batch)
+                continue
+            with self._lock:
+                if self._waiting.empty():
+                    self._writers.discard(current_thread())
+                    return
 
     def _run(self, batch: list[Job]) -> None:
         try:
+            self._running.add(batch[0])
             answers = self.store.run([job.transaction for job in batch])
         except Exception as error:
             cause = str(error) if isinstance(error, JournalError) else f"The journal failed: {type(error).__name__}."
             answers = [Answer(error=JournalError(cause)) for _ in batch]
+        finally:
+            self._running.discard(batch[0])
         by_loop: dict[AbstractEventLoop, list[Future[None]]] = {}
         for job, answer in zip(batch, answers, strict=True):
             job.answer = answer

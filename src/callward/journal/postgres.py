@@ -77,6 +77,9 @@ class PostgresStore:
         with self._connected() as wire:
             return wire.exchange([(sql, parameters)])
 
+    def scrub(self) -> None:
+        """Dead rows and the log are the server's to clear."""
+
     def close(self) -> None:
         self._checked = False
         self._wires.close()

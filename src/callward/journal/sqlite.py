@@ -3,11 +3,11 @@
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from threading import RLock
-from typing import Any
+from threading import Lock, RLock
+from typing import Any, TypeVar
 from weakref import WeakSet
 
 from callward.contract.errors import JournalError
@@ -15,11 +15,14 @@ from callward.engine.transactions import Transaction
 from callward.journal import tables
 from callward.journal.store import Answer, decide
 
+T = TypeVar("T")
+
 BUSY_TIMEOUT = 10.0
 _SPELLING = {"serial": "INTEGER PRIMARY KEY", "time": "REAL", "keyed": "WITHOUT ROWID"}
 
 _stores: "WeakSet[SqliteStore]" = WeakSet()
 _opening = RLock()
+_creating = Lock()
 
 
 class SqliteStore:
@@ -38,41 +41,45 @@ class SqliteStore:
                 _stores.add(self)
 
     def secret(self) -> bytes:
-        with self._connected():
-            assert self._secret
-            return bytes.fromhex(self._secret)
+        return self._use(lambda _: bytes.fromhex(self._secret or ""))
 
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
-        answers = []
-        with self._connected() as connection:
-            self._begin(connection, any(transaction.durable for transaction in batch))
-            now = self._now()
-            for transaction in batch:
-                rows = [row for find in tables.select(transaction.find, now) for row in connection.execute(*find)]
-                answer, saves = decide(transaction, rows, now)
-                answers.append(answer)
-                for save in saves:
-                    for statement in save.statements:
-                        connection.execute(*statement)
-            connection.execute("COMMIT")
-        return answers
+        return self._use(self._run, batch)
 
     def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
-        with self._connected() as connection:
+        def write(connection: sqlite3.Connection) -> None:
             self._begin(connection, durable=False)
             for sql, rows in statements:
                 connection.executemany(sql, rows)
             connection.execute("COMMIT")
 
+        self._use(write)
+
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        with self._connected() as connection:
-            return connection.execute(sql, parameters).fetchall()
+        return self._use(lambda connection: connection.execute(sql, parameters).fetchall())
+
+    def scrub(self) -> None:
+        self._use(_empty_wal)
 
     def close(self) -> None:
         with self._lock:
             connection, self._connection, self._durable = self._connection, None, None
             if connection:
                 connection.close()
+
+    def _run(self, connection: sqlite3.Connection, batch: Sequence[Transaction[Any]]) -> list[Answer]:
+        answers = []
+        self._begin(connection, any(transaction.durable for transaction in batch))
+        now = self._now()
+        for transaction in batch:
+            rows = [row for find in tables.select(transaction.find, now) for row in connection.execute(*find)]
+            answer, saves = decide(transaction, rows, now)
+            answers.append(answer)
+            for save in saves:
+                for statement in save.statements:
+                    connection.execute(*statement)
+        connection.execute("COMMIT")
+        return answers
 
     def _begin(self, connection: sqlite3.Connection, durable: bool) -> None:
         if durable is not self._durable:
@@ -81,11 +88,11 @@ class SqliteStore:
             self._durable = durable
         connection.execute("BEGIN IMMEDIATE")
 
-    @contextmanager
-    def _connected(self) -> Iterator[sqlite3.Connection]:
+    def _use(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Not a context manager, since an interrupt can come between one and its block, and leave the lock held."""
         with self._lock:
             try:
-                yield self._connection or self._open()
+                return work(self._connection or self._open(), *arguments)
             except BaseException as error:
                 # Closing rolls back, and lets the next call find a file that has been mended or replaced.
                 with suppress(sqlite3.Error):
@@ -103,15 +110,17 @@ class SqliteStore:
         self._connection = connection = sqlite3.connect(
             self.address, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
         )
+        _switch_to_wal(connection)
+        if self._path:
+            _make_private(self._path)
+        connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
+        connection.execute("PRAGMA secure_delete = ON")
         if not tables.is_current(_meta(connection)):
             self._migrate(connection)
         self._secret = tables.check(_meta(connection), self._secret, self.address)
-        connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
-        connection.execute("PRAGMA secure_delete = ON")
         return connection
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
-        _switch_to_wal(connection)
         self._begin(connection, durable=True)
         connection.execute(tables.META)
         for sql, values in tables.migrate(_meta(connection), self._secret, self.address):
@@ -127,8 +136,24 @@ def _meta(connection: sqlite3.Connection) -> dict[str, str]:
 def _create_private(path: Path) -> None:
     """SQLite gives its side files the same mode. Touching a file that is open would drop SQLite's locks on it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with suppress(FileExistsError):
+    with _creating, suppress(FileExistsError):
         path.touch(mode=0o600, exist_ok=False)
+
+
+def _make_private(path: Path) -> None:
+    """For a journal that was copied, restored, or made empty beforehand."""
+    for suffix in ("", "-wal", "-shm"):
+        file = Path(f"{path.resolve()}{suffix}")
+        with suppress(OSError):
+            if (mode := file.stat().st_mode) & 0o077:
+                file.chmod(mode & 0o700)
+
+
+def _empty_wal(connection: sqlite3.Connection) -> None:
+    """It keeps writers out while it waits for readers, so it waits only a moment. The next one will get through."""
+    connection.execute("PRAGMA busy_timeout = 50")
+    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    connection.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000:.0f}")
 
 
 def _switch_to_wal(connection: sqlite3.Connection) -> None:

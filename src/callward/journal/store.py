@@ -34,6 +34,9 @@ class Store(Protocol):
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]: ...
 
+    def scrub(self) -> None:
+        """Wipes what was dropped from the database's own log, if that is in our power."""
+
     def close(self) -> None: ...
 
 

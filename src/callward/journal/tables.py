@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -10,8 +11,12 @@ from typing import Any, NamedTuple, TypeAlias
 from callward.contract.errors import JournalError
 from callward.engine.records import Record, State
 from callward.engine.transactions import REWORDING_WINDOW, ById, ByKeys, Due, Find, Related, Unsettled
+from callward.outcome.terms import Detail
 
 Statement: TypeAlias = tuple[str, Sequence[Any]]
+
+LARGEST_RESULT = 1024 * 1024
+"""In bytes of stored JSON."""
 
 META = "CREATE TABLE IF NOT EXISTS callward_meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)"
 READ_META = "SELECT name, value FROM callward_meta"
@@ -147,11 +152,21 @@ def read_records(rows: list[Any]) -> list[Record]:
     return records
 
 
+def _body(record: Record) -> str:
+    """A result that is too large to keep is left out. That the write is done must be recorded all the same."""
+    stored = dict(zip(_STORED, _stored_values(record), strict=True))
+    with suppress(ValueError, RecursionError):
+        body = encode(stored)
+        if len(body) <= LARGEST_RESULT or len(encode(record.result)) <= LARGEST_RESULT:
+            return body
+    return encode({**stored, "result": None, "verified": False, "detail": Detail.NO_RESULT})
+
+
 def save(record: Record, *, is_new: bool) -> Save:
     if record.state is State.DROPPED:
         receipts = [(_DELETE_RECEIPT, (receipt, record.id)) for receipt in record.receipts]
         return Save(record, "", [(_DELETE, (record.id,)), *receipts])
-    body = encode(dict(zip(_STORED, _stored_values(record), strict=True)))
+    body = _body(record)
     row = (record.thread, record.state.value, int(record.live), record.key, record.worker, record.sent)
     changes = (*row, record.updated, record.until, record.due, body, record.id)
     statements: list[Statement] = [

@@ -22,6 +22,7 @@ class Driver:
     def __init__(self, journal: Journal, clock: SystemClock) -> None:
         self._journal, self._clock = journal, clock
         self.on_transaction: Callable[[], None] = lambda: None
+        """Called after each, however long it took: the steps may now hold a lease that needs renewing."""
 
     def run(self, steps: Steps[T]) -> T:
         answer: Any = None
@@ -38,8 +39,8 @@ class Driver:
                     effect.started = True
                     answer = effect.backend.send(effect)
                 elif type(effect) is Transaction:
-                    self.on_transaction()
                     answer = self._journal.transact(effect)
+                    self.on_transaction()
                 elif type(effect) is Invoke:
                     answer = running.run(effect.function, effect.is_async, effect.timeout)
                 elif type(effect) is Wait:
@@ -104,7 +105,6 @@ class Driver:
     async def _transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None]:
         import asyncio
 
-        self.on_transaction()
         loop = asyncio.get_running_loop()
         job = self._journal.submit(transaction, finished := loop.create_future())
         cancellation = None
@@ -114,6 +114,7 @@ class Driver:
             except asyncio.CancelledError as error:
                 cancellation = error
                 job.wake = finished = loop.create_future()
+        self.on_transaction()
         return job, cancellation
 
     async def _read_secret(self) -> bytes:

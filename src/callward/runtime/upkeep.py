@@ -1,7 +1,7 @@
 """What goes on in the background while a guard uses its journal: leases, diagnostics and retention."""
 
 import time
-from contextlib import suppress
+from collections.abc import Callable
 from threading import Event, Lock, Thread
 
 from callward.contract.errors import JournalError
@@ -27,6 +27,7 @@ class Upkeep:
         self._chores = Lock()
         self._stop: Event | None = None
         self._wanted = False
+        self._failing: set[str] = set()
         self._next_tidy = 0.0
         self._calls.waiting.clear()
 
@@ -35,8 +36,12 @@ class Upkeep:
         if self._stop is None:
             with self._lock:
                 if self._stop is None:
-                    self._stop = Event()
-                    Thread(target=self._run, args=(self._stop,), name="callward-upkeep", daemon=True).start()
+                    stop = Event()
+                    try:
+                        Thread(target=self._run, args=(stop,), name="callward-upkeep", daemon=True).start()
+                    except RuntimeError:  # No thread is to be had now; a lease that lapses only adds doubt.
+                        return
+                    self._stop = stop
 
     def finish(self) -> None:
         """Does the last chores now. A write that is still running keeps its lease."""
@@ -45,28 +50,55 @@ class Upkeep:
             if stop and not self._engine.leases:
                 stop.set()
                 self._stop = None
-        if stop:
-            self._do_chores()
+        with self._chores:
+            if stop or self._calls.waiting:
+                self._do(self._calls.flush, self._tidy, self._journal.store.scrub)
 
     def _run(self, stop: Event) -> None:
         while not stop.wait(TICK):
             wanted, self._wanted = self._wanted, False
-            leases = self._engine.leases.copy()
-            with suppress(JournalError):
-                self._journal.transact_all([settling.renew(id, lease) for lease, id in leases.items()])
-            self._do_chores()
+            idle = not (wanted or self._engine.leases)
+            self._do(self._renew)
+            with self._chores:
+                if not stop.is_set():
+                    self._do(self._calls.flush, self._tidy, *([self._journal.store.scrub] if idle else []))
             with self._lock:
-                if self._stop is stop and not (wanted or leases):
+                if self._stop is not stop:
+                    return
+                if idle:
                     self._stop = None
                     # Read after the line above, so that `wake` either is seen here or starts a new thread.
                     if not self._wanted:
                         return
                     self._stop = stop
 
-    def _do_chores(self) -> None:
-        with self._chores, suppress(JournalError):
-            self._calls.flush()
-            started = time.monotonic()
-            while started >= self._next_tidy and time.monotonic() < started + _TIDY_FOR:
-                if not (self._journal.transact(retention.tidy()) | self._calls.tidy(self._engine.clock.time())):
-                    self._next_tidy = started + _TIDY_EVERY
+    def _do(self, *chores: Callable[[], None]) -> None:
+        """Nothing may end the thread, since leases hang on it. A chore that keeps failing is logged once."""
+        for chore in chores:
+            try:
+                chore()
+            except Exception as error:
+                if chore.__name__ not in self._failing:
+                    import logging
+
+                    cause = error if isinstance(error, JournalError) else type(error).__name__
+                    logging.getLogger("callward").warning("The journal's upkeep failed. %s", cause)
+                self._failing.add(chore.__name__)
+                return
+            self._failing.discard(chore.__name__)
+
+    def _renew(self) -> None:
+        # Ahead of the queue, which may be long.
+        if leases := self._engine.leases.copy():
+            self._journal.store.run([settling.renew(operation, lease) for lease, operation in leases.items()])
+
+    def _tidy(self) -> None:
+        started = time.monotonic()
+        if started < self._next_tidy:
+            return
+        self._next_tidy = started + _TIDY_EVERY
+        while self._calls.tidy(self._engine.clock.time()) | self._journal.transact(retention.tidy()):
+            if time.monotonic() > started + _TIDY_FOR:
+                self._next_tidy = started
+                return
+        self._journal.store.scrub()
