@@ -7,13 +7,12 @@ import sys
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import partial
-from threading import TIMEOUT_MAX
+from threading import TIMEOUT_MAX, Lock
 from time import monotonic
 from types import CoroutineType, coroutine
 from typing import Any
 
 from callward.backends import workers
-from callward.backends.bells import new_bell
 from callward.backends.exceptions import observe
 from callward.engine.sending import Fault, Reply, Result
 from callward.outcome.terms import Reason
@@ -77,12 +76,10 @@ def _wait(
 ) -> Result:
     if workers.crowded(function):
         return Fault("unsent", Reason.UNAVAILABLE)
-    try:
-        done = workers.spare_bells.pop()
-    except IndexError:
-        done = new_bell()
-    job = workers.Job(function, late, done.ring)
-    patience = NO_LIMIT if timeout is None else timeout
+    done = Lock()
+    done.acquire()
+    job = workers.Job(function, late, done.release)
+    patience = NO_LIMIT if timeout is None or timeout > NO_LIMIT else timeout
     try:
         if is_async:
             from callward.backends import loops
@@ -93,8 +90,7 @@ def _wait(
             begun = workers.hand_over(job)
         if not begun:
             return Fault("unsent", Reason.UNAVAILABLE)
-        if done.wait(patience if patience > 0 else 0):
-            workers.spare_bells.append(done)
+        done.acquire(True, patience if patience > 0 else 0)
         result = job.result or job.abandon()
     except BaseException:
         job.interrupt()

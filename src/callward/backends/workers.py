@@ -2,13 +2,11 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable
 from contextvars import copy_context
 from functools import partial
 from typing import Any
 
-from callward.backends.bells import Bell, new_bell
 from callward.backends.exceptions import observe
 from callward.engine.sending import Fault, Reply, Result
 
@@ -19,8 +17,6 @@ _MAX_IDLE = 64
 _lock = threading.Lock()
 _idle: list["_Worker"] = []
 _abandoned: set["Job"] = set()
-spare_bells: deque[Bell] = deque(maxlen=8)
-"""For sync callers to wait on. Only one whose ring was heard comes back."""
 
 
 class Job:
@@ -102,19 +98,22 @@ def hand_over(job: Job) -> bool:
             return False
     worker.job = job
     job.handed_over = True
-    worker.called.ring()
+    worker.called.release()
     return True
 
 
 class _Worker:
+    """Woken through a bare lock, which costs a fraction of a queue and a future."""
+
     __slots__ = ("called", "job")
     job: Job
 
     def __init__(self) -> None:
-        self.called = new_bell()
+        self.called = threading.Lock()
+        self.called.acquire()
 
     def serve(self) -> None:
-        while self.called.wait() and self._work():
+        while self.called.acquire() and self._work():
             pass
 
     def _work(self) -> bool:
@@ -139,7 +138,6 @@ def _forget_threads() -> None:
     global _lock
     _lock = threading.Lock()
     _idle.clear()
-    spare_bells.clear()
     _abandoned.clear()
 
 
