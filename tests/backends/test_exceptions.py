@@ -171,7 +171,7 @@ def test_a_report_cannot_hide_a_timeout_or_a_server_error():
 
     assert observe(raised(pay)).reason == Reason.TIMEOUT
     fault = observe(chained(ToolError("Payment failed."), context=answered(502)))
-    assert (fault.http_status, fault.text) == (502, "Payment failed. (HTTP 502)")
+    assert (fault.http_status, fault.text) == (502, "Payment failed.")
     assert observe(chained(ToolError("Payment failed."), cause=answered(408))).reason == Reason.TIMEOUT
 
 

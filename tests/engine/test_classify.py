@@ -92,3 +92,7 @@ def test_a_phrase_that_the_model_supplied_proves_nothing():
 )
 def test_only_the_tools_own_report_may_reach_the_model(fault, shown):
     assert classify(fault, build_contract("pay", {"effect": "write"}), {}).report == ("words" if shown else None)
+
+
+def test_a_report_raised_from_a_server_error_leaves_doubt():
+    assert judged(Fault("report", Reason.BUSINESS_RULE, 502, "Declined.")) == ("business_rule", True)

@@ -72,8 +72,8 @@ def observe(error: BaseException) -> Fault | Pause:
 
     text = "\n".join(map(_text, leaves[:_MAX_CHAIN]))
     if isinstance(error, ToolError):
-        # The model reads a report, so no response body joins it. It must speak of a server error behind it, though.
-        fault.text = bounded(text) + (f" (HTTP {fault.http_status})" if (fault.http_status or 0) >= 500 else "")
+        # The model reads a report, so no response body joins it.
+        fault.text = bounded(text)
         fault.reason = None if error.reason is Reason.TOOL_ERROR else error.reason
         if error.retry_after is not None:
             fault.retry_after = error.retry_after

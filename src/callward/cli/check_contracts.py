@@ -8,7 +8,7 @@ from jiter import from_json
 
 from callward.contract.document import MAX_BYTES
 from callward.contract.errors import ContractError
-from callward.contract.file import is_glob
+from callward.contract.model import is_glob
 from callward.guard import Guard
 from callward.outcome.providers import read_tool_list
 

@@ -70,7 +70,7 @@ def schema() -> None:
 
 
 def _examine(path: Path) -> list[Finding]:
-    from callward.contract.file import is_glob
+    from callward.contract.model import is_glob
     from callward.guard import Guard
 
     with Guard.from_file(path) as guard:

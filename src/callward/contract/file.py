@@ -14,6 +14,7 @@ from callward.contract.caller import Caller
 from callward.contract.document import Document
 from callward.contract.errors import ContractError
 from callward.contract.importing import import_target
+from callward.contract.model import is_glob
 from callward.contract.values import Place
 
 SCHEMA_PATH = Path(__file__).with_name("callward.schema.json")
@@ -39,10 +40,6 @@ class ContractFile:
 
     def line_of(self, tool_name: str) -> int | None:
         return self._document.line_of(("tools", tool_name))
-
-
-def is_glob(name: str) -> bool:
-    return any(mark in name for mark in "*?[")
 
 
 def read_contract_file(path: str | os.PathLike[str]) -> ContractFile:

@@ -159,3 +159,8 @@ class Contract:
     def time_allowed(self) -> float:
         """The overall deadline: by default, room for every attempt and 30 s of waits."""
         return self.deadline or self.attempts * (self.timeout or 30) + 30
+
+
+def is_glob(name: str) -> bool:
+    """Whether a contract's name is a pattern for many tools."""
+    return any(mark in name for mark in "*?[")

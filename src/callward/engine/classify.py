@@ -54,7 +54,8 @@ class Failure:
 def classify(fault: Fault, contract: Contract, args: dict[str, Any]) -> Failure:
     if fault.kind in ("unsent", "lost"):
         assert fault.reason
-        return Failure(fault.reason, possible=fault.kind == "lost")
+        # Arguments that could not be sent are described in the backend's own words.
+        return Failure(fault.reason, fault.kind == "lost", fault.text if fault.reason is Reason.INVALID else None)
     if pattern := find_pattern(fault, contract):
         failure = _mapped(fault, pattern, args)
     elif fault.kind == "exception":

@@ -10,7 +10,7 @@ from callward.checks.schema import ArgumentSchema, ReplySchema
 from callward.contract.build import build_contract, read_keys
 from callward.contract.consistency import check_fields, check_references
 from callward.contract.errors import ContractError
-from callward.contract.model import Contract, Effect, Schema
+from callward.contract.model import Contract, Effect, Schema, is_glob
 from callward.contract.values import Place
 from callward.engine.sending import Backend
 from callward.engine.state import Engine
@@ -50,17 +50,16 @@ class Registry:
     def add(self, name: str, keys: Keys) -> None:
         """With `http` or `python` it is a tool. Without, it is a contract for the tools that match its name."""
         is_tool = keys.get("http") is not None or keys.get("python") is not None
-        is_glob = any(mark in name for mark in "*?[")
         with self._lock:
-            taken = self._origins if is_tool else self._globs if is_glob else self._named
+            taken = self._origins if is_tool else self._globs if is_glob(name) else self._named
             if name in taken:
                 raise ContractError(f"The name {name!r} is registered already. Give each tool its own name.")
             if is_tool:
                 self._install(name, _Origin(keys))
                 return
             read_keys(keys, Place(name))
-            (self._globs if is_glob else self._named)[name] = keys
-            for known in [known for known in self._origins if fnmatchcase(known, name)] if is_glob else [name]:
+            (self._globs if is_glob(name) else self._named)[name] = keys
+            for known in [known for known in self._origins if fnmatchcase(known, name)] if is_glob(name) else [name]:
                 if known in self._origins:
                     self._install(known, self._origins[known])
                 elif keys.get("effect"):
