@@ -1,0 +1,81 @@
+"""The real SQLite journal, in memory, with errors and power cuts."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from callward import JournalError
+from callward.engine.records import Record
+from callward.engine.transactions import Decided, Transaction
+from callward.journal.sqlite import SqliteStore
+from simulator.contracts import CARD
+from simulator.world import Violation, World
+
+_TABLES = ("callward_operations", "callward_receipts")
+_Snapshot = list[list[Any]]
+
+
+class FaultyJournal:
+    """One serves a process's every run, since making the tables costs more than a run."""
+
+    def __init__(self) -> None:
+        self.store = SqliteStore(None, lambda: self._world.now)
+
+    def start(self, world: World, sensitive: bool) -> None:
+        self._world, self._sensitive = world, sensitive
+        self._unsynced: list[_Snapshot] = []
+        """The journal as it was before each commit that has not reached the disk."""
+        self._restore([[] for _ in _TABLES])
+
+    def transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None, bool]:
+        """Its value or its error, and whether it was committed."""
+        world = self._world
+        if world.strikes("journal: error"):
+            return None, JournalError("It could not be written."), False
+        saved: list[Record] = []
+
+        def decide(records: list[Record], now: float) -> Decided[Any]:
+            value, changed = transaction.decide(records, now)
+            saved.extend(changed)
+            return value, changed
+
+        before = self._snapshot() if "journal: power cut" in world.faults and not transaction.durable else None
+        [answer] = self.store.run([replace(transaction, decide=decide)])
+        if saved:
+            self._committed(saved, before)
+        if world.strikes("journal: error after commit"):
+            return None, JournalError("The connection was lost during the commit."), True
+        return answer.value, answer.error, True
+
+    def cut_power(self) -> None:
+        """The log is written in order, so what is lost is the commits from some point on."""
+        if self._unsynced:
+            self._world.note("journal: commits lost")
+            self._restore(self._world.pick(self._unsynced))
+            self._unsynced.clear()
+
+    def _committed(self, saved: Sequence[Record], before: _Snapshot | None) -> None:
+        if before is None:
+            self._unsynced.clear()
+        else:
+            self._unsynced.append(before)
+        if self._world.trace is not None:
+            self._world.say("  journal:", ", ".join(_describe(record) for record in saved))
+        if self._sensitive and self.store.query(f"SELECT 1 FROM {_TABLES[0]} WHERE body LIKE ?", (f"%{CARD}%",)):
+            raise Violation("a sensitive argument is stored")
+
+    def _snapshot(self) -> _Snapshot:
+        return [self.store.query(f"SELECT * FROM {table}") for table in _TABLES]
+
+    def _restore(self, snapshot: _Snapshot) -> None:
+        statements: list[tuple[str, Sequence[Any]]] = []
+        for table, rows in zip(_TABLES, snapshot, strict=True):
+            statements.append((f"DELETE FROM {table} WHERE TRUE", [()]))
+            if rows:
+                statements.append((f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows))
+        self.store.write(statements)
+
+
+def _describe(record: Record) -> str:
+    marks = [name for name in ("answered", "suspect", "key") if getattr(record, name)]
+    return " ".join([record.id[:8], record.state, *marks])

@@ -1,0 +1,151 @@
+"""The service that writes go to, and the network on the way."""
+
+from collections.abc import Callable
+from typing import Any
+
+from callward import NEVER, Reason
+from callward.engine.sending import Fault, Pause, Reply, Result
+from simulator.contracts import WINDOW, Terms
+from simulator.history import History, Request
+from simulator.world import World
+
+Respond = Callable[[Result], None]
+
+_QUICK = (0.01, 0.1)
+_SLOW = (0.8, 2, 7, 20, 50, 700)
+_WITHOUT_TIMEOUT = 30.0
+
+
+class Interrupt(BaseException):
+    """A framework's own interrupt, raised by a tool that pauses."""
+
+
+class Receiver:
+    """It applies whatever reaches it, however often, unless the terms promise otherwise."""
+
+    def __init__(self, world: World, terms: Terms, history: History) -> None:
+        self._world, self._terms, self._history = world, terms, history
+        self._fenced: set[str] = set()
+        self._first_sent: dict[str, float] = {}
+        self._stock = world.pick((1, 2))
+
+    def send(self, request: Request, respond: Respond) -> None:
+        """`respond` is called at most once, and perhaps long after the timeout."""
+        world = self._world
+        self._history.requests.append(request)
+        first_sent = self._first_sent.setdefault(request.operation, request.sent)
+        if world.strikes("request: cannot connect"):
+            request.on_its_way = False
+            world.after(world.about(*_QUICK), respond, Fault("unsent", Reason.CONNECTION))
+            return
+        delay = world.about(*_SLOW if world.strikes("request: delayed") else _QUICK)
+        # What an idempotency window rests on: a request that outlives both its timeout and the window is lost.
+        in_time = delay <= (self._terms.timeout or _WITHOUT_TIMEOUT) or request.sent + delay <= first_sent + WINDOW
+        if world.strikes("request: lost") or (self._has_window(request) and not in_time):
+            request.on_its_way = False
+            self._break_connection(respond)
+            return
+        world.after(delay, self._arrive, request, respond)
+
+    def status(self, operation: str) -> Result:
+        """As a status function gives it."""
+        world, never = self._world, self._terms.never
+        effects = self._history.effects_of(operation)
+        if world.strikes("status: fails"):
+            return world.pick((Fault("lost", Reason.TIMEOUT), Fault("http", None, 503), Fault("http", None, 401)))
+        if world.strikes("status: lags") or not (effects or never):
+            return world.pick((Reply(None, None), Reply([], []), Fault("http", None, 404)))
+        if effects:
+            world.note("status: applied")
+            self.disclose(operation)
+            return Reply(effects[0].result, effects[0].result)
+        world.note("status: never")
+        if never == "fences":
+            self._fenced.add(operation)
+        for request in self._history.requests:
+            request.on_its_way &= request.operation != operation
+        return Reply(NEVER, NEVER)
+
+    def find(self, operation: str) -> Result:
+        """As a status tool gives it."""
+        answer = self.status(operation)
+        if not isinstance(answer, Reply):
+            return answer
+        state = "never" if answer.value is NEVER else "applied" if answer.value else "unseen"
+        found = {"state": state, "result": answer.value if state == "applied" else None}
+        return Reply(found, found)
+
+    def stock(self) -> Result:
+        return Reply(self._stock, self._stock)
+
+    def look(self, operation: str) -> bool | None:
+        """What a careful person finds. None while a request may still land."""
+        if self._history.effects_of(operation):
+            self.disclose(operation)
+            return True
+        return None if any(one.on_its_way and one.operation == operation for one in self._history.requests) else False
+
+    def disclose(self, operation: str) -> None:
+        self._history.disclosed.setdefault(operation, self._world.now)
+
+    def _has_window(self, request: Request) -> bool:
+        return self._terms.windowed and request.turn.tool == "act"
+
+    def _arrive(self, request: Request, respond: Respond) -> None:
+        world = self._world
+        dropped, request.on_its_way = not request.on_its_way or request.operation in self._fenced, False
+        result = Fault("http", None, 409) if dropped else self._turn_away(request) or self._apply(request)
+        if world.strikes("reply: lost"):
+            self._break_connection(respond)
+        else:
+            delay = world.about(*_SLOW if world.strikes("reply: delayed") else _QUICK)
+            world.after(delay, self._deliver, request, result, respond)
+
+    def _turn_away(self, request: Request) -> Result | None:
+        world = self._world
+        if world.strikes("receiver: rejects"):
+            status = world.pick((429, 429, 429, 401, 404, 409))
+            return Fault("http", None, status, retry_after=world.pick((None, 2.0, 25.0)) if status == 429 else None)
+        if world.strikes("receiver: 5xx before applying"):
+            return Fault("http", None, 503)
+        if world.strikes("tool: reports an error"):
+            return Fault("report", world.pick((None, Reason.BUSINESS_RULE, Reason.RATE_LIMITED)), text="It failed.")
+        if world.strikes("receiver: pauses"):
+            return Pause(Interrupt())
+        return self._wrong_reply() if world.strikes("reply: wrong") else None
+
+    def _apply(self, request: Request) -> Result:
+        world, history = self._world, self._history
+        earlier = history.effects_of(request.operation) if self._has_window(request) else None
+        if earlier and world.now <= (earlier[-1].applied or 0) + WINDOW:
+            world.note("receiver: knows the id", request.operation[:8])
+            request.result = earlier[-1].result
+        else:
+            world.note("receiver: applies", request.turn.tool, request.operation[:8], "from", request.turn.name)
+            request.applied, request.result = world.now, {**request.turn.args, "number": len(history.effects)}
+            history.effects.append(request)
+            self._stock += 1 if request.turn.tool == "undo" else -1
+            if world.strikes("tool: reports an error after applying"):
+                return Fault("report", text="It failed.")
+        if world.strikes("tool: raises after applying"):
+            return Fault("exception", None, world.pick((None, 404)), error=KeyError("row"))
+        if world.strikes("reply: 5xx after applying"):
+            return Fault("http", None, world.pick((500, 502, 503, 408, 202, 303)))
+        return self._wrong_reply() if world.strikes("reply: wrong") else Reply(request.result, request.result)
+
+    def _wrong_reply(self) -> Reply:
+        wrong: Any = self._world.pick(({"order": "other"}, {"ok": False, "error": "failed"}, "<html>Sign in</html>"))
+        return Reply(wrong, wrong)
+
+    def _deliver(self, request: Request, result: Result, respond: Respond) -> None:
+        if request.applied and isinstance(result, Fault) and result.kind == "report":
+            self._history.misreported.add(request.operation)
+            self.disclose(request.operation)
+        elif isinstance(result, Reply) and result.value is request.result:
+            self.disclose(request.operation)
+        respond(result)
+
+    def _break_connection(self, respond: Respond) -> None:
+        """Or leaves it hanging, for the timeout to end."""
+        if self._world.chance(0.5):
+            self._world.after(self._world.about(*_QUICK), respond, Fault("lost", Reason.CONNECTION))

@@ -1,0 +1,64 @@
+"""One run for each seed."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache
+from traceback import format_exc
+
+from callward.engine import decisions
+from simulator.actors import Model, Stage
+from simulator.contracts import draw_terms
+from simulator.journal import FaultyJournal
+from simulator.judge import Judge
+from simulator.world import Violation, World
+
+_journal = cache(FaultyJournal)
+
+
+@dataclass(slots=True)
+class Tally:
+    runs: int = 0
+    seen: Counter[str] = field(default_factory=Counter)
+    violations: dict[int, str] = field(default_factory=dict)
+    """By seed."""
+
+    def add(self, other: "Tally") -> None:
+        self.runs += other.runs
+        self.seen += other.seen
+        self.violations |= other.violations
+
+
+def run_seeds(seeds: range) -> Tally:
+    tally = Tally(len(seeds))
+    for seed in seeds:
+        world = World(seed, tracing=False)
+        if violation := _run(world):
+            tally.violations[seed] = violation
+        tally.seen.update(world.seen)
+    return tally
+
+
+def replay(seed: int) -> tuple[list[str], str | None]:
+    """The run's trace, and its violation if it has one."""
+    world = World(seed, tracing=True)
+    violation = _run(world)
+    return world.trace or [], violation
+
+
+def _run(world: World) -> str | None:
+    terms, journal = draw_terms(world), _journal()
+    world.seen += terms.features
+    world.say(terms)
+    journal.start(world, terms.sensitive)
+    stage = Stage(world, terms, journal)
+    world.after(0, Model(stage).call)
+    try:
+        world.run()
+    except Violation as violation:
+        return str(violation)
+    except Exception as error:
+        world.say(format_exc())
+        return f"raised: {error!r}"
+    world.now += 2 * 86_400  # past every lease, and until every pause is overdue
+    [pending] = journal.store.run([decisions.unsettled("shop")])
+    return next(Judge(terms, stage.history).violations({record.id for record in pending.value}), None)
