@@ -61,6 +61,7 @@ class Calls:
         backend = ServerTool(definition, for_client=True) if definition else None
         while True:
             call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
+            call.mcp = tracing.STATELESS_CALL if stateless else tracing.CALL
             self._catalogue.activate()
             if gateway.tools.is_contract_alone(call.name):
                 raise RpcError(wire.INVALID_PARAMS, f"The tool {quoted(call.name)} is not available. Nothing was sent.")

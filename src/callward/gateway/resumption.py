@@ -61,5 +61,6 @@ class RequestStates:
         arguments = params.get("arguments") or {}
         # Arguments that the guard will refuse need no canonical form: they only have to differ from sound ones.
         text = canonical(arguments) if type(arguments) is dict and is_sound(arguments) else repr(arguments)
-        signed = ["request state", self._guard_name, caller.tenant, caller.id, params["name"], text, payload]
+        who = [self._guard_name, caller.tenant, caller.id, caller.conversation]
+        signed = ["request state", who, params["name"], text, payload]
         return hmac.new(self._key, json.dumps(signed).encode(), "sha256").hexdigest()

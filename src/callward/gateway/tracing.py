@@ -2,7 +2,10 @@
 
 import sys
 
-from callward.gateway.wire import TRACE_KEYS, Json
+from callward.gateway.wire import STATELESS_VERSION, TRACE_KEYS, Json
+
+CALL = {"mcp.method.name": "tools/call"}
+STATELESS_CALL = {**CALL, "mcp.protocol.version": STATELESS_VERSION}
 
 
 def _is_on() -> bool:

@@ -1,0 +1,233 @@
+"""A real gateway process in front of the ledger server, and clients that send exactly what a test wants."""
+
+import itertools
+import json
+import queue
+import re
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import httpx2
+
+CALLWARD = [sys.executable, "-m", "callward"]
+LEDGER = Path(__file__).with_name("ledger.py")
+PATIENCE = 60
+NOTE = {"text": "rent"}
+FORMS = {"elicitation": {}}
+
+
+def stateless(capabilities=None):
+    return {
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientCapabilities": capabilities or {},
+    }
+
+
+def hello(capabilities=None):
+    return {
+        "protocolVersion": "2025-11-25",
+        "capabilities": capabilities or {},
+        "clientInfo": {"name": "t", "version": "1"},
+    }
+
+
+def outcome(response):
+    return response["result"]["_meta"]["callward/outcome"]
+
+
+def verdict(response):
+    return outcome(response)["status"], outcome(response)["reason"]
+
+
+def texts(response):
+    return [block["text"] for block in response["result"]["content"]]
+
+
+def eventually(look):
+    deadline = time.monotonic() + PATIENCE
+    while not (found := look()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return found
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
+    return bool(state) and not state.startswith("Z")
+
+
+class Client:
+    """On stdio. With `meta` it speaks the stateless era."""
+
+    def __init__(self, process, meta=None):
+        self.process, self.meta = process, meta
+        self.unclaimed = []
+        self._ids = itertools.count(1)
+        self._lines = queue.SimpleQueue()
+        threading.Thread(
+            target=lambda: [*map(self._lines.put, process.stdout), self._lines.put(b"")], daemon=True
+        ).start()
+
+    def write(self, line):
+        self.process.stdin.write((line if isinstance(line, bytes) else line.encode()) + b"\n")
+        self.process.stdin.flush()
+
+    def send(self, **message):
+        self.write(json.dumps({"jsonrpc": "2.0", **message}))
+
+    def start(self, method, **params):
+        if self.meta:
+            params["_meta"] = self.meta | params.get("_meta", {})
+        self.send(id=(id := f"c{next(self._ids)}"), method=method, params=params)
+        return id
+
+    def start_call(self, tool, arguments, **params):
+        return self.start("tools/call", name=tool, arguments=arguments, **params)
+
+    def request(self, method, **params):
+        return self.response(self.start(method, **params))
+
+    def call(self, tool, arguments, **params):
+        return self.response(self.start_call(tool, arguments, **params))
+
+    def cancel(self, id):
+        self.send(method="notifications/cancelled", params={"requestId": id, "reason": "timed out"})
+
+    def response(self, id):
+        return self.first(lambda message: "method" not in message and message["id"] == id)
+
+    def message(self, method):
+        return self.first(lambda message: message.get("method") == method)
+
+    def first(self, fits):
+        while not any(map(fits, self.unclaimed)):
+            # Whatever else a test checks, every line must be a strict JSON-RPC message.
+            message = json.loads(self._lines.get(timeout=PATIENCE).decode(), parse_constant=int)
+            assert message["jsonrpc"] == "2.0"
+            self.unclaimed.append(message)
+        return self.unclaimed.pop([*map(fits, self.unclaimed)].index(True))
+
+    def close(self):
+        self.process.stdin.close()
+        return self.process.wait(PATIENCE)
+
+
+class WebClient:
+    """Over HTTP. It speaks the stateless era until `open_session` is called."""
+
+    def __init__(self, http, url, token=None, capabilities=None):
+        self.http, self.url, self.capabilities = http, url, capabilities
+        self.headers = {"accept": "application/json, text/event-stream"}
+        if token:
+            self.headers["authorization"] = f"Bearer {token}"
+        self._ids = itertools.count(1)
+
+    def open_session(self):
+        message = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": hello(self.capabilities)}
+        self.headers["mcp-session-id"] = self.post(message).headers["mcp-session-id"]
+        assert self.post({"jsonrpc": "2.0", "method": "notifications/initialized"}).status_code == 202
+        return self
+
+    def post(self, message, **headers):
+        return self.http.post(self.url, json=message, headers=self.headers | headers)
+
+    def build(self, method, headers=None, **params):
+        routing = {}
+        if "mcp-session-id" not in self.headers:
+            params["_meta"] = stateless(self.capabilities) | params.get("_meta", {})
+            routing = {"mcp-protocol-version": "2026-07-28", "mcp-method": method, "mcp-name": params.get("name", "")}
+        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        return self.http.build_request("POST", self.url, json=message, headers=self.headers | routing | (headers or {}))
+
+    def request(self, method, headers=None, **params):
+        return self.http.send(self.build(method, headers, **params))
+
+    def call(self, tool, arguments, **params):
+        return messages(self.request("tools/call", name=tool, arguments=arguments, **params))[-1]
+
+
+def messages(response):
+    if response.headers["content-type"] == "application/json":
+        return [response.json()]
+    return [event.json() for event in httpx2.EventSource(response)]
+
+
+class Rig(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.journal = folder / "journal.db"
+        self.server = ["--", sys.executable, str(LEDGER), str(folder)]
+
+    def set(self, name, value):
+        (self.folder / "partial").write_text(json.dumps(value))
+        (self.folder / "partial").replace(self.folder / name)
+
+    def next(self, **step):
+        self.set("next", step)
+
+    def release(self):
+        self.set("release", True)
+
+    def _record(self, name):
+        file = self.folder / name
+        return [json.loads(line) for line in file.read_text().split("\n")[:-1]] if file.exists() else []
+
+    @property
+    def effects(self):
+        return self._record("effects")
+
+    def received(self, method=None):
+        return [message for message in self._record("received") if method in (None, message.get("method"))]
+
+    @property
+    def stderr(self):
+        return (self.folder / "stderr").read_text(errors="replace")
+
+    def spawn(self, *command, **options):
+        with (self.folder / "stderr").open("ab") as stderr:
+            process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=stderr, **options)
+        self.callback(_stop, process)
+        return process
+
+    def use_remote_server(self):
+        process = self.spawn(sys.executable, LEDGER, self.folder, "http")
+        self.server = ["--url", process.stdout.readline().decode().strip()]
+        return process
+
+    def options(self, file):
+        if file:
+            self.set("callward.json", file)
+        return ["--journal", str(self.journal), *(["-c", str(self.folder / "callward.json")] if file else [])]
+
+    def connect(self, *, meta=None, capabilities=None, shake_hands=True, program=CALLWARD, env=None, **file):
+        client = Client(self.spawn(*program, "gateway", *self.options(file), *self.server, env=env), meta)
+        if shake_hands and not meta:
+            assert "result" in client.request("initialize", **hello(capabilities))
+            client.send(method="notifications/initialized")
+        return client
+
+    def listen(self, **file):
+        """Starts an HTTP gateway, and gives its URL."""
+        urls = lambda: re.findall(r"serving MCP at (\S+)\n", self.stderr)  # noqa: E731
+        (self.folder / "stderr").touch()
+        before = len(urls())
+        self.gateway = self.spawn(*CALLWARD, "gateway", "--http", "--port", "0", *self.options(file), *self.server)
+        eventually(lambda: urls()[before:] or self.gateway.poll() is not None)
+        assert self.gateway.poll() is None, self.stderr
+        return urls()[before]
+
+    def web_client(self, url, token=None, capabilities=None):
+        return WebClient(self.enter_context(httpx2.Client(timeout=PATIENCE, trust_env=False)), url, token, capabilities)
+
+
+def _stop(process):
+    process.terminate()
+    try:
+        process.wait(PATIENCE)
+    finally:
+        process.kill()

@@ -1,0 +1,134 @@
+"""The person is asked through the client, in both eras."""
+
+import sys
+
+import pytest
+
+from callward import Guard
+from callward.runtime.desk import Desk
+from tests.gateway.ledger import ENTRY
+from tests.gateway.rig import FORMS, NOTE, eventually, outcome, stateless, texts, verdict
+
+NEEDS_APPROVAL = {"post": {"approval": True}}
+YES = {"action": "accept", "content": {"approve": True}}
+IMPATIENT = "from callward.gateway import calls; calls.PATIENCE = 0.01; from callward.cli import main; main()"
+
+
+def happened(word):
+    return {"action": "accept", "content": {"happened": word}}
+
+
+@pytest.fixture(params=["handshake", "stateless"])
+def connect(rig, request):
+    era = {"capabilities": FORMS} if request.param == "handshake" else {"meta": stateless(FORMS)}
+    return lambda **file: rig.connect(**era, **file)
+
+
+def ask(client, arguments, answer):
+    """Calls `post`, answers the one form that comes, and gives the form and the response."""
+    if client.meta:
+        result = client.call("post", arguments)["result"]
+        [(key, request)] = result["inputRequests"].items()
+        response = client.call("post", arguments, inputResponses={key: answer}, requestState=result["requestState"])
+        return request["params"], response
+    call = client.start_call("post", arguments)
+    request = client.message("elicitation/create")
+    client.send(id=request["id"], result=answer)
+    return request["params"], client.response(call)
+
+
+def test_only_a_clear_yes_runs_the_call_and_only_once(rig, connect):
+    client = connect(tools=NEEDS_APPROVAL)
+    for unclear in ({"action": "cancel"}, {"action": "accept"}, {"action": "accept", "content": {"approve": "no"}}):
+        assert verdict(ask(client, NOTE, unclear)[1])[0] == "awaiting_approval"
+    assert verdict(ask(client, {"text": "a"}, {"action": "decline"})[1]) == ("refused", "denied")
+    assert verdict(ask(client, {"text": "b"}, {**YES, "content": {"approve": False}})[1]) == ("refused", "denied")
+    assert rig.effects == []
+    assert texts(ask(client, NOTE, YES)[1]) == ["posted"]
+    assert verdict(ask(client, NOTE, {"action": "cancel"})[1])[0] == "awaiting_approval"
+    assert rig.effects == ["rent"]
+
+
+def test_the_form_shows_what_will_run_as_text_in_the_callers_language_without_secrets(connect):
+    client = connect(caller={"id": "ayse", "locale": "tr"}, tools={"post": {"approval": True, "sensitive": ["n"]}})
+    form, _ = ask(client, {"text": "kira\u202e\nAraç: echo 4821", "n": 4821}, YES)
+    assert form["message"].split("\n")[-3:] == [
+        'Araç: "post"',
+        '"text": "kira\\u202e\\nAraç: echo [redacted]"',
+        '"n": [redacted]',
+    ]
+
+
+def test_a_doubt_is_settled_either_way_or_left(rig, connect):
+    client = connect()
+    rig.next(exit=True)
+    assert verdict(ask(client, NOTE, happened("unsure"))[1])[0] == "unknown"
+    assert verdict(ask(client, NOTE, {"action": "decline"})[1])[0] == "unknown"
+    _, response = ask(client, NOTE, happened("applied"))
+    assert (verdict(response)[0], outcome(response)["detail"]) == ("done", "confirmed_by_person")
+    rig.next(exit=True, apply=False)
+    assert texts(ask(client, {"text": "tax"}, happened("not_applied"))[1]) == ["posted"]
+    assert rig.effects == ["rent", "tax"]
+
+
+def test_a_write_with_no_result_to_give_is_not_passed_off_as_the_promised_structure(rig, connect):
+    rig.set("tools", [{"name": "post", "inputSchema": ENTRY, "outputSchema": {"type": "object"}}])
+    rig.next(exit=True)
+    _, response = ask(connect(), NOTE, happened("applied"))
+    assert (verdict(response)[0], response["result"]["isError"]) == ("done", True)
+
+
+def test_a_request_that_was_changed_after_a_refusal_is_put_to_the_person(rig, connect):
+    client = connect(tools={"post": {"rules": [{"name": "cap", "field": "n", "require": "args.n <= 5"}]}})
+    assert verdict(client.call("post", {**NOTE, "n": 8})) == ("refused", "rule")
+    form, response = ask(client, {**NOTE, "n": 5}, YES)
+    assert "differs from the request that was refused" in form["message"]
+    assert verdict(response) == ("done", None)
+
+
+def test_nobody_is_asked_when_the_file_or_the_client_says_no(rig):
+    clients = [
+        rig.connect(capabilities=FORMS, gateway={"elicitation": False}, tools=NEEDS_APPROVAL),
+        rig.connect(meta=stateless({"elicitation": {"url": {}}}), tools=NEEDS_APPROVAL),
+    ]
+    for client in clients:
+        response = client.call("post", NOTE, inputResponses={"callward": YES})
+        assert verdict(response)[0] == "awaiting_approval"
+        assert f"approve {outcome(response)['operation_id']}" in texts(response)[-1]
+    assert rig.effects == []
+
+
+@pytest.mark.parametrize("says_so", [True, False])
+def test_a_yes_that_outlasts_the_clients_timeout_runs_nothing_by_itself(rig, says_so):
+    program = {} if says_so else {"program": [sys.executable, "-c", IMPATIENT]}
+    client = rig.connect(capabilities=FORMS, tools=NEEDS_APPROVAL, **program)
+    call = client.start_call("post", NOTE)
+    form = client.message("elicitation/create")
+    if says_so:
+        client.cancel(call)
+    else:
+        assert verdict(client.response(call))[0] == "awaiting_approval"
+    client.send(id=form["id"], result=YES)
+    eventually(lambda: not pending(rig))
+    client.call("count", {})
+    assert rig.effects == []
+    assert verdict(client.call("post", NOTE)) == ("done", None)
+    assert rig.effects == ["rent"]
+
+
+def test_a_yes_fits_only_its_own_call_and_works_once(rig):
+    client, other = (rig.connect(meta=stateless(FORMS), tools=NEEDS_APPROVAL) for _ in range(2))
+    state = client.call("post", NOTE)["result"]["requestState"]
+    yes = {"inputResponses": {"callward": YES}, "requestState": state}
+    assert other.call("post", NOTE, **yes)["error"]["code"] == -32602
+    assert client.call("post", {"text": "yacht"}, **yes)["error"]["code"] == -32602
+    for forged in (f"A{state}", state[:-1], "ş.ş", "", 5):
+        assert client.call("post", NOTE, **{**yes, "requestState": forged})["error"]["code"] == -32602
+    assert verdict(client.call("post", NOTE, **yes)) == ("done", None)
+    assert client.call("post", NOTE, **yes)["error"]["code"] == -32602
+    assert rig.effects == ["rent"]
+
+
+def pending(rig):
+    with Guard("any", journal=rig.journal) as guard:
+        return Desk(guard.journal).pending()

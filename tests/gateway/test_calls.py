@@ -1,0 +1,253 @@
+"""What becomes of a tool call, judged by the server's own record."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from tests.gateway.ledger import ENTRY, said
+from tests.gateway.rig import NOTE, eventually, outcome, stateless, texts, verdict
+
+TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+TRACED = """
+import sys
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider, export
+provider = TracerProvider()
+provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter(
+    out=sys.stderr, formatter=lambda span: f"span {span.context.span_id:016x} under {span.parent.span_id:016x}\\n")))
+trace.set_tracer_provider(provider)
+from callward.cli import main
+main()
+"""
+
+
+def failed(text, **more):
+    return {"result": {**said(text), "isError": True, **more}}
+
+
+def error(code, text="no"):
+    return {"error": {"code": code, "message": text}}
+
+
+def test_a_result_passes_whole_with_the_outcome_beside_it(rig):
+    client = rig.connect()
+    result = {
+        "content": [{"type": "image", "data": "AA==", "mimeType": "image/png"}, {"type": "text", "text": "\ud83d\0"}],
+        "structuredContent": {"id": 9007199254740993, "error": None, "password": "hunter22"},
+        "_meta": {"vendor/x": 1},
+        "vendorField": True,
+    }
+    rig.next(answer={"result": result})
+    response = client.call("post", {"text": "x", "n": 9007199254740993})
+    assert verdict(response) == ("done", None)
+    assert "value" not in response["result"]["_meta"].pop("callward/outcome")
+    assert response["result"] == result
+    assert rig.received("tools/call")[0]["params"]["arguments"]["n"] == 9007199254740993
+
+
+def test_arguments_are_judged_as_the_client_wrote_them(rig):
+    client = rig.connect()
+    rules = {
+        '{"text":"a","text":"b"}': "duplicate_key",
+        '{"text":"a","n":1e999}': "non_finite",
+        '{"text":"\\ud83d"}': "lone_surrogate",
+        '"{\\"text\\":\\"a\\"}"': "json_string",
+        "{'text': 'a'}": "python_literal",
+        '{"text":"a"}{"text":"b"}': "several_objects",
+        '["a"]': "not_object",
+        "null": "required",
+    }
+    for text, rule in rules.items():
+        client.write(f'{{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{{"name":"post","arguments":{text}}}}}')
+        response = client.response(1)
+        assert [problem["rule"] for problem in outcome(response)["problems"]] == [rule]
+        assert (response["result"]["isError"], texts(response)) == (True, [outcome(response)["for_model"]])
+    assert rig.received("tools/call") == []
+
+
+def test_each_kind_of_bad_answer_to_a_write_gets_its_true_verdict(rig):
+    client = rig.connect()
+    cases = [
+        ({"answer": failed("The ledger is closed")}, "failed"),
+        ({"answer": error(-32602)}, "failed"),
+        ({"answer": {"result": said('{"ok":false,"error":"render failed"}')}}, "unknown"),
+        ({"answer": failed("The database timed out")}, "unknown"),
+        ({"answer": failed("Output validation error: id is missing")}, "unknown"),
+        ({"answer": error(-32602, "Invalid tools/call result")}, "unknown"),
+        ({"answer": error(-32603)}, "unknown"),
+        ({"answer": error([])}, "unknown"),
+        ({"answer": {"result": None}}, "unknown"),
+        ({"answer": {"result": {}}}, "unknown"),
+        ({"answer": {"result": {"content": "posted"}}}, "unknown"),
+        ({"answer": {"result": {**said("soon"), "resultType": "deferred"}}}, "unknown"),
+        ({"raw": '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"ty'}, "unknown"),
+    ]
+    for number, (step, status) in enumerate(cases):
+        rig.next(**step)
+        assert verdict(client.call("post", {"text": f"e{number}"}))[0] == status, step
+        if status == "unknown":
+            assert verdict(client.call("post", {"text": f"e{number}"}))[0] == "unknown"
+    assert rig.effects == [f"e{number}" for number in range(len(cases))]
+
+
+def test_the_servers_error_follows_our_text_redacted_but_whole(rig):
+    shape = {"type": "object", "required": ["id"]}
+    rig.set("tools", [{"name": "post", "inputSchema": ENTRY, "outputSchema": shape}])
+    contract = {"sensitive": ["text"], "description": "${PLANTED}"}
+    client = rig.connect(env=os.environ | {"PLANTED": "planted-value"}, tools={"post": contract})
+    log = "test passed\n" * 2000
+    rig.next(
+        answer=failed(f"https://u:SECRET@db.example.com/s?k=SECRET planted-value my-card\n{log}", structuredContent={})
+    )
+    response = client.call("post", {"text": "my-card"})
+    assert verdict(response) == ("failed", "tool_error")
+    assert texts(response)[0] == outcome(response)["for_model"]
+    assert texts(response)[1].endswith(log)
+    assert not any(secret in json.dumps(response) for secret in ("SECRET", "planted-value", "my-card"))
+
+    rig.next(answer={"result": {**said("another record"), "structuredContent": {}}})
+    response = client.call("post", NOTE)
+    assert verdict(response) == ("unknown", "bad_reply")
+    assert "another record" not in json.dumps(response)
+
+
+def test_an_error_that_asks_the_client_to_act_stays_an_error(rig):
+    client = rig.connect(meta=stateless())
+    lacking = {
+        "error": {"code": -32021, "message": "Needs sampling", "data": {"requiredCapabilities": {"sampling": {}}}}
+    }
+    rig.next(answer=lacking, apply=False)
+    assert client.call("post", NOTE)["error"] == lacking["error"]
+    assert verdict(client.call("post", NOTE)) == ("done", None)
+
+
+def test_a_late_reply_settles_a_timeout_and_is_given_to_the_next_call(rig):
+    client = rig.connect(tools={"post": {"timeout": 0.05}})
+    rig.next(hold=True)
+    assert verdict(client.call("post", NOTE)) == ("unknown", "timeout")
+    assert rig.received("notifications/cancelled") == []
+    rig.release()
+    response = eventually(lambda: (again := client.call("post", NOTE)) and verdict(again)[0] == "done" and again)
+    assert outcome(response)["replayed"]
+    assert texts(response) == [outcome(response)["for_model"], "posted"]
+    assert rig.effects == ["rent"]
+
+
+def test_a_cancellation_is_forwarded_and_the_servers_aborted_does_not_end_the_doubt(rig):
+    client = rig.connect()
+    rig.next(hold=True, answer=failed("The operation was aborted"))
+    call = client.start_call("post", NOTE)
+    eventually(lambda: rig.effects)
+    client.cancel(call)
+    [cancelled] = eventually(lambda: rig.received("notifications/cancelled"))
+    assert cancelled["params"] == {"requestId": rig.received("tools/call")[0]["id"], "reason": "timed out"}
+    rig.release()
+    for _ in range(3):
+        client.call("count", {})
+        assert verdict(client.call("post", NOTE))[0] == "unknown"
+    assert (rig.effects, client.unclaimed) == (["rent"], [])
+
+
+def test_a_cancellation_that_crossed_the_answer_makes_the_retry_a_replay(rig):
+    client = rig.connect()
+    call = client.start_call("post", NOTE)
+    client.response(call)
+    client.cancel(call)
+    assert outcome(client.call("post", NOTE))["replayed"]
+    assert rig.effects == ["rent"]
+    assert not outcome(client.call("post", NOTE))["replayed"]
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_write_that_the_client_did_not_stay_for_is_not_run_again_by_the_next_gateway(rig, killed):
+    client = rig.connect()
+    rig.next(hold=True)
+    client.start_call("post", NOTE)
+    eventually(lambda: rig.effects)
+    if killed:
+        client.process.kill()
+    client.process.stdin.close()
+    rig.release()
+    client.close()
+    assert verdict(rig.connect().call("post", NOTE))[0] in {"unknown", "done"}
+    assert rig.effects == ["rent"]
+
+
+def test_the_commands_in_the_message_work_as_they_stand(rig):
+    def run_line(response, number):
+        commands = [line for line in texts(response)[-1].split("\n") if outcome(response)["operation_id"] in line]
+        subprocess.run(shlex.split(commands[number]), check=True, cwd="/", capture_output=True)
+
+    rig.journal = rig.folder / "my journal.db"
+    client = rig.connect(tools={"post": {"approval": "has(args.n)"}})
+    run_line(client.call("post", {**NOTE, "n": 1}), 0)
+    assert rig.effects == []
+    assert verdict(client.call("post", {**NOTE, "n": 1})) == ("done", None)
+    rig.next(exit=True, apply=False)
+    run_line(client.call("post", {"text": "tax"}), 1)
+    assert verdict(client.call("post", {"text": "tax"})) == ("done", None)
+    assert rig.effects == ["rent", "tax"]
+
+
+def test_a_call_that_needs_input_goes_on_under_one_operation_with_a_state_that_works_once(rig):
+    client = rig.connect(meta=stateless({"roots": {}}))
+    asks = {"resultType": "input_required", "inputRequests": {"r": {"method": "roots/list"}}, "requestState": "theirs"}
+    rig.next(answer={"result": asks}, apply=False)
+    paused = client.call("post", NOTE)["result"]
+    assert paused["inputRequests"] == asks["inputRequests"]
+    more = {"inputResponses": {"r": {"roots": []}}, "requestState": paused["requestState"]}
+    assert client.call("post", {"text": "other"}, **more)["error"]["code"] == -32602
+    assert client.call("post", NOTE, requestState="theirs")["error"]["code"] == -32602
+    assert verdict(client.call("post", NOTE, **more)) == ("done", None)
+    assert client.call("post", NOTE, **more)["error"]["code"] == -32602
+    first, second = (each["params"] for each in rig.received("tools/call"))
+    assert (second["requestState"], second["inputResponses"]) == ("theirs", more["inputResponses"])
+    assert first["_meta"]["callward/operationId"] == second["_meta"]["callward/operationId"]
+    assert rig.effects == ["rent"]
+
+
+def test_a_task_handle_is_no_result_and_its_end_is_checked(rig):
+    client = rig.connect(tools={"post": {"verify": 'reply == "posted"'}})
+    handle = {"task": {"taskId": "t1", "status": "working"}}
+    rig.set("task_result", said("something else"))
+    rig.next(answer={"result": handle})
+    assert client.call("post", NOTE, task={"ttl": 1000})["result"] == handle
+    twin = client.start_call("post", NOTE)
+    rig.release()
+    response = client.request("tasks/result", taskId="t1")
+    assert verdict(response) == ("unknown", "bad_reply")
+    assert response["result"]["_meta"]["io.modelcontextprotocol/related-task"] == {"taskId": "t1"}
+    assert verdict(client.response(twin))[0] == "unknown"
+    assert rig.effects == ["rent"]
+
+
+def test_a_stateless_task_is_polled_and_its_result_carries_the_outcome(rig):
+    client = rig.connect(meta=stateless({"extensions": {"io.modelcontextprotocol/tasks": {}}}))
+    rig.set("task_result", said("posted"))
+    rig.next(answer={"result": {"resultType": "task", "taskId": "t1", "status": "working"}})
+    assert client.call("post", NOTE)["result"]["resultType"] == "task"
+    assert client.request("tasks/get", taskId="t1")["result"]["status"] == "working"
+    rig.release()
+    state = client.request("tasks/get", taskId="t1")["result"]
+    assert (state["status"], verdict(state), texts(state)) == ("completed", ("done", None), ["posted"])
+
+
+def test_trace_context_passes_to_every_request_made_for_a_call(rig):
+    context = {"traceparent": TRACE, "tracestate": "a=b", "baggage": "k=v"}
+    client = rig.connect(tools={"post": {"facts": {"book": {"tool": "count"}}}})
+    client.call("post", NOTE, _meta=context)
+    requests = rig.received("tools/list") + rig.received("tools/call")
+    assert len(requests) == 3
+    assert all(context.items() <= each["params"]["_meta"].items() for each in requests)
+
+
+def test_with_a_tracer_the_guards_span_stands_between_the_clients_and_the_servers(rig):
+    client = rig.connect(program=[sys.executable, "-c", TRACED])
+    client.call("post", NOTE, _meta={"traceparent": TRACE})
+    _, trace, parent, _ = rig.received("tools/call")[0]["params"]["_meta"]["traceparent"].split("-")
+    assert trace == TRACE.split("-")[1]
+    assert f"span {parent} under {TRACE.split('-')[2]}" in rig.stderr
