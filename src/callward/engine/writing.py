@@ -12,7 +12,7 @@ from callward.engine.delivery import Delivery
 from callward.engine.effects import Steps, Wait
 from callward.engine.identity import identify
 from callward.engine.outcomes import breaker_open, failed, held, refused, unknown
-from callward.engine.recording import draft, journal_secret, record_success, report, take_trail
+from callward.engine.recording import done, draft, journal_secret, record_success, report, take_trail
 from callward.engine.records import LEASE, Record, State
 from callward.engine.retry import time_left
 from callward.engine.sameness import Admission, Ruling, Verdict
@@ -112,8 +112,7 @@ def _follow(
             return (yield from _share_outcome(engine, call, record))
         case Verdict.PROBE:
             admission.probed = True
-            yield from _probe(engine, call, record)
-            return None
+            return (yield from _probe(engine, call, record))
         case Verdict.KEY_IN_DOUBT:
             return unknown(engine, call, Failure(Reason(record.reason or Reason.TIMEOUT)), detail=Detail.KEY_IN_DOUBT)
     return report(engine, call, record)
@@ -139,11 +138,12 @@ def _share_outcome(engine: Engine, call: Call, running: Record) -> Steps[Outcome
         pause = min(pause * 2, _SLOWEST_POLL)
 
 
-def _probe(engine: Engine, call: Call, suspect: Record) -> Steps[None]:
+def _probe(engine: Engine, call: Call, suspect: Record) -> Steps[Outcome | None]:
     """Tools do fail after committing, so ask before the same write goes again."""
     call.operation = Operation(suspect.id, call.operation.context)
     answer = yield from ask_status(engine, call)
     if answer is NEVER:
         yield settling.clear_suspicion(suspect.id, take_trail(call))
     elif answer and not (yield from record_success(engine, call, answer, answered=False)):
-        raise JournalError("A write that was applied could not be recorded.")
+        return done(call, suspect.id, answer, replayed=True)
+    return None

@@ -1,7 +1,7 @@
 """What is really known about one call."""
 
 import json
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
 from typing import Any
 
@@ -10,20 +10,32 @@ from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status, Te
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 _WITH_RESULT = frozenset({Status.DONE, Status.FALLBACK})
+_IN_REPR = (
+    "status",
+    "tool",
+    "reason",
+    "detail",
+    "cause",
+    "next_step",
+    "attempts",
+    "operation_id",
+    "replayed",
+    "source",
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Outcome:
     """The answer to every guarded call: its status, why, and the one thing to do next."""
 
     status: Status
     tool: str
-    locale: str = field(default="en", repr=False)
+    locale: str = "en"
     reason: Reason | None = None
     next_step: NextStep = NextStep.NONE
     problems: tuple[Problem, ...] = ()
     _: KW_ONLY
-    value: Any = field(default=None, repr=False)
+    value: Any = None
     """The reply, as JSON data. Only `done` and `fallback` have one."""
     attempts: int = 0
     """How many times this call was sent."""
@@ -35,21 +47,32 @@ class Outcome:
     normalized: tuple[tuple[str, str], ...] = ()
     """Each field that a normaliser changed, with that normaliser's name."""
     retry_after: float | None = None
-    verified: bool = field(default=False, repr=False)
+    verified: bool = False
     """The contract has reply checks, and the value passed them."""
-    write: bool = field(default=False, repr=False)
+    write: bool = False
     """The tool's effect is `write` or `idempotent`."""
-    stage: str | None = field(default=None, repr=False)
+    stage: str | None = None
     """The check that refused: `tool`, `format`, `schema`, `permission` or `rules`."""
     detail: Detail | None = None
     cause: Reason | None = None
     """The failure behind a `loop` or `unverified` refusal."""
-    report: str | None = field(default=None, repr=False)
+    report: str | None = None
     """The tool's own error text, redacted and shortened."""
-    note: Text | None = field(default=None, repr=False)
+    note: Text | None = None
     """The author's words: a fallback's `partial` note, or the `manual` text of a failure."""
-    suggestions: tuple[str, ...] = field(default=(), repr=False)
+    suggestions: tuple[str, ...] = ()
     """For an unknown tool, like-named tools that the caller can see."""
+
+    def __repr__(self) -> str:
+        """It ends up in logs, so it has no value, and no name of a tool or field that a model may have made up."""
+        shown = {name: getattr(self, name) for name in _IN_REPR}
+        shown["rules"] = [problem.rule for problem in self.problems]
+        if self.reason is Reason.UNKNOWN_TOOL:
+            del shown["tool"]
+        if self.next_step is NextStep.NONE:
+            del shown["next_step"]
+        spelled = (f"{name}={str(one) if isinstance(one, str) else one!r}" for name, one in shown.items() if one)
+        return f"Outcome({', '.join(spelled)})"
 
     @property
     def for_model(self) -> str:

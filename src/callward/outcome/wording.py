@@ -23,7 +23,6 @@ _PROBLEMS: dict[Reason | None, problems.Describe] = {
 _PROBLEMS_FOR_MODEL = _PROBLEMS | {Reason.FORMAT: problems.format_problem}
 _DOUBTS = {
     Detail.KEY_IN_DOUBT: "key_in_doubt",
-    Detail.NO_JOURNAL: "journal_unread",
     Detail.STILL_RUNNING: "still_running",
 }
 

@@ -28,12 +28,11 @@ SENTENCES = {
     "tool_says_failed": "It did not say how far it got, so part of the work may have been done.",
     "no_data": "There is no result; do not make one up.",
     "breaker_open": "The tool has kept failing, so calls to it are paused for a short while.",
-    "no_journal": "The record of operations could not be written, and no write goes out without it.",
+    "no_journal": "The record of operations cannot be used: no write goes out without it, "
+    "and it cannot tell whether an earlier try went through.",
     "unknown": "Could not be verified: the action may or may not have taken effect.",
     "still_running": "It may still be running.",
     "key_in_doubt": "This call was not sent, since another write for the same action is still unsettled.",
-    "journal_unread": "This call was not sent, but an earlier try cannot be ruled out: the record of operations is "
-    "unreadable.",
     "broken_schema": "The tool's own schema is faulty, so no call to it can be checked. Your call is not at fault.",
     "permission_unverified": "The user's permission could not be checked.",
     "rules_unverified": "The business rules could not be checked.",
