@@ -4,6 +4,7 @@ import os
 import weakref
 from collections.abc import Callable
 from random import SystemRandom
+from sys import modules
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from callward.contract.caller import Caller
@@ -12,7 +13,7 @@ from callward.contract.keys import ContractKeys
 from callward.contract.model import Effect, Schema
 from callward.engine import approvals, procedure
 from callward.engine.call import Call, Source
-from callward.engine.reconciling import ContextFactory, reconcile
+from callward.engine.reconciling import ContextFactory
 from callward.engine.recording import mark_undelivered
 from callward.engine.sending import Backend
 from callward.engine.state import RETENTION
@@ -22,7 +23,7 @@ from callward.outcome import providers
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
 from callward.runtime.desk import Desk, Pending
-from callward.runtime.runtime import Runtime
+from callward.runtime.runtime import PendingHook, Runtime
 
 if TYPE_CHECKING:
     from callward.contract.file import ContractFile
@@ -38,14 +39,29 @@ class Guard:
     caller: Caller | None = None
     """Who calls through the command line and the stdio gateway, if the contract file says."""
 
-    def __init__(self, name: str, *, journal: Location | None = None, retention: float = RETENTION) -> None:
-        """`name` scopes its operations. Closed ones are kept for `retention` seconds."""
+    def __init__(
+        self,
+        name: str,
+        *,
+        journal: Location | None = None,
+        retention: float = RETENTION,
+        on_pending: PendingHook | None = None,
+    ) -> None:
+        """
+        `name` scopes its operations. Closed ones are kept for `retention` seconds.
+
+        `on_pending`, sync or async, is called in the background when an operation begins to wait for a person.
+        """
         if not isinstance(name, str) or not name.strip():
             raise ContractError("A guard needs a name, such as Guard('shop'). It scopes the guard's operations.")
         if not retention > 0:
             raise ContractError("`retention` must be a number of seconds above 0.")
+        if not (on_pending is None or callable(on_pending)):
+            raise ContractError("`on_pending` must be a function that takes a callward.Pending.")
         self.name = name
         runtime = self._assemble(journal, retention)
+        if on_pending is not None:
+            runtime.notify(on_pending)
         self._attach(runtime)
         weakref.finalize(self, runtime.close)
 
@@ -58,13 +74,25 @@ class Guard:
         self.desk = Desk(runtime.journal, self.name)
 
     @classmethod
-    def from_file(cls, path: Location, *, name: str | None = None, journal: Location | None = None) -> Self:
-        """A file with no name takes `name`, or else its own path. `journal` overrides the file's."""
+    def from_file(
+        cls,
+        path: Location,
+        *,
+        name: str | None = None,
+        journal: Location | None = None,
+        on_pending: PendingHook | None = None,
+    ) -> Self:
+        """A file with no name takes `name`, or else its own path. `journal` and `on_pending` override the file's."""
         from callward.contract.file import read_contract_file
 
         file = read_contract_file(path)
         name = file.name or name or os.path.realpath(path)
-        guard = cls(name, journal=journal or file.journal, retention=file.retention or RETENTION)
+        guard = cls(
+            name,
+            journal=journal or file.journal,
+            retention=file.retention or RETENTION,
+            on_pending=on_pending or file.on_pending,
+        )
         guard.file, guard.caller = file, file.caller
         guard._engine.secrets |= frozenset(file.secrets)
         for tool, keys in file.tools.items():
@@ -150,10 +178,10 @@ class Guard:
 
     def reconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
         """Asks the status of each write in doubt, and never resends. `context` makes `operation.context`."""
-        return self._driver.run(reconcile(self._engine, context))
+        return self._runtime.reconcile(context)
 
     def close(self) -> None:
-        """Writes out the last diagnostics and closes connections."""
+        """Waits a little for `on_pending`, writes out the last diagnostics, and closes connections."""
         self._runtime.close()
 
     def __enter__(self) -> Self:
@@ -192,10 +220,16 @@ class Guard:
         return self._engine.tools
 
     def run(self, call: Call) -> Outcome:
-        return self._runtime.finished(call, self._driver.run(procedure.run(self._engine, call)))
+        steps = procedure.run(self._engine, call)
+        if "opentelemetry" in modules:
+            steps = self._runtime.traced(call, steps)
+        return self._runtime.finished(call, self._driver.run(steps))
 
     async def arun(self, call: Call) -> Outcome:
-        return self._runtime.finished(call, await self._driver.arun(procedure.run(self._engine, call)))
+        steps = procedure.run(self._engine, call)
+        if "opentelemetry" in modules:
+            steps = self._runtime.traced(call, steps)
+        return self._runtime.finished(call, await self._driver.arun(steps))
 
     async def aopen_approval(self, call: Call) -> Outcome | None:
         """For a framework that pauses before it runs a tool: the approval that the call would wait for, if any."""

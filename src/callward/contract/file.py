@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -27,6 +27,7 @@ class ContractFile:
     journal: str | None
     retention: float | None
     caller: Caller | None
+    on_pending: Callable[..., Any] | None
     tools: dict[str, Mapping[str, Any]]
     """Keys for `build_contract`, by tool name or glob, in the file's order."""
     gateway: Mapping[str, Any]
@@ -42,11 +43,13 @@ class ContractFile:
         return self._document.line_of(("tools", tool_name))
 
 
-def read_contract_file(path: str | os.PathLike[str]) -> ContractFile:
-    document = Document(Path(path))
+def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] = ()) -> ContractFile:
+    """`without` names top-level keys to leave unread."""
+    document = Document(Path(path), without)
     folder = document.path.absolute().parent
     try:
         settings = _settings(document.data)
+        on_pending = _on_pending(document.data.get("on_pending"), folder)
         tools = {
             name: _tool(name, keys, folder)
             for name, keys in values.mapping(document.data.get("tools", {}), Place(None, ("tools",))).items()
@@ -62,6 +65,7 @@ def read_contract_file(path: str | os.PathLike[str]) -> ContractFile:
         journal,
         settings.get("retention"),
         Caller(**settings["caller"]) if "caller" in settings else None,
+        on_pending,
         tools,
         trust | settings.get("gateway", {}),
         tuple(dict.fromkeys(filter(None, document.variables.values()))),
@@ -109,6 +113,14 @@ def _settings(data: Any) -> dict[str, Any]:
             raise place.at(key).error(f"This key is not known. {values.suggest(key, schema.get('properties', ()))}")
         raise place.error(f"{error.message}.")
     return settings
+
+
+def _on_pending(written: Mapping[str, Any] | None, folder: Path) -> Any:
+    place = Place(None, ("on_pending", "python"))
+    hook = written and import_target(written["python"], folder, place)
+    if written and not callable(hook):
+        raise place.error("Name a function that takes a callward.Pending.")
+    return hook
 
 
 def _tool(name: str, written: object, folder: Path) -> Mapping[str, Any]:

@@ -38,6 +38,10 @@ class Call(Scope):
     normalized: tuple[tuple[str, str], ...] = ()
     trail: tuple[Event, ...] = ()
     """Diagnostics that are not yet in an operation's timeline."""
+    last_failure: Event | None = None
+    """The trail's line on the last attempt or hook that failed."""
+    mcp: Mapping[str, str] | None = None
+    """For a call that came to the gateway, what its span says of the request."""
     reach: Callable[[str], Backend | None] | None = None
     """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
     missing_from: Collection[str] | None = None

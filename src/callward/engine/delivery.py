@@ -1,6 +1,7 @@
 """One worker's turn at a write whose intent is recorded: send it, and settle what became of it."""
 
 from copy import copy
+from dataclasses import replace
 from functools import partial
 
 from callward.contract.caller import Operation
@@ -14,19 +15,23 @@ from callward.engine.fetching import next_attempt
 from callward.engine.outcomes import failed, unknown
 from callward.engine.recording import done, record_success, report, take_trail
 from callward.engine.records import Record, State
-from callward.engine.retry import wait_to_retry
+from callward.engine.retry import time_left, wait_to_retry
 from callward.engine.sending import Pause, Reply, Result, Send
 from callward.engine.settling import Success
 from callward.engine.state import Engine
 from callward.engine.status import ask_status
+from callward.engine.transactions import Decided
 from callward.engine.verification import judge
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Reason
 
 
 class Delivery:
-    def __init__(self, engine: Engine, call: Call, record: Record, *, in_doubt: bool) -> None:
+    def __init__(self, engine: Engine, call: Call, record: Record, send_by: float | None) -> None:
+        """`send_by` is when the journal's leave to send runs out, by our clock; None for a write that is in doubt."""
         assert record.lease
+        in_doubt = send_by is None
+        self._record, self._send_by, self._sends = record, send_by or 0, record.sends
         self._engine, self._call, self._id, self._lease = engine, call, record.id, record.lease
         self._earlier = Failure(Reason(record.reason or Reason.CONNECTION), possible=True) if in_doubt else None
         self._resumed = not in_doubt and record.sends > 1
@@ -65,13 +70,17 @@ class Delivery:
                 return (yield from self._give_up(result))
         if self._sent:
             engine.breakers.count(call, None, engine.clock.monotonic())
-        yield from record_success(engine, call, result, answered=True)
+        yield from record_success(engine, call, self._record, result, answered=True)
         return done(call, self._id, result, replayed=not self._sent)
 
     def _attempt(self) -> Steps[Success | Failure]:
         engine, call = self._engine, self._call
+        if engine.clock.time() > self._send_by:
+            # We stalled, so the operation may have been settled without us, or its window may have closed.
+            engine.trace(call, "stalled")
+            return Failure(Reason.UNAVAILABLE)
         self._in_flight = attempt = next_attempt(engine, call)
-        attempt.late = partial(self._on_late_result, call.attempts)
+        attempt.late = partial(self._on_late_result, call.attempts, None if self._doubts else self._sends)
         result = yield attempt
         self._sent = True
         if isinstance(result, Pause):
@@ -92,34 +101,42 @@ class Delivery:
             now = engine.clock.monotonic()
             if engine.breakers.wait(call, now) or engine.loops.hold_on(call, now):
                 return False
+            if failure is not self._earlier and time_left(engine, call) <= 0:
+                return False
         elif not (yield from wait_to_retry(engine, call, failure)):
             return False
+        resend = settling.resend(
+            self._id, self._lease, contract, take_trail(call), engine.clock.time, in_doubt=bool(self._doubts)
+        )
         try:
-            go: bool = yield settling.resend(
-                self._id, self._lease, contract, take_trail(call), in_doubt=bool(self._doubts)
-            )
+            send_by: float | None = yield resend
         except JournalError:
             return False
-        return go
+        if send_by is not None:
+            self._send_by, self._sends = send_by, self._sends + 1
+        return send_by is not None
 
     def _close_as_never(self, failure: Failure) -> Steps[Outcome | None]:
         self._doubts = 0
         record = yield from self._let_go(State.FAILED, None)
-        if record and record.state is State.FAILED:
-            if not self._sent or (yield from wait_to_retry(self._engine, self._call, failure)):
-                return None
-        elif record and record.state is State.DONE:
-            return report(self._engine, self._call, record, replayed=not self._sent)
-        return self._count(failed(self._engine, self._call, failure, operation_id=self._id))
+        closed = record is not None and record.state is State.FAILED
+        if closed and (not self._sent or (yield from wait_to_retry(self._engine, self._call, failure))):
+            return None
+        return self._verdict(record, failure)
 
     def _give_up(self, failure: Failure) -> Steps[Outcome]:
-        engine, call = self._engine, self._call
         record = yield from self._let_go(State.UNKNOWN if self._doubts else State.FAILED, failure)
+        return self._verdict(record, failure)
+
+    def _verdict(self, record: Record | None, failure: Failure) -> Outcome:
+        engine, call = self._engine, self._call
         if record and record.state is State.DONE:
             return report(engine, call, record, replayed=not self._sent)
         # A worker that took it over while we stalled may have sent it.
-        in_doubt = self._doubts or (record and record.state is not State.FAILED)
-        return self._count((unknown if in_doubt else failed)(engine, call, failure, operation_id=self._id))
+        if self._doubts or (record and record.state is not State.FAILED):
+            return self._count(unknown(engine, call, failure, operation_id=self._id))
+        # Unrecorded, the operation stays open and a later call may yet send it. Then only this call has failed.
+        return self._count(failed(engine, call, failure, operation_id=self._id if record else None))
 
     def _count(self, outcome: Outcome) -> Outcome:
         if self._sent:
@@ -141,26 +158,39 @@ class Delivery:
             yield from self._let_go(State.PAUSED if self._resumed else State.FAILED, None, answered=False)
 
     def _let_go(self, state: State, failure: Failure | None, *, answered: bool = True) -> Steps[Record | None]:
-        call = self._call
+        engine, call = self._engine, self._call
+        letting_go = settling.let_go(
+            self._id,
+            self._lease,
+            state,
+            failure,
+            take_trail(call),
+            sent=self._sent,
+            answered=answered,
+            overdue_after=call.contract.approval_window,
+        )
+        found: Record | None = None
+
+        def decide(records: list[Record], now: float) -> Decided[Record | None]:
+            nonlocal found
+            found, changed = letting_go.decide(records, now)
+            return found, changed
+
         try:
-            record: Record | None = yield settling.let_go(
-                self._id,
-                self._lease,
-                state,
-                failure,
-                take_trail(call),
-                sent=self._sent,
-                answered=answered,
-                overdue_after=call.contract.approval_window,
-            )
+            yield replace(letting_go, decide=decide)
         except JournalError:
-            return None
-        return record
+            # A commit that is reported as failed may have gone through, and then the answer counts as given.
+            if found is None or found.state is not State.DONE:
+                engine.disown_records()
+                engine.warn(f"Operation {self._id} could not be recorded as {state}. It is left in doubt.")
+                return None
+        return found
 
-    def _on_late_result(self, number: int, result: Result) -> None:
-        self._engine.spawn(self._record_late(number, result))
+    def _on_late_result(self, number: int, sends: int | None, result: Result) -> None:
+        """`sends` is the record's count at this attempt; None if an earlier one is in doubt too."""
+        self._engine.spawn(self._record_late(number, sends, result))
 
-    def _record_late(self, number: int, result: Result) -> Steps[None]:
+    def _record_late(self, number: int, sends: int | None, result: Result) -> Steps[None]:
         if isinstance(result, Pause):
             return
         # The caller's own steps may still be running, on another thread, and may move on to a new operation.
@@ -171,9 +201,7 @@ class Delivery:
         failure = yield from judge(engine, call, result)
         if failure is None:
             assert isinstance(result, Reply)
-            yield from record_success(engine, call, Success(result.value, call.tool.verifies), answered=False)
-        elif not failure.possible and self._is_only_doubt(number):
-            yield settling.fail_late(self._id, self._lease, failure, call.trail)
-
-    def _is_only_doubt(self, number: int) -> bool:
-        return self._earlier is None and self._doubts == 1 and number == self._call.attempts
+            success = Success(result.value, call.tool.verifies)
+            yield from record_success(engine, call, self._record, success, answered=False)
+        elif not failure.possible and sends is not None:
+            yield settling.fail_late(self._id, self._lease, sends, failure, call.trail)

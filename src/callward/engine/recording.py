@@ -61,18 +61,21 @@ def take_trail(call: Call) -> tuple[Event, ...]:
     return trail
 
 
-def record_success(engine: Engine, call: Call, success: Success, *, answered: bool) -> Steps[Record | None]:
+def record_success(engine: Engine, call: Call, record: Record, success: Success, *, answered: bool) -> Steps[bool]:
     """If this cannot be recorded the caller still gets the result, and the operation is left in doubt."""
     if seal := _seal(engine, call):
         success = replace(success, value=seal.conceal(success.value))
     try:
-        record: Record | None = yield settling.succeed(call.operation.id, success, take_trail(call), answered=answered)
-        if record and record.undoes:
+        # First, since nothing would come back to free them once the operation is done.
+        if record.undoes:
             yield settling.free_undone_keys(record)
+        yield settling.succeed(record.id, success, take_trail(call), answered=answered)
     except JournalError:
+        engine.disown_records()
         engine.trace(call, "unrecorded")
-        return None
-    return record
+        engine.warn(f"Operation {call.operation.id} was applied, but that could not be recorded. It is left in doubt.")
+        return False
+    return True
 
 
 def mark_undelivered(outcome: Outcome) -> Steps[None]:

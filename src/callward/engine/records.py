@@ -74,12 +74,13 @@ class Record:
     sent: float | None = None
     """When intent was recorded, which is no later than the first send."""
     active: float | None = None
-    """The last time that a send is known to have been under way."""
+    """The last time that a send is known to have been under way. Once it is done, when that was learnt."""
     until: float | None = None
     """When the lease, the approval or the denial ends, or the pause is overdue."""
     retention: float
 
     worker: str | None = None
+    """Who took it to send it. Blank if it was taken in doubt, so that no worker overlooks it as its own."""
     lease: str | None = None
     """Names one worker's one turn at this operation."""
     sends: int = 0
@@ -96,6 +97,8 @@ class Record:
     result: Any = None
     verified: bool = False
     timeline: list[Event] = field(default_factory=list)
+    announced: str | None = None
+    """The state in which an `on_pending` hook was last told of it."""
 
     overtaken: bool = False
     """Not stored: the same caller has sent a later write to this tool."""
@@ -108,6 +111,11 @@ class Record:
         if self.state is State.DENIED:
             return self.until is not None
         return self.suspect or self.state in OPEN or self.state in UNSPENT
+
+    @property
+    def in_doubt(self) -> bool:
+        """Doubt lasts while a worker is looking into it."""
+        return self.state is State.UNKNOWN or (self.state is State.RUNNING and not self.worker)
 
     @property
     def due(self) -> float | None:
@@ -146,14 +154,14 @@ class Record:
             self.move(State.EXPIRED, now)
         return True
 
-    def take(self, worker: str, lease: str, now: float) -> None:
+    def take(self, lease: str, now: float, worker: str = "") -> None:
         self.move(State.RUNNING, now)
         self.worker, self.lease, self.until = worker, lease, now + LEASE
 
     def succeed(self, now: float, **details: Any) -> None:
         self.move(State.DONE, now, **details)
         self.reason = self.detail = None
-        self.suspect = False
+        self.suspect, self.active = False, now
 
     def fail(self, now: float, reason: str | None = None, *, suspect: bool = False, **details: Any) -> None:
         self.move(State.FAILED, now, **details)

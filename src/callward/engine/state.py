@@ -43,6 +43,7 @@ class Engine:
         self.secrets: frozenset[str] = frozenset()
         """Texts to redact from whatever a tool reports."""
         self.journal_secret: bytes | None = None
+        self.warn: Callable[[str], None] = lambda message: None
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -54,6 +55,10 @@ class Engine:
         self.alterations = Alterations()
         self.breakers = Breakers()
         self.cache = ReplyCache()
+
+    def disown_records(self) -> None:
+        """A turn has ended unrecorded. Under a new name we no longer take its record for one that we are running."""
+        self.worker = self.new_token()
 
     def new_token(self) -> str:
         return f"{self.random.getrandbits(64):016x}"
@@ -67,3 +72,5 @@ class Engine:
     def trace(self, call: Call, event: str, **details: Any) -> None:
         known = {name: detail for name, detail in details.items() if detail is not None}
         call.trail += ({"at": self.clock.time(), "event": event, **known},)
+        if event in ("attempt", "hook"):
+            call.last_failure = known

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Thread
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from callward.backends import running
 from callward.contract.errors import JournalError
@@ -15,12 +15,17 @@ from callward.journal.journal import Journal
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
 
+if TYPE_CHECKING:
+    from callward.runtime.notifying import Notifier
+
 T = TypeVar("T")
 
 
 class Driver:
     def __init__(self, journal: Journal, clock: SystemClock) -> None:
         self._journal, self._clock = journal, clock
+        self.on_trouble: Callable[[str], None] = lambda message: None
+        self.notifier: Notifier | None = None
         self.on_transaction: Callable[[], None] = lambda: None
         """Called after each, however long it took: the steps may now hold a lease that needs renewing."""
 
@@ -39,8 +44,11 @@ class Driver:
                     effect.started = True
                     answer = effect.backend.send(effect)
                 elif type(effect) is Transaction:
+                    effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
                     answer = self._journal.transact(effect)
                     self.on_transaction()
+                    if announce:
+                        announce()
                 elif type(effect) is Invoke:
                     answer = running.run(effect.function, effect.is_async, effect.timeout)
                 elif type(effect) is Wait:
@@ -48,7 +56,7 @@ class Driver:
                 else:
                     answer = self._journal.store.secret()
             except BaseException as error:
-                answer, advance = error, steps.throw
+                answer, advance = self._noted(error), steps.throw
 
     async def arun(self, steps: Steps[T]) -> T:
         """A cancellation that comes during a transaction is put off, so that the steps know what was recorded."""
@@ -68,9 +76,12 @@ class Driver:
             advance = steps.send
             try:
                 if type(effect) is Transaction:
+                    effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
                     answer, cancellation = await self._transact(effect)
                     put_off = put_off or cancellation
                     answer = answer.result()
+                    if announce:
+                        announce()
                 elif put_off:
                     raise put_off
                 elif type(effect) is Send:
@@ -86,7 +97,7 @@ class Driver:
                 steps.close()
                 raise
             except BaseException as error:
-                answer, advance = error, steps.throw
+                answer, advance = self._noted(error), steps.throw
         if put_off:
             if isinstance(result, Outcome):
                 await self.arun(mark_undelivered(result))
@@ -101,6 +112,12 @@ class Driver:
                 self.run(steps)
 
         Thread(target=run, name="callward-late", daemon=True).start()
+
+    def _noted(self, error: BaseException) -> BaseException:
+        """The steps turn a journal's failure into an outcome that does not name the cause."""
+        if isinstance(error, JournalError):
+            self.on_trouble(str(error))
+        return error
 
     async def _transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None]:
         import asyncio

@@ -1,23 +1,33 @@
 """One guard's moving parts, put together."""
 
 import os
+import sys
+from collections.abc import Callable
 from random import Random
 from weakref import WeakSet
 
 from callward.engine.call import Call
+from callward.engine.effects import Steps
+from callward.engine.reconciling import ContextFactory, reconcile
 from callward.engine.state import Engine
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
 from callward.journal.store import Store
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Status
+from callward.runtime import logs
 from callward.runtime.clock import SystemClock
+from callward.runtime.desk import Pending
 from callward.runtime.diagnostics import call_entry
 from callward.runtime.driver import Driver
 from callward.runtime.registry import Registry
 from callward.runtime.upkeep import Upkeep
 
+PendingHook = Callable[[Pending], object]
+
 _runtimes: "WeakSet[Runtime]" = WeakSet()
+_DONE = Status.DONE
+_PROVIDER_VARIABLES = ("OTEL_PYTHON_TRACER_PROVIDER", "OTEL_PYTHON_METER_PROVIDER")
 
 
 class Runtime:
@@ -29,15 +39,50 @@ class Runtime:
         self._calls = CallLog(store, retention)
         self._upkeep = Upkeep(self.engine, self.journal, self._calls)
         self.driver.on_transaction = self._upkeep.wake
+        self.driver.on_trouble = self.engine.warn = logs.warn
         _runtimes.add(self)
+        if any(name in os.environ for name in _PROVIDER_VARIABLES):
+            import callward.runtime.telemetry  # noqa: F401  # OpenTelemetry loads such a provider on first use.
+
+    def notify(self, hook: PendingHook) -> None:
+        from callward.runtime.notifying import Notifier
+
+        self.driver.notifier = Notifier(hook)
+
+    def traced(self, call: Call, steps: Steps[Outcome]) -> Steps[Outcome]:
+        if not _has_provider():
+            return steps
+        from callward.runtime.telemetry import traced
+
+        return traced(self.engine, call, steps)
 
     def finished(self, call: Call, outcome: Outcome) -> Outcome:
-        if outcome.status is not Status.DONE or outcome.write:
-            self._calls.waiting.append(call_entry(self.engine, call, outcome))
-            self._upkeep.wake()
+        if outcome.status is _DONE and not outcome.write:
+            if logs.is_enabled(logs.DEBUG):
+                logs.log_outcome(self.engine.name, call, outcome)
+            return outcome
+        waiting = self._calls.waiting
+        if len(waiting) == waiting.maxlen:
+            logs.warn(f"Diagnostics are being lost: the journal {self.journal.address} is not keeping up.")
+        waiting.append(call_entry(self.engine, call, outcome))
+        self._upkeep.wake()
+        if logs.is_enabled(logs.WARNING):
+            logs.log_outcome(self.engine.name, call, outcome)
         return outcome
 
+    def reconcile(self, context: ContextFactory | None) -> list[Outcome]:
+        outcomes = self.driver.run(reconcile(self.engine, context))
+        for outcome in outcomes:
+            logs.log_outcome(self.engine.name, None, outcome)
+        if self.driver.notifier:
+            from callward.runtime.notifying import find_unannounced
+
+            self.driver.run(find_unannounced(self.engine.name))
+        return outcomes
+
     def close(self) -> None:
+        if self.driver.notifier:
+            self.driver.notifier.finish()
         self._upkeep.finish()
         self.registry.close()
         self.journal.store.close()
@@ -46,6 +91,16 @@ class Runtime:
         self.engine.start_afresh()
         self.journal.start_afresh()
         self._upkeep.start_afresh()
+        if self.driver.notifier:
+            self.driver.notifier.start_afresh()
+
+
+def _has_provider() -> bool:
+    """OpenTelemetry's public getters search the environment on each call. Should these names go, we say yes."""
+    traces, metrics = sys.modules.get("opentelemetry.trace"), sys.modules.get("opentelemetry.metrics._internal")
+    return (traces is not None and getattr(traces, "_TRACER_PROVIDER", True) is not None) or (
+        metrics is not None and getattr(metrics, "_METER_PROVIDER", True) is not None
+    )
 
 
 def _after_fork() -> None:

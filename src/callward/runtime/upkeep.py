@@ -9,10 +9,12 @@ from callward.engine import retention, settling
 from callward.engine.state import Engine
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
+from callward.runtime import logs
 
 TICK = 1.0
 _TIDY_EVERY = 60.0
 _TIDY_FOR = 0.25
+_AT_STAKE = {"flush": "Diagnostics could not be written, and may be lost", "_renew": "Leases could not be renewed"}
 
 
 class Upkeep:
@@ -79,18 +81,16 @@ class Upkeep:
                 chore()
             except Exception as error:
                 if chore.__name__ not in self._failing:
-                    import logging
-
                     cause = error if isinstance(error, JournalError) else type(error).__name__
-                    logging.getLogger("callward").warning("The journal's upkeep failed. %s", cause)
+                    logs.warn(f"{_AT_STAKE.get(chore.__name__, 'Old data is not being cleared away')}. {cause}")
                 self._failing.add(chore.__name__)
                 return
             self._failing.discard(chore.__name__)
 
     def _renew(self) -> None:
         # Ahead of the queue, which may be long.
-        if leases := self._engine.leases.copy():
-            self._journal.store.run([settling.renew(operation, lease) for lease, operation in leases.items()])
+        if renewals := settling.renewals(self._engine.leases):
+            self._journal.store.run(renewals)
 
     def _tidy(self) -> None:
         started = time.monotonic()

@@ -1,0 +1,169 @@
+"""Tells the application, once, that an operation has begun to wait for a person."""
+
+import atexit
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from contextvars import Context, copy_context
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from inspect import iscoroutinefunction
+from typing import Any, TypeVar
+from weakref import WeakSet
+
+from callward.backends import running
+from callward.engine import settling
+from callward.engine.decisions import unsettled
+from callward.engine.effects import Steps
+from callward.engine.hooks import HOOK_TIMEOUT, describe
+from callward.engine.records import Record, State
+from callward.engine.sending import Fault
+from callward.engine.transactions import Decided, Transaction
+from callward.runtime import logs
+from callward.runtime.desk import Pending
+
+T = TypeVar("T")
+
+LAST_WAIT = 5.0
+"""Seconds for which a closing guard, event loop or process waits for hooks."""
+_MOST_THREADS = 8
+
+_notifiers: "WeakSet[Notifier]" = WeakSet()
+
+
+class Notifier:
+    def __init__(self, hook: Callable[[Pending], object]) -> None:
+        self._hook = hook
+        self.start_afresh()
+        _notifiers.add(self)
+
+    def start_afresh(self) -> None:
+        self._changed = threading.Condition()
+        self._queue: deque[tuple[Context, Pending]] = deque()
+        self._threads = 0
+        self._undelivered: set[int] = set()
+        self._tasks: set[Any] = set()
+
+    def watch(self, transaction: Transaction[T]) -> tuple[Transaction[T], Callable[[], None]]:
+        """
+        The same transaction, and what to call once it has committed.
+
+        It marks each record that it leaves waiting. The mark is saved with the record, so of all the workers that come
+        upon an operation only one announces it.
+        """
+        news: list[Pending] = []
+
+        def decide(records: list[Record], now: float) -> Decided[T]:
+            answer, saved = transaction.decide(records, now)
+            news[:] = _mark(saved, now)
+            return answer, saved
+
+        def announce() -> None:
+            for pending in news:
+                self._start(pending)
+
+        return replace(transaction, decide=decide), announce
+
+    def finish(self) -> None:
+        """Waits for the hooks that are under way, and says so if some are left."""
+        for task in list(self._tasks):
+            task.wind_up()
+        with self._changed:
+            if not self._changed.wait_for(lambda: not self._undelivered, LAST_WAIT):
+                logs.warn(f"The on_pending hook had not finished for {len(self._undelivered)} operation(s) at close.")
+                self._undelivered.clear()
+
+    def _start(self, pending: Pending) -> None:
+        if iscoroutinefunction(self._hook) and self._start_on_callers_loop(pending):
+            return
+        with self._changed:
+            self._queue.append((copy_context(), pending))
+            self._undelivered.add(id(pending))
+            if self._threads < _MOST_THREADS:
+                try:
+                    threading.Thread(target=self._work, name="callward-notify", daemon=True).start()
+                    self._threads += 1
+                except RuntimeError:
+                    logs.warn(
+                        f"The on_pending hook is held up for operation {pending.operation_id}: no thread is free."
+                    )
+
+    def _start_on_callers_loop(self, pending: Pending) -> bool:
+        """An async hook's clients and queues belong to the application's own loop."""
+        from callward.runtime.lingering import linger
+
+        async def deliver() -> None:
+            try:
+                _report(pending, await running.arun(partial(self._hook, pending), True, HOOK_TIMEOUT))
+            except BaseException as error:
+                _report(pending, Fault("exception", error=error))
+
+        if task := linger(deliver, LAST_WAIT):
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        return task is not None
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                if not self._queue:
+                    self._threads -= 1
+                    return
+                context, pending = self._queue.popleft()
+            try:
+                _report(pending, context.run(running.run, partial(self._hook, pending), False, HOOK_TIMEOUT))
+            except BaseException as error:
+                _report(pending, Fault("exception", error=error))
+            with self._changed:
+                self._undelivered.discard(id(pending))
+                self._changed.notify_all()
+
+
+def find_unannounced(guard: str) -> Steps[None]:
+    """Saves, for `watch` to see, what has come to wait through time alone: a dead worker's write, an overdue pause."""
+
+    def is_news(record: Record, now: float) -> bool:
+        record.catch_up(now)
+        return _is_news(record, now)
+
+    for record in (yield unsettled(guard)):
+        if record.announced != record.state:
+            yield settling.change(record.id, is_news)
+
+
+def _is_news(record: Record, now: float) -> bool:
+    overdue = record.state is State.PAUSED and record.until is not None and record.until <= now
+    return (overdue or record.state in (State.AWAITING, State.UNKNOWN)) and record.announced != record.state
+
+
+def _mark(records: Sequence[Record], now: float) -> list[Pending]:
+    news = [record for record in records if _is_news(record, now)]
+    for record in news:
+        record.announced = record.state.value
+    # A copy, since the arguments may be the call's own.
+    return [replace(Pending.of(record), arguments=deepcopy(record.args or {})) for record in news]
+
+
+def _report(pending: Pending, result: object) -> None:
+    if isinstance(result, Fault):
+        cause = " at ".join(describe(result.error).values()) or result.reason
+        logs.warn(f"The on_pending hook failed for operation {pending.operation_id}: {cause}.")
+
+
+def _finish_all() -> None:
+    for notifier in list(_notifiers):
+        notifier.finish()
+
+
+def _finish_before_exit() -> None:
+    """`atexit` is too late for a hook that looks up a host: by then asyncio's thread pool has shut down."""
+    # These run last in, first out, so the pool's own must be registered before ours.
+    import concurrent.futures.thread  # noqa: F401
+
+    getattr(threading, "_register_atexit", atexit.register)(_finish_all)
+
+
+with suppress(RuntimeError):  # The process is ending already, and closing the guard does the waiting.
+    _finish_before_exit()
