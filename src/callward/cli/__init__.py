@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from callward.cli import call, check, demo, gateway, init, lint
+from callward.cli import call, check, console, deciding, demo, gateway, history, inbox, init, lint, upkeep
 from callward.contract.errors import ContractError, DecisionError, JournalError
 from callward.contract.extras import MissingExtraError
 from callward.outcome.display import visible
@@ -40,6 +40,17 @@ app.command(context_settings=gateway.ENDS_IN_A_COMMAND)(gateway.gateway)
 app.command(context_settings=gateway.ENDS_IN_A_COMMAND)(init.init)
 app.command()(lint.lint)
 app.command()(lint.schema)
+app.command()(inbox.pending)
+app.command()(inbox.show)
+app.command()(deciding.approve)
+app.command()(deciding.deny)
+app.command()(deciding.resolve)
+app.command()(deciding.release)
+app.command()(upkeep.reconcile)
+app.command()(history.log)
+app.command()(history.stats)
+app.command()(upkeep.purge)
+app.command()(console.console)
 
 
 def main() -> None:

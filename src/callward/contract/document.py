@@ -34,7 +34,8 @@ class BadDocument(Exception):
 
 
 class Document:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, without: Sequence[str] = ()) -> None:
+        """`without` names top-level keys to leave out, whose variables then need not be set."""
         self.path = path
         self.variables: dict[str, str] = {}
         """The values taken from the environment, by name."""
@@ -47,6 +48,8 @@ class Document:
             written = self._parse_json() if path.suffix.lower() == ".json" else self._parse_yaml(self._text).data
         except BadDocument as error:
             raise self.error(f"{error}{self._pasted_trouble(error.line)}", error.line) from None
+        if isinstance(written, dict):
+            written = {key: value for key, value in written.items() if key not in without}
         try:
             self.data = self._expand(written, ())
         except ContractError as error:

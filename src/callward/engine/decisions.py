@@ -42,7 +42,7 @@ class Signature:
         return {"by": self.by, **({"note": self.note} if self.note else {})}
 
 
-def unsettled(guard: str | None, limit: int | None = None) -> Transaction[list[Record]]:
+def unsettled(guard: str | None, limit: int | None = None, after: str = "") -> Transaction[list[Record]]:
     """All that waits for a person, oldest first."""
 
     def decide(records: list[Record], now: float) -> Decided[list[Record]]:
@@ -50,7 +50,7 @@ def unsettled(guard: str | None, limit: int | None = None) -> Transaction[list[R
             record.catch_up(now)
         return [record for record in records if record.state is not State.EXPIRED], ()
 
-    return Transaction(Unsettled(guard, limit), decide, durable=False)
+    return Transaction(Unsettled(guard, limit, after), decide, durable=False)
 
 
 def answer_approval(operation_id: str, signature: Signature, *, approved: bool) -> Steps[Record]:

@@ -44,6 +44,8 @@ class Unsettled:
 
     guard: str | None
     limit: int | None = None
+    after: str = ""
+    """The id of the last record of the page before."""
 
 
 @dataclass(slots=True)

@@ -1,15 +1,23 @@
 """The person's side of a journal: what waits, and the decisions that end the wait."""
 
+import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from callward.contract.errors import DecisionError
 from callward.engine import decisions
 from callward.engine.decisions import Signature
 from callward.engine.records import Record, State
+from callward.journal import operations
+from callward.journal.calls import drop_calls
 from callward.journal.journal import Journal
+from callward.outcome.display import quoted
 from callward.runtime.clock import SystemClock
 from callward.runtime.driver import Driver
+
+SHORTEST_PREFIX = 4
+_MOST_CANDIDATES = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,20 +60,50 @@ class Desk:
         self.journal, self.guard = journal, guard
         self._driver = Driver(journal, SystemClock())
 
-    def pending(self, limit: int | None = None) -> list[Pending]:
-        return [Pending.of(record) for record in self.journal.transact(decisions.unsettled(self.guard, limit))]
+    def pending(self) -> list[Pending]:
+        return [Pending.of(record) for record in self.waiting()]
 
-    def approve(self, operation_id: str, *, by: str, note: str | None = None) -> None:
-        self._driver.run(decisions.answer_approval(operation_id, Signature(by, note, self.guard), approved=True))
+    def waiting(self, limit: int | None = None, after: str = "") -> list[Record]:
+        """Oldest first. `after` is the id of the last one of the page before."""
+        return self.journal.transact(decisions.unsettled(self.guard, limit, after))
 
-    def deny(self, operation_id: str, *, by: str, note: str | None = None) -> None:
-        self._driver.run(decisions.answer_approval(operation_id, Signature(by, note, self.guard), approved=False))
+    def find(self, prefix: str) -> Record:
+        """The one operation whose id starts so. A script's empty variable must not pick one, so it takes a few."""
+        start = prefix.strip().lower()
+        if len(start) < SHORTEST_PREFIX:
+            raise DecisionError(f"Give at least the first {SHORTEST_PREFIX} characters of the operation's id.")
+        found = operations.starting_with(self.journal, start, self.guard, _MOST_CANDIDATES + 1)
+        if not found:
+            whose = f" of the guard {quoted(self.guard)}" if self.guard else ""
+            raise DecisionError(f"There is no operation {quoted(prefix)}{whose} in {self.journal.address}.")
+        if len(found) > 1:
+            lines = [f"  {one.id}  {one.state}  {quoted(one.tool)}" for one in found[:_MOST_CANDIDATES]]
+            more = ["  and more"] if len(found) > _MOST_CANDIDATES else []
+            raise DecisionError(
+                "\n".join([f"Several ids start with {quoted(prefix)}. Give more of one:", *lines, *more])
+            )
+        return found[0]
 
-    def resolve(self, operation_id: str, *, applied: bool, by: str, note: str | None = None) -> None:
-        self._driver.run(decisions.resolve(operation_id, Signature(by, note, self.guard), applied=applied))
+    def approve(self, operation_id: str, *, by: str, note: str | None = None) -> Record:
+        return self._driver.run(decisions.answer_approval(operation_id, Signature(by, note, self.guard), approved=True))
 
-    def release(self, operation_id: str, *, by: str, note: str | None = None) -> None:
-        self._driver.run(decisions.release(operation_id, Signature(by, note, self.guard)))
+    def deny(self, operation_id: str, *, by: str, note: str | None = None) -> Record:
+        signature = Signature(by, note, self.guard)
+        return self._driver.run(decisions.answer_approval(operation_id, signature, approved=False))
+
+    def resolve(self, operation_id: str, *, applied: bool, by: str, note: str | None = None) -> Record:
+        return self._driver.run(decisions.resolve(operation_id, Signature(by, note, self.guard), applied=applied))
+
+    def release(self, operation_id: str, *, by: str, note: str | None = None) -> Record:
+        return self._driver.run(decisions.release(operation_id, Signature(by, note, self.guard)))
+
+    def purge(self, age: float) -> dict[str, int]:
+        """Says how many `calls` and operations were `dropped`, and how many older ones were kept, by the reason."""
+        store, now = self.journal.store, time.time()
+        fates = operations.purge(store, now - age, self.guard)
+        fates["calls"] = sum(drop_calls(store, now, age, self.guard))
+        store.scrub()
+        return {name: fates[name] for name in ("dropped", "calls", "open", "approvals", "loose_ends", "keys")}
 
     async def aapprove(self, operation_id: str, *, by: str) -> None:
         await self._driver.arun(decisions.answer_approval(operation_id, Signature(by, None, self.guard), approved=True))

@@ -6,23 +6,25 @@ from callward.journal.calls import CallEntry
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Reason
 
+_UNKNOWN_TOOL = Reason.UNKNOWN_TOOL
+
 
 def call_entry(engine: Engine, call: Call, outcome: Outcome) -> CallEntry:
-    caller = call.caller
-    problem = outcome.problems[0] if outcome.problems else None
-    return CallEntry(
-        engine.clock.time(),
+    """Plain tuples, since the caller waits for this. The rest of the work is left to the flush."""
+    caller, reason, problems = call.caller, outcome.reason, outcome.problems
+    likeness = (
         engine.name,
-        caller.tenant,
-        caller.id,
-        caller.conversation,
-        "" if outcome.reason is Reason.UNKNOWN_TOOL else outcome.tool,
+        None if reason is _UNKNOWN_TOOL else outcome.tool,
         outcome.status,
-        outcome.reason,
-        problem.rule if problem else None,
-        problem.schema_path if problem else None,
-        outcome.operation_id,
+        reason,
+        problems[0].rule if problems else None,
+        problems[0].schema_path if problems else None,
+        caller.id,
+        caller.tenant,
+        caller.conversation,
+        outcome.detail,
+        outcome.cause,
         outcome.replayed,
         outcome.attempts,
-        call.trail,
     )
+    return engine.clock.time(), likeness, outcome.operation_id, call.trail

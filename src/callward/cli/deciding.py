@@ -1,0 +1,86 @@
+"""`callward approve`, `deny`, `resolve` and `release`. Each exits with 1 if it comes twice or too late."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from callward.cli import inbox
+from callward.cli.operating import Address, AsJson, By, Config, OperationId, decider, open_desk, print_json
+from callward.console.decisions import DECISIONS
+from callward.console.words import en
+
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept in the timeline.")]
+
+
+def approve(
+    operation: OperationId,
+    config: Config = None,
+    journal: Address = None,
+    by: By = None,
+    note: Note = None,
+    as_json: AsJson = False,
+) -> None:
+    """Let the agent's next identical call run, once. This runs nothing by itself."""
+    _decide("approve", operation, config, journal, by, note, as_json)
+
+
+def deny(
+    operation: OperationId,
+    config: Config = None,
+    journal: Address = None,
+    by: By = None,
+    note: Note = None,
+    as_json: AsJson = False,
+) -> None:
+    """Refuse a call that awaits approval."""
+    _decide("deny", operation, config, journal, by, note, as_json)
+
+
+def resolve(
+    operation: OperationId,
+    applied: Annotated[bool, typer.Option("--applied", help="It took effect.")] = False,
+    not_applied: Annotated[bool, typer.Option("--not-applied", help="It did not, and never will.")] = False,
+    config: Config = None,
+    journal: Address = None,
+    by: By = None,
+    note: Note = None,
+    as_json: AsJson = False,
+) -> None:
+    """Settle an unknown outcome, after a look at the receiver's own record."""
+    if applied == not_applied:
+        raise typer.BadParameter("Give exactly one of --applied and --not-applied.")
+    _decide("applied" if applied else "not_applied", operation, config, journal, by, note, as_json)
+
+
+def release(
+    operation: OperationId,
+    config: Config = None,
+    journal: Address = None,
+    by: By = None,
+    note: Note = None,
+    as_json: AsJson = False,
+) -> None:
+    """Free a done operation's business key, so that the same action can run again."""
+    _decide("release", operation, config, journal, by, note, as_json)
+
+
+def _decide(
+    decision: str,
+    prefix: str,
+    config: Path | None,
+    journal: str | None,
+    by: str | None,
+    note: str | None,
+    as_json: bool,
+) -> None:
+    by = decider(by)
+    with open_desk(config, journal) as desk:
+        before = desk.find(prefix)
+        after = DECISIONS[decision](desk, before.id, by=by, note=note)
+    if as_json:
+        print_json(inbox.describe(after) | {"arguments": before.args})
+        return
+    print(en.DECIDED[decision], end="\n\n")
+    inbox.print_fields({**inbox.heading(after), "decided by": by, "note": note})
+    inbox.print_arguments(before)

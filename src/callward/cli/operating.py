@@ -1,0 +1,87 @@
+"""What the operator's commands share: their options, and the way to the journal."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from callward.contract.errors import JournalError
+from callward.journal.journal import Journal
+from callward.journal.location import open_store
+from callward.journal.store import Store
+from callward.runtime.desk import Desk
+
+Config = Annotated[
+    Path | None, typer.Option("--config", "-c", metavar="FILE", help="A contract file: use its journal and its guard.")
+]
+Address = Annotated[
+    str | None,
+    typer.Option("--journal", help="An SQLite file or a postgresql:// URL. Default: the journal that guards use."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
+OperationId = Annotated[str, typer.Argument(metavar="ID", help="An operation's id, or enough of its start.")]
+By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decides. Default: your login name.")]
+
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+
+@contextmanager
+def open_desk(config: Path | None, address: str | None) -> Iterator[Desk]:
+    """It loads no tool. A file with no `name` may serve many gateways' guards, so it narrows nothing."""
+    guard = None
+    if config:
+        from callward.contract.file import read_contract_file
+
+        file = read_contract_file(config, without=("tools", "gateway", "caller", "on_pending"))
+        guard, address = file.name, address or file.journal
+    with closing(open_store(address)) as store:
+        must_exist(store)
+        yield Desk(Journal(store), guard)
+
+
+def must_exist(store: Store) -> None:
+    if not store.exists():
+        raise JournalError(
+            f"There is no journal at {store.address}. A guard makes one when it first records a call. "
+            "To look at another, give -c FILE or --journal."
+        )
+
+
+def decider(by: str | None) -> str:
+    from getpass import getuser
+
+    if by is None:
+        with suppress(KeyError, OSError):  # an account with no name, as in many containers
+            by = getuser()
+    if not by or not by.strip():
+        raise typer.BadParameter("Say who decides.", param_hint="--by")
+    return by
+
+
+def age(text: str) -> float:
+    if not (found := re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]+)?)([smhd])", text.strip())):
+        raise typer.BadParameter("Give a number and its unit, such as 90s, 15m, 12h or 30d.")
+    return float(found[1]) * _SECONDS[found[2]]
+
+
+def past_time(text: str) -> float:
+    with suppress(typer.BadParameter):
+        return time.time() - age(text)
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("Give an age such as 12h or 30d, or a time such as 2030-01-05T09:00.") from None
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data))
+
+
+def iso(at: float | None) -> str | None:
+    return None if at is None else datetime.fromtimestamp(at, UTC).isoformat()

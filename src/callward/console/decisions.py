@@ -1,0 +1,28 @@
+"""What a person can decide, by the name that a button or a command gives it."""
+
+from collections.abc import Callable
+from functools import partial
+
+from callward.engine.records import Record, State
+from callward.runtime.desk import Desk
+
+DECISIONS: dict[str, Callable[..., Record]] = {
+    "approve": Desk.approve,
+    "deny": Desk.deny,
+    "applied": partial(Desk.resolve, applied=True),
+    "not_applied": partial(Desk.resolve, applied=False),
+    "release": Desk.release,
+}
+
+
+def choices(record: Record) -> tuple[str, ...]:
+    if record.state is State.AWAITING:
+        return "approve", "deny"
+    if record.state in (State.UNKNOWN, State.PAUSED):
+        return "applied", "not_applied"
+    return ("release",) if record.state is State.DONE and record.key else ()
+
+
+def question(record: Record) -> str:
+    """Changes whenever an answer would mean something else, as "not applied" does after another send."""
+    return f"{record.id}-{record.state}-{record.sends}"

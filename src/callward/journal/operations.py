@@ -1,0 +1,65 @@
+"""An operator's ways to operations that no call needs: by the start of an id, and by age."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from callward.engine import retention
+from callward.engine.records import OPEN, Record
+from callward.engine.transactions import ById, Decided, Transaction
+from callward.journal.encoding import searchable
+from callward.journal.journal import Journal
+from callward.journal.store import Store
+
+_BY_PREFIX = """SELECT id FROM callward_operations WHERE id >= ? AND id < ? AND guard = COALESCE(?, guard)
+    ORDER BY id LIMIT ?"""
+_OLDER = f"""SELECT seq, id FROM callward_operations WHERE seq > ? AND updated <= ? AND guard = COALESCE(?, guard)
+    ORDER BY seq LIMIT {retention.BATCH}"""
+
+
+def starting_with(journal: Journal, prefix: str, guard: str | None, limit: int) -> list[Record]:
+    start = searchable(prefix)
+    ids = journal.store.query(_BY_PREFIX, (start, start + "~", guard and searchable(guard), limit))
+    found = (journal.transact(Transaction(ById(id), _as_it_stands, durable=False)) for (id,) in ids)
+    return [record for records in found for record in records]
+
+
+def purge(store: Store, cutoff: float, guard: str | None) -> Counter[str]:
+    """Counts the operations last changed before `cutoff`: as `dropped`, or by why they are kept."""
+
+    def decide(records: list[Record], now: float) -> Decided[list[str]]:
+        fates = [_purge(record, now) for record in records if record.updated <= cutoff]
+        return fates, records
+
+    fates: Counter[str] = Counter()
+    for ids in _older(store, cutoff, guard):
+        for answer in store.run([Transaction(ById(id), decide, durable=False) for id in ids]):
+            if answer.error:
+                raise answer.error
+            fates.update(answer.value)
+    return fates
+
+
+def _as_it_stands(records: list[Record], now: float) -> Decided[list[Record]]:
+    for record in records:
+        record.catch_up(now)
+    return records, ()
+
+
+def _older(store: Store, cutoff: float, guard: str | None) -> Iterator[list[str]]:
+    last = 0
+    while rows := store.query(_OLDER, (last, cutoff, guard and searchable(guard))):
+        last = rows[-1][0]
+        yield [id for _, id in rows]
+
+
+def _purge(record: Record, now: float) -> str:
+    record.catch_up(now)
+    if record.state in OPEN:
+        return "open"
+    if record.until:
+        return "approvals"
+    if record.live:  # Without it, the agent's next identical call would be sent blind.
+        return "loose_ends"
+    fate = "keys" if record.key else "dropped"
+    retention.discard(record, now)
+    return fate
