@@ -211,7 +211,7 @@ class Worker:
         world = self._world
         self._renewing = self.alive and bool(self.engine.leases)
         if self._renewing:
-            for renewal in [settling.renew(id, lease) for lease, id in self.engine.leases.items()]:
+            for renewal in settling.renewals(self.engine.leases):
                 self._tasks.append(task := Task(_one_step(renewal)))
                 world.after(world.about(0.001, 0.001, 0.5), self._resume, task, None)
             world.after(max(0, self._stalled_until - world.now) + world.about(1.8), self._renew)

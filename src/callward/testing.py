@@ -265,9 +265,9 @@ class Sandbox:
 
     def _move_clock(self, to: float) -> Steps[None]:
         self._clock.elapsed = max(self.elapsed, to)
-        for lease, operation_id in self._engine.leases.copy().items():
+        for renewal in settling.renewals(self._engine.leases):
             with suppress(JournalError):
-                yield from self._perform(settling.renew(operation_id, lease))
+                yield from self._perform(renewal)
 
     def _record_late_results(self) -> Steps[None]:
         while self._late_results:

@@ -42,7 +42,7 @@ def reconcile(engine: Engine, context: ContextFactory | None) -> Steps[list[Outc
 
 def _ask(engine: Engine, call: Call) -> Steps[Outcome | None]:
     operation_id, lease = call.operation.id, engine.new_token()
-    record: Record | None = yield settling.take_to_reconcile(operation_id, engine.worker, lease)
+    record: Record | None = yield settling.take_to_reconcile(operation_id, lease)
     if record is None or record.lease != lease:
         return None
     engine.leases[lease] = operation_id
@@ -53,7 +53,7 @@ def _ask(engine: Engine, call: Call) -> Steps[Outcome | None]:
     if isinstance(answer, Success):
         # Without the sensitive values we could not find their echoes in the result.
         success = Success(detail=Detail.NO_RESULT) if record.sealed else answer
-        yield from record_success(engine, call, success, answered=False)
+        yield from record_success(engine, call, record, success, answered=False)
         return done(call, operation_id, success, replayed=True)
     state = State.FAILED if answer is NEVER else State.UNKNOWN
     reason = record.reason

@@ -1,7 +1,9 @@
 """Between a call and its record: what is stored, and what a stored record says to a later call."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from callward.contract.errors import JournalError
 from callward.engine import settling
@@ -30,7 +32,7 @@ def draft(engine: Engine, call: Call, identity: Identity, operation_id: str, now
     caller, contract, args = call.caller, call.contract, call.args
     seal = _seal(engine, call)
     stored = seal.arguments() if seal else args
-    attributes = to_plain(dict(caller.attributes)) if contract.status else None
+    attributes = _storable(caller.attributes) if contract.status else None
     checks = {"at": now, "event": "checked", "permission": bool(call.tool.permissions), "fields": call.field_names()}
     if call.facts is not None:
         checks["rules"] = [rule.name for rule in contract.rules]
@@ -113,6 +115,15 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
             return unknown(engine, call, Failure(Reason.TIMEOUT), operation_id=record.id, detail=Detail.STILL_RUNNING)
     say = failed if record.state is State.FAILED else unknown
     return say(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
+
+
+def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """One that refers to itself, as an application's objects may, is left out."""
+    kept: dict[str, Any] = {}
+    for name, value in attributes.items():
+        with suppress(ValueError):
+            kept |= to_plain({name: value})
+    return kept
 
 
 def _seal(engine: Engine, call: Call) -> Seal | None:

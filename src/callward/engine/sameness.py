@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 from callward.contract.model import Contract
 from callward.engine.identity import Identity, is_reworded
-from callward.engine.records import OPEN, UNSPENT, Record, State
+from callward.engine.records import LEASE, OPEN, UNSPENT, Record, State
 from callward.engine.transactions import REWORDING_WINDOW, Decided
 from callward.outcome.terms import Detail
 
@@ -38,19 +38,37 @@ class Admission:
     lease: str
     draft: Callable[[float], Record]
     """Makes the new record, should one be needed."""
+    clock: Callable[[], float]
     cleared: bool = False
     """It has passed holds, rules and the breaker."""
     approval: Detail | None = None
     """Why the checks ask for approval, if they do."""
-    probed: bool = False
+    probed: tuple[str, ...] = ()
+    """The operations whose status it has asked."""
     first_look: float | None = None
+    decided_at: float = 0
+    """By the worker's own clock."""
+    earlier: Record | None = None
+    """The same operation, as last found. What was read holds even if the commit then fails."""
 
     def decide(self, records: list[Record], now: float) -> Decided[Ruling]:
         if self.first_look is None:
             self.first_look = now
+        self.decided_at, self.earlier = self.clock(), None
         changed = [record for record in records if record.catch_up(now)]
         ruling = self._same_operation(records, now, changed) or self._new_operation(records, now, changed)
         return ruling, list({record.id: record for record in changed}.values())
+
+    def rejoin(self, records: list[Record], now: float) -> Decided[Ruling]:
+        """A waiter's next look. It keeps to the write that it waits for, even if another call has had the answer."""
+        record, changed = next(iter(records), None), list[Record]()
+        if record is None or record.state is State.PAUSED or (record.state is State.FAILED and not record.reason):
+            return (Verdict.UNRELATED, None), ()
+        if record.catch_up(now):
+            return self._join(record, now) or (Verdict.REPORT, record), records
+        if record.state is State.DONE:
+            return self._answer_with(record, changed), changed
+        return (Verdict.WAIT if record.state is State.RUNNING else Verdict.REPORT, record), ()
 
     def _same_operation(self, records: list[Record], now: float, changed: list[Record]) -> Ruling | None:
         identity, always_runs = self.identity, self.contract.effect != "write"
@@ -66,32 +84,36 @@ class Admission:
                 return ruling
         if always_runs:
             return None
-        if ruling := self._key_holder(records, now, changed):
-            return ruling
         for record in identical:
             if record.state is State.DONE and not record.answered and not _is_stale(record, now):
                 return self._answer_with(record, changed)
-            if record.suspect and self.contract.status and not self.probed and self._is_near(record, now):
+        if ruling := self._key_holder(records, now, changed):
+            return ruling
+        for record in identical:
+            if record.suspect and self.contract.status and record.id not in self.probed and self._is_near(record, now):
                 return Verdict.PROBE, record
         return None
 
     def _join(self, record: Record, now: float) -> Ruling | None:
         """What an identical call does about a write that is still open."""
         contract = self.contract
-        if record.state is State.RUNNING:
-            return Verdict.WAIT, record
         if record.state is State.PAUSED:
-            if self.identity.receipt not in record.receipts:
+            # The later receipts are of twins that waited for it, and are no continuation.
+            if self.identity.receipt != record.receipts[0]:
                 return None
-            record.take(self.worker, self.lease, now)
+            record.take(self.lease, now, self.worker)
             record.sends += 1
             return Verdict.SEND, record
         assert record.active is not None
-        if contract.doubt_window is not None and now > record.active + contract.doubt_window and not record.key:
+        lapsed = contract.doubt_window is not None and now > record.active + contract.doubt_window and not record.key
+        if lapsed and record.state is State.UNKNOWN:
             return None
-        if not contract.status and not may_resend(contract, record, now):
+        self.earlier = record
+        if record.state is State.RUNNING:
+            return Verdict.WAIT, record
+        if not contract.status and time_to_resend(contract, record, now) < 0:
             return Verdict.REPORT, record
-        record.take(self.worker, self.lease, now)
+        record.take(self.lease, now)
         return Verdict.SETTLE, record
 
     def _key_holder(self, records: list[Record], now: float, changed: list[Record]) -> Ruling | None:
@@ -103,12 +125,14 @@ class Admission:
             return Verdict.KEY_IN_DOUBT, holder
         assert holder.active is not None
         if window is not None and now > holder.active + window:
-            holder.free_key(now, why="key_window")
+            holder.key = None
+            holder.log(now, "released", why="key_window")
             changed.append(holder)
             return None
         return self._answer_with(holder, changed) if holder.same == self.identity.same else (Verdict.DUPLICATE, None)
 
     def _answer_with(self, record: Record, changed: list[Record]) -> Ruling:
+        self.earlier = record
         if not record.answered or self.identity.receipt not in record.receipts:
             record.answered = True
             record.add_receipt(self.identity.receipt)
@@ -144,7 +168,7 @@ class Admission:
                 earlier.clear_suspicion()
                 earlier.answered = earlier.state is State.DONE
                 changed.insert(0, earlier)
-        record.take(self.worker, self.lease, now)
+        record.take(self.lease, now, self.worker)
         fresh = self.draft(now) if asked else record
         record.conversation, record.attributes = fresh.conversation, fresh.attributes
         record.thread, record.key, record.receipts = identity.thread, identity.key, [identity.receipt]
@@ -156,21 +180,29 @@ class Admission:
         identity, contract = self.identity, self.contract
         if contract.effect != "write":
             return None
-        identical, here, asks = record.same == identity.same, record.thread == identity.thread, contract.repeat == "ask"
+        identical, asks = record.same == identity.same, contract.repeat == "ask"
         unanswered = record.state is State.DONE and not record.answered
         if record.suspect:
-            keyed = record.key is not None and record.key == identity.key
-            return Detail.AFTER_ERROR if asks and (keyed or (identical and here)) else None
+            return Detail.AFTER_ERROR if self._shares_key(record) or (asks and self._was_made_here(record)) else None
+        if identical and unanswered:
+            return Detail.REPEAT
         if identity.key:
             return None
         if identical:
-            echoed = any(receipt.startswith(identity.echo) for receipt in record.receipts)
-            if unanswered or (asks and echoed and record.state is State.DONE):
+            if asks and record.state is State.DONE and self._was_made_here(record):
                 return Detail.REPEAT
             return Detail.AFTER_PAUSE if asks and record.state is State.PAUSED else None
-        if here and (unanswered or record.state is State.UNKNOWN) and now <= (record.active or 0) + REWORDING_WINDOW:
-            return Detail.REWORDED if is_reworded(record.outline, identity.outline) else None
+        recent = record.thread == identity.thread and now <= (record.active or 0) + REWORDING_WINDOW
+        if recent and (unanswered or record.in_doubt) and is_reworded(record.outline, identity.outline):
+            return Detail.REWORDED
         return None
+
+    def _was_made_here(self, record: Record) -> bool:
+        """Whether an identical call in this conversation has sent it, or shared its outcome."""
+        return any(receipt.startswith(self.identity.echo) for receipt in record.receipts)
+
+    def _shares_key(self, record: Record) -> bool:
+        return record.key is not None and record.key == self.identity.key
 
     def _may_be_dead_twin(self, record: Record) -> bool:
         """Until that worker shows a sign of life, its write may be in doubt without our knowing."""
@@ -192,25 +224,22 @@ class Admission:
 
     def _is_superseded(self, record: Record) -> bool:
         """Whether sending this call deals with an earlier write's loose end."""
-        identical = record.same == self.identity.same
         if record.suspect:
-            return (identical and record.thread == self.identity.thread) or bool(
-                record.key and record.key == self.identity.key
-            )
-        return identical and record.state is State.DONE and not record.answered
+            return self._was_made_here(record) or self._shares_key(record)
+        return record.same == self.identity.same and record.state is State.DONE and not record.answered
 
     def _is_near(self, record: Record, now: float) -> bool:
-        return bool(record.key) or record.thread == self.identity.thread or not _is_stale(record, now)
+        return bool(record.key) or self._was_made_here(record) or not _is_stale(record, now)
 
 
-def may_resend(contract: Contract, record: Record, now: float) -> bool:
-    """Whether sending a write in doubt again, under its own id, cannot cause a second effect."""
+def time_to_resend(contract: Contract, record: Record, now: float) -> float:
+    """For how long a write in doubt may go again under its own id with no second effect; below 0 if it may not."""
     if contract.effect == "idempotent":
-        return True
+        return LEASE
     assert record.sent is not None
     window = contract.idempotency_window
-    return window is not None and now + (contract.timeout or 30) <= record.sent + window
+    return -1 if window is None else min(LEASE, record.sent + window - (contract.timeout or 30) - now)
 
 
 def _is_stale(record: Record, now: float) -> bool:
-    return record.overtaken or now > record.updated + DAY
+    return record.overtaken or now > (record.active or 0) + DAY

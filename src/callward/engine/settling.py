@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from callward.contract.model import Contract
 from callward.engine.classify import Failure
 from callward.engine.records import LEASE, Event, Record, State
-from callward.engine.sameness import may_resend
+from callward.engine.sameness import time_to_resend
 from callward.engine.transactions import ById, ByKeys, Decided, Transaction
 from callward.outcome.terms import Detail
 
@@ -25,7 +26,8 @@ class Success:
 def change(operation_id: str, edit: Callable[[Record, float], bool], *, durable: bool = False) -> Change:
     """Saves the record if `edit` says that it changed it."""
 
-    def decide(records: list[Record], now: float) -> Decided[Record | None]:
+    # Quoted, or Python would build these types anew for every write.
+    def decide(records: "list[Record]", now: float) -> "Decided[Record | None]":
         if not records:
             return None, ()
         return records[0], records if edit(records[0], now) else ()
@@ -78,73 +80,69 @@ def let_go(
                 record.active = now
         return True
 
-    return change(operation_id, edit)
+    # Durable: were it lost, a failed write could be sent again, and one in doubt would look as if it were running.
+    return change(operation_id, edit, durable=True)
 
 
 def resend(
-    operation_id: str, lease: str, contract: Contract, trail: Sequence[Event], *, in_doubt: bool
-) -> Transaction[bool]:
-    """Says whether the next attempt may go, and records it if so."""
+    operation_id: str,
+    lease: str,
+    contract: Contract,
+    trail: Sequence[Event],
+    clock: Callable[[], float],
+    *,
+    in_doubt: bool,
+) -> Transaction[float | None]:
+    """Records the next attempt if it may go, and says until when it may, by the worker's own clock."""
 
-    def decide(records: list[Record], now: float) -> Decided[bool]:
+    def decide(records: list[Record], now: float) -> Decided[float | None]:
         for record in records:
             record.timeline += trail
-            if (not in_doubt or may_resend(contract, record, now)) and _regain(record, lease, now):
+            seconds = time_to_resend(contract, record, now) if in_doubt else LEASE
+            if seconds >= 0 and _regain(record, lease, now):
                 record.sends += 1
                 record.active, record.until = now, now + LEASE
                 record.log(now, "resent")
-                return True, records
-        return False, records
+                return clock() + seconds, records
+        return None, records
 
     return Transaction(ById(operation_id), decide)
 
 
-def renew(operation_id: str, lease: str) -> Change:
-    def edit(record: Record, now: float) -> bool:
-        if record.lease != lease or record.state is not State.RUNNING:
+def renewals(leases: dict[str, str]) -> list[Change]:
+    """One that is held up until its turn has ended does nothing, since it would pass for a sign of life."""
+
+    def renew(lease: str, record: Record, now: float) -> bool:
+        if lease not in leases or record.lease != lease or record.state is not State.RUNNING:
             return False
         record.updated, record.until = now, now + LEASE
         return True
 
-    return change(operation_id, edit)
+    return [change(operation_id, partial(renew, lease)) for lease, operation_id in leases.copy().items()]
 
 
-def fail_late(operation_id: str, lease: str, failure: Failure, trail: Sequence[Event]) -> Change:
-    """The only attempt in doubt turned out to have failed. That settles it if nobody has sent it since."""
+def fail_late(operation_id: str, lease: str, sends: int, failure: Failure, trail: Sequence[Event]) -> Change:
+    """The first attempt in doubt turned out to have failed. That settles it if nobody has sent it since."""
 
     def edit(record: Record, now: float) -> bool:
-        if record.state is not State.UNKNOWN or record.lease != lease:
+        if record.state is not State.UNKNOWN or record.lease != lease or record.sends != sends:
             return False
         record.timeline += trail
         record.fail(now, failure.reason.value, suspect=failure.suspect)
         return True
 
-    return change(operation_id, edit)
+    return change(operation_id, edit, durable=True)
 
 
-def take_to_reconcile(operation_id: str, worker: str, lease: str) -> Change:
+def take_to_reconcile(operation_id: str, lease: str) -> Change:
     def edit(record: Record, now: float) -> bool:
         record.catch_up(now)
         if record.state is not State.UNKNOWN:
             return False
-        record.take(worker, lease, now)
+        record.take(lease, now)
         return True
 
     return change(operation_id, edit, durable=True)
-
-
-def collect(operation_id: str) -> Change:
-    """A waiter's look, which takes the answer if there is one."""
-
-    def edit(record: Record, now: float) -> bool:
-        if record.state is State.RUNNING and record.until is not None and record.until <= now:
-            record.until = None  # not saved: it tells the waiter that the lease has run out
-        if record.state is not State.DONE or record.answered:
-            return False
-        record.answered = True
-        return True
-
-    return change(operation_id, edit)
 
 
 def clear_suspicion(operation_id: str, trail: Sequence[Event]) -> Change:
@@ -167,10 +165,10 @@ def mark_unanswered(operation_id: str) -> Change:
 
 
 def free_undone_keys(undoing: Record) -> Transaction[None]:
-    """Frees the business keys of the writes that a done operation has undone."""
+    """Frees the keys of the writes that were done before it was sent. Any other may have landed after it."""
 
     def decide(records: list[Record], now: float) -> Decided[None]:
-        undone = [one for one in records if one.state is State.DONE and (one.sent or 0) <= (undoing.sent or 0)]
+        undone = [one for one in records if one.state is State.DONE and (one.active or 0) <= (undoing.sent or 0)]
         for record in undone:
             record.free_key(now, undone_by=undoing.id)
         return None, undone
@@ -183,6 +181,5 @@ def _regain(record: Record, lease: str, now: float) -> bool:
     if record.lease != lease:
         return False
     if record.state is State.UNKNOWN:
-        assert record.worker
-        record.take(record.worker, lease, now)
+        record.take(lease, now)
     return record.state is State.RUNNING

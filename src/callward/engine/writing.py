@@ -18,7 +18,7 @@ from callward.engine.retry import time_left
 from callward.engine.sameness import Admission, Ruling, Verdict
 from callward.engine.state import Engine
 from callward.engine.status import ask_status
-from callward.engine.transactions import Related, Transaction
+from callward.engine.transactions import ById, Related, Transaction
 from callward.engine.vetting import check_rules, needs_approval
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason
@@ -28,6 +28,7 @@ _SLOWEST_POLL = 0.1
 
 
 def write(engine: Engine, call: Call) -> Steps[Outcome]:
+    admission = None
     try:
         admission = yield from prepare_admission(engine, call)
         while True:
@@ -43,15 +44,19 @@ def write(engine: Engine, call: Call) -> Steps[Outcome]:
                 return outcome
             admission = yield from prepare_admission(engine, call, admission)
     except JournalError:
-        return no_journal(engine, call)
+        return (
+            _as_found(engine, call, admission.earlier) if admission and admission.earlier else no_journal(engine, call)
+        )
 
 
 def prepare_admission(engine: Engine, call: Call, earlier: Admission | None = None) -> Steps[Admission]:
+    if call.call_id is not None and not isinstance(call.call_id, str):
+        raise TypeError(f"`call_id` must be text or None, not {type(call.call_id).__name__}.")
     secret = yield from journal_secret(engine)
     undone = engine.undone_by.get(call.name, {}).values()
     identity = identify(secret, engine.name, call.contract, undone, call.caller, call.args, call.call_id)
     new_record = partial(draft, engine, call, identity, engine.new_operation_id())
-    admission = Admission(call.contract, identity, engine.worker, engine.new_token(), new_record)
+    admission = Admission(call.contract, identity, engine.worker, engine.new_token(), new_record, engine.clock.time)
     if earlier:
         admission.probed, admission.first_look = earlier.probed, earlier.first_look
         call.operation = Operation("", call.operation.context)
@@ -107,32 +112,34 @@ def _follow(
     match verdict:
         case Verdict.SEND | Verdict.SETTLE:
             engine.alterations.forget(call, engine.clock.monotonic())
-            return (yield from Delivery(engine, call, record, in_doubt=verdict is Verdict.SETTLE).run())
+            send_by = admission.decided_at + LEASE if verdict is Verdict.SEND else None
+            return (yield from Delivery(engine, call, record, send_by).run())
         case Verdict.WAIT:
-            return (yield from _share_outcome(engine, call, record))
+            return (yield from _share_outcome(engine, call, admission, record))
         case Verdict.PROBE:
-            admission.probed = True
+            admission.probed += (record.id,)
             return (yield from _probe(engine, call, record))
         case Verdict.KEY_IN_DOUBT:
             return unknown(engine, call, Failure(Reason(record.reason or Reason.TIMEOUT)), detail=Detail.KEY_IN_DOUBT)
     return report(engine, call, record)
 
 
-def _share_outcome(engine: Engine, call: Call, running: Record) -> Steps[Outcome | None]:
+def _share_outcome(engine: Engine, call: Call, admission: Admission, running: Record) -> Steps[Outcome | None]:
     """Waits for an identical write, for at least one lease, so that a dead owner is found out."""
     deadline = engine.clock.monotonic() + max(time_left(engine, call), LEASE + _SLOWEST_POLL)
     pause = _FIRST_POLL
     while True:
         last_look = engine.clock.monotonic() >= deadline
         try:
-            record: Record | None = yield settling.collect(running.id)
+            verdict, record = yield Transaction(ById(running.id), admission.rejoin, durable=False)
         except JournalError:
-            record = running
-        if record is None or record.state is State.PAUSED or (record.state is State.FAILED and not record.reason):
+            record = admission.earlier or running
+            verdict = Verdict.REPORT if record.state is State.DONE else Verdict.WAIT
+        if verdict is Verdict.UNRELATED:
             return None
-        if record.state is State.RUNNING and record.until is None:
-            return None
-        if record.state is not State.RUNNING or last_look:
+        if verdict is not Verdict.WAIT:
+            return (yield from _follow(engine, call, admission, verdict, record))
+        if last_look:
             return report(engine, call, record)
         yield Wait(pause)
         pause = min(pause * 2, _SLOWEST_POLL)
@@ -144,6 +151,13 @@ def _probe(engine: Engine, call: Call, suspect: Record) -> Steps[Outcome | None]
     answer = yield from ask_status(engine, call)
     if answer is NEVER:
         yield settling.clear_suspicion(suspect.id, take_trail(call))
-    elif answer and not (yield from record_success(engine, call, answer, answered=False)):
+    elif answer and not (yield from record_success(engine, call, suspect, answer, answered=False)):
         return done(call, suspect.id, answer, replayed=True)
     return None
+
+
+def _as_found(engine: Engine, call: Call, earlier: Record) -> Outcome:
+    """The journal was read and could not be written. "Failed" would be untrue, and the answer may count as given."""
+    if earlier.state is State.DONE:
+        return report(engine, call, earlier)
+    return unknown(engine, call, Failure(Reason(earlier.reason or Reason.TIMEOUT)), operation_id=earlier.id)
