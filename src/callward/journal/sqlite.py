@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from threading import Lock, RLock
 from typing import Any, TypeVar
@@ -39,6 +39,17 @@ class SqliteStore:
         if path:
             with _opening:
                 _stores.add(self)
+
+    def exists(self) -> bool:
+        if self._path is None:
+            return True
+        try:
+            if not self._path.exists():
+                return False
+            with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=rw", BUSY_TIMEOUT, uri=True)) as connection:
+                return bool(_meta(connection))
+        except (sqlite3.Error, OSError) as error:
+            raise JournalError(f"The journal {self.address} cannot be used: {error}.") from error
 
     def secret(self) -> bytes:
         return self._use(lambda _: bytes.fromhex(self._secret or ""))
@@ -110,6 +121,9 @@ class SqliteStore:
         self._connection = connection = sqlite3.connect(
             self.address, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
         )
+        # A write touches a few bytes in each of ten pages, and whole pages are what gets logged and synced.
+        connection.execute("PRAGMA page_size = 2048")
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
         _switch_to_wal(connection)
         if self._path:
             _make_private(self._path)

@@ -24,6 +24,9 @@ class Store(Protocol):
     lanes: int
     """How many batches it can run at once."""
 
+    def exists(self) -> bool:
+        """Whether a journal has been made at this address. It makes none."""
+
     def secret(self) -> bytes: ...
 
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
@@ -43,10 +46,13 @@ class Store(Protocol):
 def decide(transaction: Transaction[Any], rows: list[Any], now: float) -> tuple[Answer, Saves]:
     """A transaction that raises saves nothing, and does no harm to the rest of its batch."""
     try:
-        found = tables.read_records(rows)
-        known, bodies = {record.id for record in found}, [row[1] for row in rows]
+        found = tables.read_records(rows) if rows else []
+        placed = {record.id: tables.placing(record) for record in found}
         value, changed = transaction.decide(found, now)
-        saves = (tables.save(record, is_new=record.id not in known) for record in changed)
-        return Answer(value), [save for save in saves if save.body not in bodies]
+        saves = [tables.save(record, placed.get(record.id)) for record in changed]
+        if rows:
+            unchanged = {row[1] for row in rows}
+            saves = [save for save in saves if save.body not in unchanged]
+        return Answer(value), saves
     except Exception as error:
         return Answer(error=error), []

@@ -1,22 +1,17 @@
 """The journal's format, and the SQL that every database shares. Parameters are written `?`."""
 
-import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import fields
+from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 from callward.contract.errors import JournalError
 from callward.engine.records import Record, State
 from callward.engine.transactions import REWORDING_WINDOW, ById, ByKeys, Due, Find, Related, Unsettled
-from callward.outcome.terms import Detail
+from callward.journal.encoding import read_record, searchable, write_record
 
 Statement: TypeAlias = tuple[str, Sequence[Any]]
-
-LARGEST_RESULT = 1024 * 1024
-"""In bytes of stored JSON."""
 
 META = "CREATE TABLE IF NOT EXISTS callward_meta (name TEXT PRIMARY KEY, value TEXT NOT NULL)"
 READ_META = "SELECT name, value FROM callward_meta"
@@ -35,21 +30,26 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX callward_key ON callward_operations (key) WHERE key IS NOT NULL",
         "CREATE INDEX callward_lane ON callward_operations (lane, sent)",
         "CREATE INDEX callward_due ON callward_operations (due) WHERE due IS NOT NULL",
+        # Without it, each page of the inbox would read every live record.
         """CREATE INDEX callward_unsettled ON callward_operations (seq)
             WHERE state IN ('awaiting', 'unknown', 'running', 'paused')""",
         "CREATE TABLE callward_receipts (receipt TEXT PRIMARY KEY, operation TEXT NOT NULL) {keyed}",
+        # Diagnostics: see `calls.py`. `kind` is a hash of the six texts that follow it.
+        """CREATE TABLE callward_kinds (
+            kind BIGINT PRIMARY KEY, guard TEXT NOT NULL, tool TEXT NOT NULL, status TEXT NOT NULL,
+            reason TEXT NOT NULL, rule TEXT NOT NULL, schema_path TEXT NOT NULL,
+            retention {time} NOT NULL, latest {time} NOT NULL) {keyed}""",
         """CREATE TABLE callward_calls (
-            seq {serial}, at {time} NOT NULL, due {time} NOT NULL, guard TEXT NOT NULL, tool TEXT NOT NULL,
-            status TEXT NOT NULL, body TEXT NOT NULL)""",
-        "CREATE INDEX callward_calls_due ON callward_calls (due)",
+            seq {serial}, kind BIGINT NOT NULL, caller TEXT NOT NULL, at {time} NOT NULL, first_at {time} NOT NULL,
+            calls INTEGER NOT NULL, operation TEXT NOT NULL, trail TEXT NOT NULL, body TEXT NOT NULL)""",
+        "CREATE INDEX callward_calls_kind ON callward_calls (kind, at, seq)",
+        "CREATE INDEX callward_calls_caller ON callward_calls (caller, kind, at, seq)",
+        """CREATE TABLE callward_counts (
+            kind BIGINT NOT NULL, span INTEGER NOT NULL, start BIGINT NOT NULL, calls BIGINT NOT NULL,
+            PRIMARY KEY (kind, span, start)) {keyed}""",
     ),
 )
 FORMAT = len(MIGRATIONS)
-
-_STORED = tuple(field.name for field in fields(Record) if field.name != "overtaken")
-_stored_values = attrgetter(*_STORED)
-# ASCII only, so that NUL and half surrogate pairs are safe in any database.
-encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 # PostgreSQL is handed every parameter as text.
 _TIME, _NUMBER = "CAST(? AS FLOAT)", "CAST(? AS BIGINT)"
@@ -71,21 +71,27 @@ _RELATED = f"""
 _DUE = f"{_SELECT} WHERE due <= {_TIME} ORDER BY due LIMIT {_NUMBER}"
 _UNSETTLED = f"""{_SELECT} WHERE state IN ('awaiting', 'unknown', 'running', 'paused')
     AND CASE state WHEN 'unknown' THEN TRUE WHEN 'awaiting' THEN until > {_TIME} ELSE until <= {_TIME} END
+    AND seq > COALESCE((SELECT seq FROM callward_operations WHERE id = ?), 0)
     AND guard = COALESCE(?, guard) ORDER BY seq LIMIT {_NUMBER}"""
 FINDS = (_BY_ID, _BY_KEY, _RELATED, _DUE, _UNSETTLED)
 
-_CHANGING = "thread, state, live, key, worker, sent, updated, until, due, body"
-_CHANGES = f"?, ?, {_NUMBER}, ?, ?, {_TIME}, {_TIME}, {_TIME}, {_TIME}, ?"
-_INSERT = f"INSERT INTO callward_operations ({_CHANGING}, id, guard, lane, same) VALUES ({_CHANGES}, ?, ?, ?, ?)"
-_UPDATE = f"UPDATE callward_operations SET ({_CHANGING}) = ({_CHANGES}) WHERE id = ?"
+# Most saves leave the placing columns as they were, and naming a column rewrites its index.
+_PROGRESS, _PLACING = "state, live, worker, updated, until, due, body", "thread, key, sent"
+_PROGRESSED, _PLACED = f"?, {_NUMBER}, ?, {_TIME}, {_TIME}, {_TIME}, ?", f"?, ?, {_TIME}"
+placing = attrgetter("thread", "key", "sent")
+_INSERT = f"""INSERT INTO callward_operations ({_PROGRESS}, {_PLACING}, id, guard, lane, same)
+    VALUES ({_PROGRESSED}, {_PLACED}, ?, ?, ?, ?)"""
+_UPDATE = f"UPDATE callward_operations SET ({_PROGRESS}) = ({_PROGRESSED}) WHERE id = ?"
+_UPDATE_ALL = f"UPDATE callward_operations SET ({_PROGRESS}, {_PLACING}) = ({_PROGRESSED}, {_PLACED}) WHERE id = ?"
 _DELETE = "DELETE FROM callward_operations WHERE id = ?"
 _ADD_RECEIPT = """INSERT INTO callward_receipts VALUES (?, ?)
     ON CONFLICT (receipt) DO UPDATE SET operation = excluded.operation"""
 _DELETE_RECEIPT = "DELETE FROM callward_receipts WHERE receipt = ? AND operation = ?"
-SAVES = (_INSERT, _UPDATE, _DELETE, _ADD_RECEIPT, _DELETE_RECEIPT)
+SAVES = (_INSERT, _UPDATE, _UPDATE_ALL, _DELETE, _ADD_RECEIPT, _DELETE_RECEIPT)
 
 
-class Save(NamedTuple):
+@dataclass(slots=True, repr=False)
+class Save:
     record: Record
     body: str
     statements: list[Statement]
@@ -117,11 +123,6 @@ def check(meta: dict[str, str], secret: str | None, address: str) -> str:
     return meta["secret"]
 
 
-def searchable(text: str) -> str:
-    """The spelling of a name in a column."""
-    return encode(text)[1:-1]
-
-
 def select(find: Find, now: float) -> list[Statement]:
     match find:
         case ById():
@@ -136,42 +137,29 @@ def select(find: Find, now: float) -> list[Statement]:
             return [(_DUE, (now, find.limit))]
         case Unsettled():
             guard = None if find.guard is None else searchable(find.guard)
-            return [(_UNSETTLED, (now, now, guard, find.limit or 2**62))]
+            return [(_UNSETTLED, (now, now, searchable(find.after), guard, find.limit or 2**62))]
 
 
 def read_records(rows: list[Any]) -> list[Record]:
     """Each record once, oldest first."""
     if len(rows) > 1:
         rows = list({row[0]: row for row in sorted(rows, key=lambda row: (row[0], row[2]))}.values())
-    try:
-        records = [Record(**json.loads(body), overtaken=bool(overtaken)) for _, body, overtaken in rows]
-        for record in records:
-            record.state = State(record.state)
-    except (ValueError, TypeError):
-        raise JournalError("The journal is damaged: an operation's record cannot be read.") from None
-    return records
+    return [read_record(body, overtaken == 1) for _, body, overtaken in rows]
 
 
-def _body(record: Record) -> str:
-    """A result that is too large to keep is left out. That the write is done must be recorded all the same."""
-    stored = dict(zip(_STORED, _stored_values(record), strict=True))
-    with suppress(ValueError, RecursionError):
-        body = encode(stored)
-        if len(body) <= LARGEST_RESULT or len(encode(record.result)) <= LARGEST_RESULT:
-            return body
-    return encode({**stored, "result": None, "verified": False, "detail": Detail.NO_RESULT})
-
-
-def save(record: Record, *, is_new: bool) -> Save:
-    if record.state is State.DROPPED:
-        receipts = [(_DELETE_RECEIPT, (receipt, record.id)) for receipt in record.receipts]
-        return Save(record, "", [(_DELETE, (record.id,)), *receipts])
-    body = _body(record)
-    row = (record.thread, record.state.value, int(record.live), record.key, record.worker, record.sent)
-    changes = (*row, record.updated, record.until, record.due, body, record.id)
-    statements: list[Statement] = [
-        (_INSERT, (*changes, searchable(record.guard), record.lane, record.same)) if is_new else (_UPDATE, changes)
-    ]
-    if record.state is State.DONE:
-        statements += [(_ADD_RECEIPT, (receipt, record.id)) for receipt in record.receipts]
+def save(record: Record, placed: tuple[Any, ...] | None) -> Save:
+    """`placed` is the record's `placing` as it was found, or None if it is new."""
+    state, id = record.state, record.id
+    if state is State.DROPPED:
+        return Save(record, "", [(_DELETE, (id,)), *((_DELETE_RECEIPT, (one, id)) for one in record.receipts)])
+    body, place = write_record(record), placing(record)
+    progress = (str(state), int(record.live), record.worker, record.updated, record.until, record.due, body)
+    statements: list[Statement]
+    if placed is None:
+        statements = [(_INSERT, (*progress, *place, id, searchable(record.guard), record.lane, record.same))]
+    else:
+        statements = [(_UPDATE, (*progress, id)) if place == placed else (_UPDATE_ALL, (*progress, *place, id))]
+    if state is State.DONE:
+        for receipt in record.receipts:
+            statements.append((_ADD_RECEIPT, (receipt, id)))
     return Save(record, body, statements)
