@@ -19,7 +19,8 @@ from simulator.worker import Task, Worker
 from simulator.world import World
 
 _NOTES = ("as agreed", "as we agreed", "just as agreed")
-_SOON = (0.02, 0.02, 1, 4, 8, 30, 80)
+_AT_ONCE = (0.02, 0.02, 0.2, 1, 4, 8)
+_SOON = (*_AT_ONCE, 30, 80)
 _ANY_TIME = (*_SOON, *_SOON, 500, 3000, 120_000)
 _MOVES = (
     *["resends"] * 9,
@@ -61,6 +62,8 @@ class Model:
         self._calls_left = stage.world.pick((2, 3, 3, 4, 5)) + (stage.terms.key == "undo") + stage.terms.approval
         self._ids = stage.world.pick(("none", "none", "fresh", "fresh", "reused", "mixed"))
         self._impatience = stage.world.pick((0, 0.2, 0.6))
+        self._moves = stage.world.pick((_MOVES, _MOVES, ("resends",), ("resends", "rewords")))
+        self._pauses = stage.world.pick((_ANY_TIME, _ANY_TIME, _AT_ONCE))
         self._person = Person(stage)
 
     def call(self) -> None:
@@ -78,13 +81,13 @@ class Model:
         world.note("model: calls", name, tool, args, caller, "id", turn.call_id, "on", worker.name)
         waits = not world.chance(self._impatience)
         if not waits:
-            self._go_on(_SOON[:5])
+            self._go_on(_AT_ONCE)
         steps = procedure.run(worker.engine, Call(tool, json.dumps(args), caller, turn.call_id))
         worker.start(Task(steps, lambda outcome: self._hear(turn, outcome, waits), turn))
 
     def _change_course(self) -> None:
         world, caller = self._world, self._caller
-        move = world.pick(_MOVES)
+        move = world.pick(self._moves)
         world.note(f"model: {move}")
         if move == "rewords":
             self._args = {name: value for name, value in self._args.items() if name != "note"}
@@ -115,7 +118,7 @@ class Model:
         elif outcome and status is Status.DONE and self._stage.terms.key and world.chance(0.1):
             world.after(world.about(*_SOON), self._person.release, outcome.operation_id)
         if waits:
-            self._go_on(_ANY_TIME)
+            self._go_on(self._pauses)
 
     def _go_on(self, delays: tuple[float, ...]) -> None:
         if self._calls_left > 0:

@@ -133,8 +133,7 @@ class Judge:
         window = self._terms.doubt_window
         if window is None or self._terms.key or effect.turn.tool != "act":
             return False
-        disclosed = self._history.disclosed.get(effect.operation, inf)
-        return at > effect.sent + window - _LEASE or disclosed > effect.sent + window - _LEASE < at
+        return at > effect.sent + window - _LEASE
 
     def _is_forgotten(self, effect: Request, new: Request) -> bool:
         """Retention counts from when an operation is closed, which is no sooner than its fate was disclosed."""

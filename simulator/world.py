@@ -30,7 +30,7 @@ FAULTS = {
     "worker: stall": 0.08,
     "call: cancelled": 0.08,
 }
-"""Each fault's chance at each place where it can strike, in a run that has it switched on."""
+"""Each fault's chance at each place where it can strike, in a run that has it switched on. Some runs raise it."""
 
 _START = 1_000_000.0
 _MOST_EVENTS = 20_000
@@ -48,7 +48,7 @@ class World:
         self.trace: list[str] | None = [] if tracing else None
         # Deep bugs need a few faults often, which all of the faults at once would drown.
         share, draw = self.pick((0.15, 0.3, 0.6)), self.random.random
-        self.faults = {fault: chance for fault, chance in FAULTS.items() if draw() < share}
+        self.faults = {fault: chance * self.pick((1, 1, 2.5)) for fault, chance in FAULTS.items() if draw() < share}
         self._queue: list[tuple[float, int, Callable[..., None], tuple[Any, ...]]] = []
         self._scheduled = 0
 

@@ -1,0 +1,135 @@
+"""The simulator is worth only what it catches. Each bug here is patched into the engine, and must be found."""
+
+import inspect
+import re
+import sys
+import textwrap
+
+import pytest
+
+from callward.engine import classify, delivery, records, sameness, settling, status, writing
+from callward.engine.state import Engine
+from simulator.running import run_seeds
+
+Admission, Delivery, Record = sameness.Admission, delivery.Delivery, records.Record
+MOST_SEEDS = 20_000
+RESEND = "unsafe resend|two effects|false verdict"
+
+# The function, a part of its source, what is put in its place, and what the judge must say.
+BUGS = {
+    "a 404 from the status check licenses a resend": (
+        status.ask_status,
+        "if answer is NEVER:",
+        "if answer is NEVER or getattr(answer, 'reason', None) == 'not_found':",
+        RESEND,
+    ),
+    "an empty status answer means applied": (status._verify, "if not result or (", "if result and (", "false verdict"),
+    "a later 401 erases doubt": (
+        Delivery._attempt,
+        "self._doubts += failure.possible",
+        "self._doubts = 0 if failure.reason == 'unauthenticated' else self._doubts + failure.possible",
+        RESEND,
+    ),
+    "an expired lease frees the write": (
+        Record.catch_up,
+        'self.move(State.UNKNOWN, now, why="lease expired")',
+        "self.fail(now)",
+        RESEND + "|lost doubt",
+    ),
+    "a 5xx means no effect": (
+        classify._turned_away,
+        "< 500",
+        "< 600",
+        RESEND,
+    ),
+    "a wrong reply is a success": (
+        Delivery._attempt,
+        "if failure is None:",
+        "if failure is None or failure.problems:",
+        "false verdict",
+    ),
+    "a cancelled write counts as not sent": (
+        Delivery._record_interruption,
+        "self._doubts += 1",
+        "pass",
+        RESEND + "|lost doubt",
+    ),
+    "an idempotency window never closes": (sameness.time_to_resend, "+ window", "+ 1e9", "two effects"),
+    "intent does not wait for the disk": (
+        writing.admit,
+        "admission.decide)",
+        "admission.decide, durable=False)",
+        RESEND + "|lost doubt",
+    ),
+    "an approval is not used up": (
+        Admission._new_operation,
+        "record = asked or self.draft(now)",
+        "record = self.draft(now)",
+        "approval",
+    ),
+    "a denial counts as a yes": (
+        Admission._new_operation,
+        "if asked and asked.state is not State.APPROVED:",
+        "if asked and asked.state is State.DENIED:\n        asked.state = State.APPROVED\n"
+        "    if asked and asked.state is not State.APPROVED:",
+        "approval",
+    ),
+    "rewording gets past a doubt": (Admission._concern, "return Detail.REWORDED", "return None", "rewords"),
+    "an unanswered write counts as answered": (
+        settling.succeed,
+        "record.answered |= answered",
+        "record.answered = True",
+        "unanswered",
+    ),
+    "a write in doubt does not hold its key": (
+        Admission._key_holder,
+        "return Verdict.KEY_IN_DOUBT, holder",
+        "return None",
+        "one key",
+    ),
+    "retention drops a write in doubt": (
+        Record.due.fget,
+        "if self.state in OPEN or",
+        "if self.state is State.RUNNING or",
+        RESEND + "|lost doubt",
+    ),
+    "a stalled worker sends without asking again": (
+        Delivery._attempt,
+        "if engine.clock.time() > self._send_by:",
+        "if False:",
+        RESEND + "|lost doubt",
+    ),
+    "a worker overlooks a doubt that it could not record": (
+        Engine.disown_records,
+        "self.worker = self.new_token()",
+        "pass",
+        "rewords",
+    ),
+}
+
+
+def plant(monkeypatch, function, right, wrong):
+    """Swaps the function's code, so that the bug reaches every module that has imported it."""
+    source = textwrap.dedent(inspect.getsource(function)).removeprefix("@property\n")
+    assert source.count(right) == 1, f"{function.__qualname__} has changed: plant this bug anew."
+    made = {}
+    exec(source.replace(right, wrong), vars(sys.modules[function.__module__]), made)
+    monkeypatch.setattr(function, "__code__", made[function.__name__].__code__)
+
+
+@pytest.mark.parametrize("bug", BUGS)
+def test_the_simulator_catches(bug, monkeypatch):
+    *planting, complaint = BUGS[bug]
+    with monkeypatch.context() as patch:
+        plant(patch, *planting)
+        if "retention" in bug:
+            patch.setitem(records.TRANSITIONS, records.State.UNKNOWN, frozenset(records.State))
+        caught = (
+            seed
+            for seed in range(MOST_SEEDS)
+            if re.search(complaint, run_seeds(range(seed, seed + 1)).violations.get(seed, ""))
+        )
+        seed = next(caught, None)
+    assert seed is not None
+    print(seed)
+    assert run_seeds(range(seed, seed + 1)).violations == {}
