@@ -67,6 +67,7 @@ def _read(engine: Engine, call: Call) -> Steps[Outcome]:
         if not isinstance(result, Failure):
             if cached:
                 engine.cache.keep(call, result.value, engine.clock.time())
+            call.reply = result.data
             return call.outcome(_DONE, value=result.value, verified=call.tool.verifies)
         outcome = failed(engine, call, result)
         engine.loops.count_failure(call, outcome, engine.clock.monotonic())
@@ -124,7 +125,8 @@ def _from_tool(engine: Engine, call: Call, option: ToolFallback) -> Steps[dict[s
     as_of = other.as_of or datetime.fromtimestamp(engine.clock.time(), UTC)
     if option.as_of:
         # Data of unknown age is not passed off as fresh.
-        if not (stated := _as_time((yield from evaluate(engine, call, option.as_of, call.scope(other.value))))):
+        reply = instead.reply if other.status is _DONE else other.value
+        if not (stated := _as_time((yield from evaluate(engine, call, option.as_of, call.scope(reply))))):
             return None
         as_of = min(as_of, stated)
     note = option.partial or other.note
