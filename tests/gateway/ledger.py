@@ -96,6 +96,9 @@ class Ledger:
             self.operations.add(params["_meta"]["callward/operationId"])
         for message in step.get("first", ()):
             emit(message)
+        if step.get("progress"):
+            progress = {"progressToken": params["_meta"]["progressToken"], "progress": 1}
+            emit({"jsonrpc": "2.0", "method": "notifications/progress", "params": progress})
         if step.get("await_response"):
             return {"result": said(json.dumps(self.responses.get()))}
         if step.get("stderr"):
@@ -171,11 +174,14 @@ def serve_http(ledger):
             if self.headers["mcp-session-id"] and self.headers["mcp-session-id"] not in sessions:
                 return self.begin(404)
             if "status" in spoil:
-                return self.begin(spoil["status"], spoil.get("headers", ()))
+                self.begin(spoil["status"], spoil.get("headers", ()))
+                return self.wfile.write(
+                    json.dumps({"jsonrpc": "2.0", "id": None, "error": spoil.get("error")}).encode()
+                )
             if "id" not in message or "method" not in message:
                 ledger.handle(message, None)
                 return self.begin(202)
-            headers = {"content-type": "text/event-stream"}
+            headers = {"content-type": "text/event-stream", "set-cookie": f"seen={os.urandom(4).hex()}"}
             if message["method"] == "initialize":
                 sessions.add(headers.setdefault("mcp-session-id", os.urandom(8).hex()))
             self.begin(200, headers)

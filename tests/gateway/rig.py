@@ -13,6 +13,9 @@ from pathlib import Path
 
 import httpx2
 
+from callward import Guard
+from callward.runtime.desk import Desk
+
 CALLWARD = [sys.executable, "-m", "callward"]
 LEDGER = Path(__file__).with_name("ledger.py")
 PATIENCE = 60
@@ -183,6 +186,11 @@ class Rig(ExitStack):
 
     def received(self, method=None):
         return [message for message in self._record("received") if method in (None, message.get("method"))]
+
+    @property
+    def pending(self):
+        with Guard("any", journal=self.journal) as guard:
+            return Desk(guard.journal).pending()
 
     @property
     def stderr(self):

@@ -4,8 +4,6 @@ import sys
 
 import pytest
 
-from callward import Guard
-from callward.runtime.desk import Desk
 from tests.gateway.ledger import ENTRY
 from tests.gateway.rig import FORMS, NOTE, eventually, outcome, stateless, texts, verdict
 
@@ -109,7 +107,7 @@ def test_a_yes_that_outlasts_the_clients_timeout_runs_nothing_by_itself(rig, say
     else:
         assert verdict(client.response(call))[0] == "awaiting_approval"
     client.send(id=form["id"], result=YES)
-    eventually(lambda: not pending(rig))
+    eventually(lambda: not rig.pending)
     client.call("count", {})
     assert rig.effects == []
     assert verdict(client.call("post", NOTE)) == ("done", None)
@@ -127,8 +125,3 @@ def test_a_yes_fits_only_its_own_call_and_works_once(rig):
     assert verdict(client.call("post", NOTE, **yes)) == ("done", None)
     assert client.call("post", NOTE, **yes)["error"]["code"] == -32602
     assert rig.effects == ["rent"]
-
-
-def pending(rig):
-    with Guard("any", journal=rig.journal) as guard:
-        return Desk(guard.journal).pending()

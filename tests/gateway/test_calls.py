@@ -85,6 +85,13 @@ def test_each_kind_of_bad_answer_to_a_write_gets_its_true_verdict(rig):
         ({"answer": {"result": {"content": "posted"}}}, "unknown"),
         ({"answer": {"result": {**said("soon"), "resultType": "deferred"}}}, "unknown"),
         ({"raw": '{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"ty'}, "unknown"),
+        (
+            {
+                "raw": '{"jsonrpc":"2.0","id":$ID,"result":{"content":[],"a":"\\ud83d","b":%s}}'
+                % ("[" * 900 + "]" * 900)
+            },
+            "unknown",
+        ),
     ]
     for number, (step, status) in enumerate(cases):
         rig.next(**step)

@@ -88,13 +88,15 @@ def test_the_caller_comes_from_the_token_alone_and_the_token_goes_no_further(rig
     assert bora.request("tools/list").status_code == 404
 
 
-def test_a_clients_token_is_not_passed_to_a_url_but_its_trace_is(rig):
+def test_a_clients_token_and_cookies_are_not_passed_on_but_its_trace_is(rig):
     rig.use_remote_server()
     client = rig.web_client(rig.listen(gateway=TOKENS), ADA)
     trace = {"traceparent": "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"}
     assert verdict(messages(client.request("tools/call", trace, name="post", arguments=NOTE))[-1]) == ("done", None)
     assert ADA not in json.dumps(rig.received())
     assert rig.received("tools/call")[0]["params"]["_meta"]["traceparent"] == trace["traceparent"]
+    rig.web_client(client.url, BORA).request("prompts/list")
+    assert "cookie" not in rig.received("prompts/list")[0]["headers"]
 
 
 @pytest.fixture
@@ -199,6 +201,21 @@ def test_a_session_streams_forms_and_notifications_and_ends_with_its_server(rig)
     rig.gateway.wait()
     assert not is_running(second)
     assert "Traceback" not in rig.stderr
+
+
+def test_a_yes_after_the_client_has_dropped_the_call_runs_nothing(rig):
+    client = rig.web_client(rig.listen(tools={"post": {"approval": True}}), capabilities=FORMS).open_session()
+    response = client.http.send(client.build("tools/call", name="post", arguments=NOTE), stream=True)
+    events = iter(httpx2.EventSource(response))
+    form = next(events).json()
+    response.close()
+    client.call("count", {})
+    client.post({"jsonrpc": "2.0", "id": form["id"], "result": YES})
+    eventually(lambda: not rig.pending)
+    client.call("count", {})
+    assert rig.effects == []
+    assert not outcome(client.call("post", NOTE))["replayed"]
+    assert rig.effects == ["rent"]
 
 
 def test_gateways_that_share_a_postgresql_journal_act_as_one(rig, postgres):

@@ -38,6 +38,17 @@ def test_progress_token_zero_and_log_messages_are_relayed_exactly(rig):
     assert rig.received("tools/call")[0]["params"]["_meta"] == {"progressToken": 0}
 
 
+def test_two_requests_with_one_progress_token_are_told_apart_for_the_server(rig):
+    client = rig.connect(meta=stateless())
+    rig.next(hold=True)
+    client.start_call("post", NOTE, _meta={"progressToken": 1})
+    eventually(lambda: rig.effects)
+    rig.next(progress=True)
+    client.call("echo", NOTE, _meta={"progressToken": 1})
+    assert client.unclaimed == [notice("progress", progressToken=1, progress=1)]
+    assert len({each["params"]["_meta"]["progressToken"] for each in rig.received("tools/call")}) == 2
+
+
 def test_the_servers_request_reaches_the_client_and_is_answered_under_its_own_id(rig):
     client = rig.connect(capabilities={"sampling": {}})
     asked = {"jsonrpc": "2.0", "id": "s-1", "method": "sampling/createMessage", "params": {"maxTokens": 5}}

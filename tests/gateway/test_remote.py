@@ -60,6 +60,7 @@ def test_stateless_requests_repeat_their_name_and_marked_arguments_in_headers(ri
 def test_an_http_status_tells_whether_a_write_may_have_happened(rig):
     client = rig.connect(tools={"post": {"attempts": 1}})
     cases = {
+        400: ("failed", "invalid"),
         403: ("failed", "forbidden"),
         202: ("unknown", "bad_reply"),
         307: ("unknown", "bad_reply"),
@@ -67,7 +68,10 @@ def test_an_http_status_tells_whether_a_write_may_have_happened(rig):
         429: ("failed", "rate_limited"),
     }
     for status, expected in cases.items():
-        rig.set("http", {"status": status, "headers": {"location": rig.server[1], "retry-after": "7"}})
+        rig.set(
+            "http",
+            {"status": status, "error": {"code": -32000}, "headers": {"location": rig.server[1], "retry-after": "7"}},
+        )
         response = client.call("post", {"text": str(status)})
         assert verdict(response) == expected
     assert outcome(response)["retry_after"] == 7
@@ -88,7 +92,9 @@ def test_a_session_that_the_server_has_ended_is_opened_again(rig):
     client = rig.connect()
     rig.set("http", {"forget_sessions": True})
     assert verdict(client.call("post", NOTE)) == ("done", None)
-    assert (len(rig.received("initialize")), rig.effects) == (2, ["rent"])
+    rig.set("http", {"status": 400, "error": {"code": -32000, "message": "Bad Request: No valid session ID provided"}})
+    assert verdict(client.call("post", {"text": "tax"})) == ("done", None)
+    assert (len(rig.received("initialize")), rig.effects) == (3, ["rent", "tax"])
 
 
 def test_a_write_to_a_server_that_is_down_is_known_not_to_have_been_sent(rig, server):

@@ -54,11 +54,6 @@ class GuardedTools:
             self._definitions = definitions
         return self._definitions
 
-    def is_contract_alone(self, name: str) -> bool:
-        """The guard knows the name from a contract, and has no tool to run for it."""
-        tool = self._guard.registered.get(name)
-        return tool is not None and tool.backend is None
-
     def report_unmatched(self) -> None:
         for name in self._guard.unmatched_contracts():
             if name not in self._definitions:

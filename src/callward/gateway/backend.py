@@ -10,18 +10,14 @@ from typing import Any
 
 from callward.engine.sending import Fault, Pause, Reply, Result, Send
 from callward.gateway import tracing, wire
-from callward.gateway.link import Answer, Exchange, Link, notice_in
+from callward.gateway.exchange import Answer, Exchange, notice_in
+from callward.gateway.link import Link
 from callward.gateway.tasks import final_answer, task_id
 from callward.gateway.wire import Json, Sink, section
 from callward.outcome.terms import Reason
 
 OPERATION_META = "callward/operationId"
 """A write's idempotency key, for a server that can drop repeats or tell their status by it."""
-
-_REJECTIONS = frozenset(
-    {wire.PARSE_ERROR, wire.INVALID_REQUEST, wire.METHOD_NOT_FOUND, wire.INVALID_PARAMS, *wire.FOR_THE_CLIENT}
-)
-"""Errors by which a server turns a request away. Any other is an exception that escaped from a tool."""
 
 # The SDKs check a tool's result after it has run, and report a misfit as they report a rejection.
 _RAN_FIRST = re.compile(
@@ -108,8 +104,9 @@ class _Flight:
                 timer.cancel()
         if answer is None:
             # A write is left to finish, since its late reply is what settles it.
-            self._exchange.sink = None
-            if self._attempt.late is None:
+            if self._attempt.late:
+                self._visit.link.linger(self._exchange)
+            else:
                 self._abandon(None)
             return Fault("lost", Reason.TIMEOUT)
         result = judged(answer)
@@ -152,7 +149,7 @@ def judged(answer: Answer) -> Result:
         return answer
     if answer.get("error") is not None:
         error = section(answer, "error")
-        rejected = type(error.get("code")) is int and error["code"] in _REJECTIONS
+        rejected = type(error.get("code")) is int and error["code"] in wire.REJECTIONS
         text = str(error.get("message", ""))
         return _report(text) if rejected else Fault("exception", text=text)
     result = answer.get("result")

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jwt
+from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
 from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
@@ -26,6 +27,11 @@ class Callers:
         self.jwt: Mapping[str, Any] = settings.get("jwt", {})
         if self.jwt and len(self.jwt.keys() & {"jwks_url", "public_key", "secret"}) != 1:
             raise ContractError("gateway.jwt needs exactly one of jwks_url, public_key and secret.")
+        if "public_key" in self.jwt:
+            try:
+                load_pem_public_key(self.jwt["public_key"].encode())
+            except ValueError:
+                raise ContractError("gateway.jwt.public_key is not a public key in PEM form.") from None
         self._keys = jwt.PyJWKClient(self.jwt["jwks_url"], timeout=10) if "jwks_url" in self.jwt else None
 
     @property

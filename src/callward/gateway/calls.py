@@ -15,7 +15,6 @@ from callward.gateway.resumption import Progress
 from callward.gateway.settings import Gateway
 from callward.gateway.tasks import Tasks, takes_tasks
 from callward.gateway.wire import Json, RpcError, Sink, section
-from callward.outcome.display import quoted
 from callward.outcome.outcome import Outcome
 from callward.outcome.providers import OUTCOME_META
 from callward.outcome.terms import Reason, Status
@@ -32,7 +31,7 @@ class Calls:
         link: Link,
         catalogue: Catalogue,
         tasks: Tasks,
-        ask: Callable[[Json, Sink | None], Awaitable[Json]],
+        ask: Callable[[Json, Sink], Awaitable[Json]],
     ) -> None:
         self._gateway = gateway
         self._link = link
@@ -40,6 +39,8 @@ class Calls:
         self._tasks = tasks
         self._ask = ask
         self._forms: dict[str, asyncio.Task[None]] = {}
+        self.asking: list[Sink] = []
+        """The sinks of the calls that wait for a person."""
 
     async def answer(self, params: Json, caller: Caller, sink: Sink) -> Verdict:
         if type(params.get("name")) is not str:
@@ -54,25 +55,22 @@ class Calls:
 
     async def _run(self, params: Json, caller: Caller, visit: Visit) -> Verdict:
         gateway, stateless = self._gateway, wire.VERSION in visit.meta
-        definition = await self._catalogue.find(params["name"], visit.meta)
+        await self._catalogue.update(params["name"], visit.meta)
         progress = Progress() if params.get("requestState") is None else await self._resume(params, caller, visit)
         capabilities = section(visit.meta, wire.CAPABILITIES) if stateless else self._link.client_capabilities
         can_ask = gateway.elicitation and asking.offers_forms(capabilities)
-        backend = ServerTool(definition, for_client=True) if definition else None
         while True:
+            definition = self._catalogue.select(params["name"])
+            backend = ServerTool(definition, for_client=True) if definition else None
             call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
             call.mcp = tracing.STATELESS_CALL if stateless else tracing.CALL
-            self._catalogue.activate()
-            if gateway.tools.is_contract_alone(call.name):
-                raise RpcError(wire.INVALID_PARAMS, f"The tool {quoted(call.name)} is not available. Nothing was sent.")
             try:
                 outcome = await gateway.guard.arun(call)
             except InputRequired as pause:
                 progress.servers_state = pause.result.get("requestState")
                 return await self._input_required(pause.result, progress, caller, params)
-            if not (
-                can_ask and visit.sink and outcome.status not in progress.asked and _is_worth_asking(outcome, call)
-            ):
+            may_ask = can_ask and outcome.status not in progress.asked
+            if not (may_ask and visit.sink and _is_worth_asking(outcome, call)):
                 return self._verdict(outcome, call, visit, definition), outcome
             progress.asked.append(outcome.status)
             form = asking.question(outcome, call)
@@ -97,7 +95,7 @@ class Calls:
         state = await self._gateway.states.seal(progress, caller, params)
         return {"result": {**result, "resultType": "input_required", "requestState": state}}, None
 
-    async def _wait_for_person(self, form: Json, outcome: Outcome, caller: Caller, sink: Sink | None) -> None:
+    async def _wait_for_person(self, form: Json, outcome: Outcome, caller: Caller, sink: Sink) -> None:
         """The form outlives the call, so that a late answer is recorded. Only a call that still waits goes on."""
         id = str(outcome.operation_id)
 
@@ -108,7 +106,11 @@ class Calls:
             earlier.cancel()
         task = self._forms[id] = self._link.spawn(ask())
         task.add_done_callback(lambda _: self._forms.get(id) is task and self._forms.pop(id))
-        await asyncio.wait([task], timeout=PATIENCE)
+        self.asking.append(sink)
+        try:
+            await asyncio.wait([task], timeout=PATIENCE)
+        finally:
+            self.asking.remove(sink)
 
     def _verdict(self, outcome: Outcome, call: Call, visit: Visit, definition: Json | None) -> Json:
         gateway = self._gateway

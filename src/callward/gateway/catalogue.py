@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from callward.gateway import wire
 from callward.gateway.adoption import GuardedTools
-from callward.gateway.link import SETUP_TIMEOUT, Link, result_of
+from callward.gateway.exchange import result_of
+from callward.gateway.link import SETUP_TIMEOUT, Link
 from callward.gateway.wire import Json, RpcError, section
 
 _MOST_PAGES = 1000
@@ -55,6 +56,7 @@ class Catalogue:
         self._read_in: tuple[int, int] | None = None
         self._read_at = 0.0
         self._reading: asyncio.Task[RpcError | None] | None = None
+        self._reading_for = self.edition
 
     @property
     def edition(self) -> tuple[int, int]:
@@ -64,32 +66,31 @@ class Catalogue:
     def changed(self) -> None:
         self._changes += 1
 
-    async def find(self, name: str, meta: Json) -> Json | None:
-        """A server's tool, from a list that is up to date if the server can give one."""
-        if self._read_in != self.edition or (name not in self._definitions and name not in self._tools.own):
+    async def update(self, name: str, meta: Json) -> None:
+        """Brings the list up to date for a call to this tool. Raises RpcError if nothing is known of the tool."""
+        if self._read_in != self.edition or not self._knows(name):
             error = await asyncio.shield(self._refresh(meta))
             # With an older list the guard can still answer: from its journal, a fallback, or a retry.
-            if error and name not in self._definitions and name not in self._tools.own:
-                if error.error["code"] not in wire.FOR_THE_CLIENT:
-                    error = RpcError(
-                        error.error["code"], f"This call was not sent: the tools could not be listed. {error}"
-                    )
-                raise error
+            if error and not self._knows(name):
+                code = error.error["code"]
+                unsent = RpcError(code, f"This call was not sent: the tools could not be listed. {error}")
+                raise error if code in wire.FOR_THE_CLIENT else unsent
         elif time.monotonic() > self._read_at + _MAX_AGE:
             self._refresh(meta)
-        return None if name in self._tools.own else self._definitions.get(name)
+
+    def select(self, name: str) -> Json | None:
+        """The server's tool, if the client may call it. This hands our list to the guard: run the call at once."""
+        self._definitions = self._tools.use(self._definitions)
+        return self._tools.shown.get(name)
 
     async def header_schema(self, params: Json) -> Json | None:
         """The input schema of the tool that a call names, if it asks for arguments to be repeated in headers."""
+        name = params.get("name")
+        if type(name) is not str:
+            return None
         with suppress(RpcError):  # the call itself will run into it, and report it
-            if type(name := params.get("name")) is str and await self.find(name, section(params, "_meta")):
-                self.activate()
-                return self._tools.header_schemas.get(name)
-        return None
-
-    def activate(self) -> None:
-        """Call it just before the guard looks a tool up, with no `await` in between."""
-        self._definitions = self._tools.use(self._definitions)
+            await self.update(name, section(params, "_meta"))
+        return self._tools.header_schemas.get(name) if self.select(name) else None
 
     def shown(self, page: Json, params: Json, edition: tuple[int, int]) -> Json:
         """A page of the list as the client is to see it. `edition` is from before the page was asked for."""
@@ -103,8 +104,12 @@ class Catalogue:
             page, cursor = {key: value for key, value in page.items() if key != "nextCursor"}, None
         return {**page, "tools": shown if cursor is not None else shown + self._tools.own_listing}
 
+    def _knows(self, name: str) -> bool:
+        return name in self._definitions or name in self._tools.own
+
     def _refresh(self, meta: Json) -> "asyncio.Task[RpcError | None]":
-        if self._reading is None or self._reading.done():
+        if self._reading is None or self._reading.done() or self._reading_for != self.edition:
+            self._reading_for = self.edition
             self._reading = self._link.spawn(self._read(wire.own_meta(meta, section(meta, wire.CAPABILITIES))))
         return self._reading
 

@@ -181,9 +181,10 @@ class Endpoint:
         key = stream if stateless else message["id"]
         session.relay.serve(message, caller, stream.put, key).add_done_callback(stream.end)
         await stream.write(request.receive, send)
-        # In the handshake era a lost connection cancels nothing: the call goes on, and its answer is kept.
-        if stream.abandoned and (stateless or stream.answer):
+        if stream.abandoned and stateless:
             session.relay.cancel(key)
+        elif stream.abandoned:
+            session.relay.disconnected(key, stream.put)
         if opens and (stream.abandoned or "result" not in (stream.answer or {})):
             self.sessions.end(session)
 

@@ -3,37 +3,20 @@
 import asyncio
 import itertools
 from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from callward.engine.sending import Fault
 from callward.gateway import wire
-from callward.gateway.wire import Json, RpcError, Sink, section
+from callward.gateway.exchange import Answer, Exchange, notice_in
+from callward.gateway.wire import Json, Sink, section
 from callward.outcome.terms import Reason
 
 T = TypeVar("T")
 
 SETUP_TIMEOUT = 60
 """Seconds for each request that the gateway makes on its own account."""
-
-Answer: TypeAlias = Json | Fault
-"""The server's response, or why there is none."""
-
-
-@dataclass(slots=True, eq=False)
-class Exchange:
-    """A request to the server that awaits its response."""
-
-    method: str
-    params: Json | None
-    on_answer: Callable[[Answer], None]
-    sink: Sink | None = None
-    """Where the server's messages about this request go."""
-    client_id: wire.RequestId | None = None
-    input_schema: Any = None
-    cancelled: bool = False
-    id: int = 0
-    """The server knows the request by this id, so that ours and the client's never clash."""
+_LATE_REPLIES = 3600
+"""Seconds for which the reply to a write is still awaited, once nobody waits for it."""
 
 
 class Transport(Protocol):
@@ -102,16 +85,31 @@ class Link:
     def start(self, exchange: Exchange) -> None:
         """Sends at once. Call it straight after `prepare`."""
         exchange.id = next(self._ids)
+        # Stateless clients of one caller share a link, and each picks its tokens without knowing of the others.
+        if (token := exchange.token) is not None and any(
+            each.sink and each.token == token for each in self._open.values()
+        ):
+            exchange.take_own_token()
         self._open[exchange.id] = exchange
         self.transport.start(exchange)
 
     def cancel(self, exchange: Exchange, notice: Json | None = None, *, keep_listening: bool = False) -> None:
-        if exchange.id in self._open:
-            exchange.sink, exchange.cancelled = None, True
-            if not keep_listening:
-                del self._open[exchange.id]
+        if exchange.id not in self._open or exchange.cancelled:
+            return
+        exchange.cancelled = True
+        if keep_listening:
+            self.linger(exchange)
+        else:
+            exchange.sink = None
+            del self._open[exchange.id]
+        if exchange.method != "initialize":  # the protocol forbids cancelling that
             params = {**(notice or {}), "requestId": exchange.id}
             self.transport.cancel(exchange, wire.notification("notifications/cancelled", params))
+
+    def linger(self, exchange: Exchange) -> None:
+        """Listens on for the answer alone, and not for ever."""
+        exchange.sink = None
+        asyncio.get_running_loop().call_later(_LATE_REPLIES, self._give_up, exchange.id)
 
     async def request(
         self, method: str, params: Json | None, sink: Sink | None = None, client_id: wire.RequestId | None = None
@@ -144,14 +142,14 @@ class Link:
         meta = section(params, "_meta")
         if "method" not in message:
             if exchange := self._open.pop(message.get("id") or 0, None):
-                exchange.on_answer(_for_subscriber(message, "result", exchange))
+                exchange.on_answer(exchange.readdressed(message))
         elif message["method"] == "notifications/cancelled" and (ended := self._subscription(params.get("requestId"))):
             self.fail(ended, Fault("lost", Reason.CONNECTION, text="The server ended the subscription."))
         elif wire.SUBSCRIPTION not in meta:
             related = related or self._guess_cause(message, params)
-            self._on_message(message, related.sink if related else None)
+            self._on_message(related.readdressed(message) if related else message, related.sink if related else None)
         elif subscription := self._subscription(meta[wire.SUBSCRIPTION]):
-            self._on_message(_for_subscriber(message, "params", subscription), subscription.sink)
+            self._on_message(subscription.readdressed(message), subscription.sink)
 
     def fail(self, exchange: Exchange | wire.RequestId | None, fault: Fault) -> None:
         if found := self._find(exchange.id if isinstance(exchange, Exchange) else exchange):
@@ -173,6 +171,11 @@ class Link:
             await asyncio.wait(self._tasks)
         await self.transport.close()
 
+    def _give_up(self, id: int) -> None:
+        if exchange := self._open.get(id):
+            self.cancel(exchange)
+            self._open.pop(id, None)
+
     def _find(self, id: Any) -> Exchange | None:
         return self._open.get(id) if type(id) is int else None
 
@@ -184,9 +187,10 @@ class Link:
         """On stdio nothing says which request a message is about, and an HTTP client needs it on some open stream."""
         live = (each for each in reversed(self._open.values()) if each.sink and each.method != "subscriptions/listen")
         if message["method"] == "notifications/progress":
-            token = params.get("progressToken")
-            return next((each for each in live if section(each.params, "_meta").get("progressToken") == token), None)
-        return next(live, None) if "id" in message or message["method"] == "notifications/message" else None
+            return next((each for each in live if each.token == params.get("progressToken")), None)
+        if message["method"] == "notifications/message":
+            return next((each for each in live if each.takes_logs), None)
+        return next(live, None) if "id" in message else None
 
     async def _connect(self) -> Fault | None:
         try:
@@ -244,21 +248,6 @@ class Link:
             self._standing.pop(repr((params or {}).get("uri")), None)
 
 
-def notice_in(cancellation: asyncio.CancelledError) -> Json | None:
-    """The parameters of the client's `notifications/cancelled`, which the relay cancels a task with."""
-    return next((notice for notice in cancellation.args if type(notice) is dict), None)
-
-
-def result_of(answer: Answer) -> Json:
-    """The result of a request that the gateway made for itself."""
-    if isinstance(answer, Fault):
-        raise RpcError(wire.INTERNAL_ERROR, answer.text)
-    if error := section(answer, "error"):
-        code = error["code"] if type(error.get("code")) is int else wire.INTERNAL_ERROR
-        raise RpcError(code, str(error.get("message")), error.get("data"))
-    return section(answer, "result")
-
-
 def _succeeded(answer: Answer) -> bool:
     return not isinstance(answer, Fault) and answer.get("error") is None
 
@@ -266,11 +255,3 @@ def _succeeded(answer: Answer) -> bool:
 def _reason(fault: Fault) -> Reason:
     by_status = {401: Reason.UNAUTHENTICATED, 403: Reason.FORBIDDEN, 429: Reason.RATE_LIMITED}
     return fault.reason or by_status.get(fault.http_status or 0, Reason.UNAVAILABLE)
-
-
-def _for_subscriber(message: Json, member: str, exchange: Exchange) -> Json:
-    """A subscription is named by the id of the request that opened it, which the client knows by another."""
-    meta = section(message.get(member), "_meta")
-    if wire.SUBSCRIPTION in meta:
-        meta[wire.SUBSCRIPTION] = exchange.client_id
-    return message

@@ -12,7 +12,8 @@ from typing import Any
 
 from callward.engine.sending import Fault
 from callward.gateway import wire
-from callward.gateway.link import Exchange, Link
+from callward.gateway.exchange import Exchange
+from callward.gateway.link import Link
 from callward.gateway.wire import BadMessage, Json
 from callward.outcome.terms import Reason
 
@@ -145,7 +146,8 @@ class _Run(asyncio.SubprocessProtocol):
         except BadMessage as problem:
             self._unreadable(problem)
             # A banner or a log line: stdout is for messages alone, so it joins the server's stderr.
-            print(line.decode(errors="replace"), file=sys.stderr)
+            with suppress(OSError):
+                print(line.decode(errors="replace"), file=sys.stderr)
         else:
             self._link.receive(message)
 

@@ -32,7 +32,7 @@ class Relay:
         self._sink = sink
         self.link = Link(gateway.connector, self._from_server)
         self.catalogue = Catalogue(gateway.tools, self.link)
-        self._tasks = Tasks(self.link)
+        self._tasks = Tasks(self.link, self._not_delivered)
         self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask)
         self._running: dict[Hashable, asyncio.Task[None]] = {}
         self._answered: dict[Hashable, Outcome] = {}
@@ -64,6 +64,11 @@ class Relay:
         elif task := self._running.get(key):
             task.cancel(notice)
 
+    def disconnected(self, key: Hashable, sink: Sink) -> None:
+        """In the handshake era that cancels nothing. But a call must not start on a yes that comes afterwards."""
+        if key in self._answered or sink in self._calls.asking:
+            self.cancel(key)
+
     def take(self, message: Json) -> None:
         """Takes a client's notification or response."""
         method = message.get("method")
@@ -86,8 +91,7 @@ class Relay:
 
     async def close(self) -> None:
         await self.link.close()
-        for _, outcome in self._tasks.uncollected():
-            self._not_delivered(outcome)
+        self._tasks.close()
         await asyncio.gather(*self._recording, return_exceptions=True)
 
     async def _serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> None:
@@ -184,12 +188,12 @@ class Relay:
             if generation == self.link.generation:
                 self.link.spawn(self.link.transport.tell(wire.response(servers_id, answer)))
 
-    async def _ask(self, params: Json, sink: Sink | None) -> Json:
+    async def _ask(self, params: Json, sink: Sink) -> Json:
         """Puts a form to the person, in the handshake era. The result is empty if the client gave none."""
         id = next(self._ids)
         answered = self._own_requests[id] = asyncio.get_running_loop().create_future()
         try:
-            return await answered if self._send(wire.request(id, "elicitation/create", params), sink) else {}
+            return await answered if sink(wire.request(id, "elicitation/create", params)) else {}
         except asyncio.CancelledError:
             self._send(wire.notification("notifications/cancelled", {"requestId": id}), sink)
             raise

@@ -14,7 +14,8 @@ from callward.backends.error_replies import retry_after
 from callward.contract.errors import ContractError
 from callward.engine.sending import Fault
 from callward.gateway import wire
-from callward.gateway.link import SETUP_TIMEOUT, Exchange, Link
+from callward.gateway.exchange import Exchange
+from callward.gateway.link import SETUP_TIMEOUT, Connector, Link
 from callward.gateway.wire import BadMessage, Json, section
 from callward.outcome.terms import Reason
 
@@ -26,7 +27,7 @@ _RESUMPTIONS = 3
 """How often in a row a stream may be reopened and bring nothing."""
 
 
-def checked_url(text: str) -> httpx2.URL:
+def _checked_url(text: str) -> httpx2.URL:
     with suppress(httpx2.InvalidURL):
         url = httpx2.URL(text)
         if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
@@ -34,13 +35,24 @@ def checked_url(text: str) -> httpx2.URL:
     raise ContractError("--url must be an http:// or https:// address, such as https://example.com/mcp.")
 
 
-def http_client(headers: Mapping[str, str]) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(
-        headers={**headers, "accept": "application/json, text/event-stream"},
-        timeout=httpx2.Timeout(None, connect=10),
-        # Servers commonly drop an idle connection after 5 s. A write that met the drop would be in doubt.
-        limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
-    )
+def connector(address: str, headers: Mapping[str, str]) -> Connector:
+    for name, value in headers.items():
+        if not (value.isascii() and value.isprintable() and value == value.strip()):
+            raise ContractError(f"The header {name} must be printable ASCII, with no space at either end.")
+    url, tls = _checked_url(address), httpx2.create_ssl_context()
+
+    def connect(link: Link) -> RemoteServer:
+        # A client for each link, so that no cookie passes from one caller to another.
+        client = httpx2.AsyncClient(
+            headers={**headers, "accept": "application/json, text/event-stream"},
+            verify=tls,
+            timeout=httpx2.Timeout(None, connect=10),
+            # Servers commonly drop an idle connection after 5 s. A write that met the drop would be in doubt.
+            limits=httpx2.Limits(max_connections=None, keepalive_expiry=2),
+        )
+        return RemoteServer(client, url, link)
+
+    return connect
 
 
 @dataclass(slots=True)
@@ -88,6 +100,7 @@ class RemoteServer:
         if "mcp-session-id" in self._session:
             with suppress(httpx2.HTTPError):
                 await self._client.delete(self._url, headers=self._session, timeout=1)
+        await self._client.aclose()
 
     async def _post(self, message: Json, headers: dict[str, str]) -> httpx2.Response:
         headers = {**headers, "content-type": "application/json"}
@@ -119,11 +132,8 @@ class RemoteServer:
             return Fault("unsent", Reason.CONNECTION, text="The server could not be reached.")
         stream = _Stream()
         try:
-            if response.status_code == 404 and "mcp-session-id" in headers:
-                self._end_session(headers)
-                return Fault("unsent", Reason.CONNECTION, text="The server has ended the session.")
             if response.status_code != 200:
-                return await self._refusal(response, exchange)
+                return await self._refusal(response, exchange, headers)
             if exchange.method == "initialize":
                 session_id = response.headers.get("mcp-session-id")
                 headers = self._session = {"mcp-session-id": session_id} if session_id else {}
@@ -137,26 +147,23 @@ class RemoteServer:
             await self._resume(headers, stream, exchange)
         return None
 
-    async def _refusal(self, response: httpx2.Response, exchange: Exchange) -> Fault:
-        status, text = response.status_code, ""
+    async def _refusal(self, response: httpx2.Response, exchange: Exchange, sent: dict[str, str]) -> Fault:
+        status, error = response.status_code, {}
         with suppress(BadMessage, httpx2.HTTPError):
-            body = await _body(response)
-            message = wire.read_from_server(body)
-            # The protocol gives some of its own errors these two statuses, and a client tells eras apart by them.
-            if status in (400, 404) and section(message, "error"):
-                self._link.receive(wire.response(exchange.id, message))
-            text = f" {section(message, 'error').get('message', '')}"
-        return Fault(
-            "http",
-            http_status=status,
-            text=f"The server answered HTTP {status}.{text}".strip(),
-            retry_after=retry_after(response.headers.get("retry-after"), response.headers.get("date")),
-        )
-
-    def _end_session(self, headers: dict[str, str]) -> None:
-        if headers is self._session:
-            self._session = {}
-            self._link.reset()
+            error = section(wire.read_from_server(await _body(response)), "error")
+        code, text = error.get("code"), str(error.get("message", ""))
+        # The specification says 404 for a session that has ended. Many servers say 400, and name the session.
+        if "mcp-session-id" in sent and (status == 404 or (status == 400 and "session" in text.lower())):
+            if sent is self._session:
+                self._session = {}
+                self._link.reset()
+            return Fault("unsent", Reason.CONNECTION, text="The server has ended the session.")
+        # The protocol gives some of its own errors these two statuses, and a client tells eras apart by them.
+        if status in (400, 404) and type(code) is int and (exchange.method != "tools/call" or code in wire.REJECTIONS):
+            self._link.receive(wire.response(exchange.id, {"error": error}))
+        wait = retry_after(response.headers.get("retry-after"), response.headers.get("date"))
+        text = f"The server answered HTTP {status}. {text}".strip()
+        return Fault("http", http_status=status, text=text, retry_after=wait)
 
     def _deliver(self, message: Json, exchange: Exchange | None) -> None:
         if exchange and exchange.method == "initialize":

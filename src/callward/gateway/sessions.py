@@ -42,7 +42,7 @@ class Session:
             return True
         # A server often speaks straight after the handshake, before the client has opened its stream.
         self._held.append(message)
-        return self.id is not None and self._listener is None
+        return self.id is not None
 
 
 class Sessions:

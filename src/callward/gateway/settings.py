@@ -66,8 +66,8 @@ async def open_gateway(upstream: Upstream | None, config: Path | None, journal: 
             yield gateway
             return
         withheld = {entry["token"] for entry in settings.get("tokens", ())} | {settings.get("jwt", {}).get("secret")}
-        async with upstream.connector(settings.get("headers", {}), withheld) as connector:
-            yield Gateway(guard, connector, runs_command=bool(upstream.command), config=config)
+        connector = upstream.connector(settings.get("headers", {}), withheld)
+        yield Gateway(guard, connector, runs_command=bool(upstream.command), config=config)
     finally:
         await asyncio.to_thread(guard.close)
 

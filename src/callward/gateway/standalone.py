@@ -1,7 +1,8 @@
 """Stands in for a server when the gateway serves only a contract file's own tools, which the catalogue adds."""
 
 from callward.gateway import wire
-from callward.gateway.link import Exchange, Link
+from callward.gateway.exchange import Exchange
+from callward.gateway.link import Link
 from callward.gateway.wire import Json
 
 

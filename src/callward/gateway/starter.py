@@ -38,12 +38,11 @@ async def list_tools(upstream: Upstream, headers: Mapping[str, str]) -> dict[str
     stateless = {wire.VERSION: wire.STATELESS_VERSION, wire.CAPABILITIES: {}, wire.CLIENT_INFO: wire.identity()}
 
     async def read(meta: Json) -> dict[str, Json]:
-        async with upstream.connector(headers) as connector:
-            link = Link(connector, lambda message, sink: None)
-            try:
-                return await read_tools(link, meta)
-            finally:
-                await link.close()
+        link = Link(upstream.connector(headers), lambda message, sink: None)
+        try:
+            return await read_tools(link, meta)
+        finally:
+            await link.close()
 
     try:
         return await read({})

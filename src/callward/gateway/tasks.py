@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from callward.engine.sending import Fault
 from callward.gateway import wire
-from callward.gateway.link import Answer, Link
+from callward.gateway.exchange import Answer
+from callward.gateway.link import Link
 from callward.gateway.wire import Json, section
+from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Reason
 
 if TYPE_CHECKING:
@@ -52,8 +54,9 @@ async def final_answer(link: Link, handle: Json, meta: Json) -> Answer:
 class Tasks:
     """The handles that a client holds. What it collects is the guard's verdict, not the server's bare result."""
 
-    def __init__(self, link: Link) -> None:
+    def __init__(self, link: Link, on_undelivered: Callable[[Outcome | None], None]) -> None:
         self._link = link
+        self._on_undelivered = on_undelivered
         self._calls: dict[str, asyncio.Task[Verdict]] = {}
         self._uncollected: set[asyncio.Task[Verdict]] = set()
 
@@ -75,14 +78,14 @@ class Tasks:
             await asyncio.wait((running, handed), return_when=asyncio.FIRST_COMPLETED)
         except asyncio.CancelledError as cancellation:
             running.cancel(*cancellation.args)
-            self._uncollected.add(running)
+            running.add_done_callback(self._write_off)
             raise
         if not handed.done():
             return running.result()
         self._calls[str(task_id(handed.result()))] = running
         self._uncollected.add(running)
         if len(self._calls) > _KEPT and (ended := next((id for id, each in self._calls.items() if each.done()), None)):
-            self._uncollected.discard(self._calls.pop(ended))
+            self._forget(ended)
         return {"result": handed.result()}, None
 
     def follows(self, state: Json) -> bool:
@@ -105,9 +108,19 @@ class Tasks:
     def carries_result(self, state: Json) -> bool:
         return self.follows(state) and ("result" in state or "error" in state)
 
-    def uncollected(self) -> "list[Verdict]":
-        ended = (call for call in self._uncollected if call.done() and not call.cancelled())
-        return [call.result() for call in ended if call.exception() is None]
+    def close(self) -> None:
+        for id in list(self._calls):
+            self._forget(id)
+
+    def _forget(self, id: str) -> None:
+        call = self._calls.pop(id)
+        if call in self._uncollected:
+            self._uncollected.remove(call)
+            self._write_off(call)
+
+    def _write_off(self, call: "asyncio.Task[Verdict]") -> None:
+        if not call.cancelled() and call.exception() is None:
+            self._on_undelivered(call.result()[1])
 
     async def _collect(self, state: Json) -> "Verdict":
         call = self._calls[state["taskId"]]

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import jiter
 
@@ -20,6 +20,7 @@ HANDSHAKE_VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 VERSION = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
+LOG_LEVEL = "io.modelcontextprotocol/logLevel"
 SUBSCRIPTION = "io.modelcontextprotocol/subscriptionId"
 TRACE_KEYS = ("traceparent", "tracestate", "baggage")
 
@@ -34,6 +35,9 @@ UNSUPPORTED_VERSION = -32022
 URL_ELICITATION_REQUIRED = -32042
 FOR_THE_CLIENT = frozenset({HEADER_MISMATCH, MISSING_CAPABILITY, UNSUPPORTED_VERSION, URL_ELICITATION_REQUIRED})
 """Errors that ask the client program to do something."""
+REJECTIONS = frozenset({PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS, *FOR_THE_CLIENT})
+"""Errors by which a server turns a request away. Any other is an exception that escaped from a tool."""
+
 
 _EDGE = 256
 _ID = rb'"id"\s*:\s*(-?\d{1,20}|"[ !#-\[\]-~]{0,128}")'
@@ -42,6 +46,7 @@ _LEADING_ID = re.compile(rb"\s*\{\s*(?:%b\s*,\s*)*%b\s*[,}]" % (_OTHER_MEMBER, _
 _TRAILING_ID = re.compile(rb"[,{]\s*%b\s*(?:,\s*%b\s*)*\}\s*\Z" % (_ID, _OTHER_MEMBER))
 _RESPONSE_START = re.compile(rb'\s*\{\s*(?:(?:%b|"jsonrpc"\s*:\s*"2\.0")\s*,\s*)*"(?:result|error)"' % _ID)
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[{}\[\],:]', re.DOTALL)
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _to_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
@@ -122,9 +127,12 @@ def identity() -> Json:
 
 def read_from_server(data: bytes) -> Json:
     try:
-        message = json.loads(data.decode(errors="replace").lstrip("\ufeff\ufffd"))
-    except (ValueError, RecursionError):
-        raise BadMessage(PARSE_ERROR, "The message is not valid JSON.", data) from None
+        message = jiter.from_json(data)
+    except ValueError:
+        try:
+            message = _read_leniently(data.decode(errors="replace").lstrip("\ufeff\ufffd").encode(), strict=False)
+        except ValueError:
+            raise BadMessage(PARSE_ERROR, "The message is not valid JSON, or is nested too deeply.", data) from None
     return _checked(message, data)
 
 
@@ -136,8 +144,10 @@ def read_from_client(data: bytes) -> Json:
         data = data.removeprefix(b"\xef\xbb\xbf")
         try:
             message = _read_around_arguments(data)
-        except (ValueError, RecursionError):
-            raise BadMessage(PARSE_ERROR, "The message is not valid JSON, or gives a key twice.", data) from None
+        except ValueError:
+            raise BadMessage(
+                PARSE_ERROR, "The message is not valid JSON, gives a key twice or is nested too deeply.", data
+            ) from None
     if type(message) is list:
         raise BadMessage(INVALID_REQUEST, "Batches are not supported. Send one message at a time.", b"")
     return _checked(message, data)
@@ -167,18 +177,10 @@ def _read_around_arguments(data: bytes) -> Any:
     return _read_leniently(data)
 
 
-def _read_leniently(data: bytes) -> Any:
-    """Unlike jiter, this lets half a surrogate pair through, as a client may send in a model's text."""
-    return json.loads(data.decode(), object_pairs_hook=_distinct, parse_constant=_refuse)
-
-
-def _distinct(pairs: list[tuple[str, Any]]) -> Json:
-    members = dict(pairs)
-    return members if len(members) == len(pairs) else _refuse("a key given twice")
-
-
-def _refuse(what: str) -> NoReturn:
-    raise ValueError(what)
+def _read_leniently(data: bytes, *, strict: bool = True) -> Any:
+    """Lets half a surrogate pair through, as cut-off text may hold. jiter refuses that, but still judges the rest."""
+    jiter.from_json(_SURROGATE.sub(rb"\\u00", data), allow_inf_nan=not strict, catch_duplicate_keys=strict)
+    return json.loads(data.decode())
 
 
 def _arguments_span(data: bytes) -> slice | None:
