@@ -3,6 +3,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from tests.support.payments import Payments
 from tests.support.postgres import Pooler, Postgres, find_program
 
 
@@ -39,3 +40,12 @@ def journal(request, tmp_path):
     if request.param == "sqlite":
         return str(tmp_path / "journal.db")
     return request.getfixturevalue("postgres").new_schema()
+
+
+@pytest.fixture
+def payments(tmp_path):
+    """Makes guards, given a journal's address, that all pay into one ledger."""
+    made = []
+    yield lambda journal, **options: made.append(Payments(journal, tmp_path / "ledger", **options)) or made[-1]
+    for one in made:
+        one.guard.close()

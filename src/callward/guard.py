@@ -63,7 +63,7 @@ class Guard:
         if on_pending is not None:
             runtime.notify(on_pending)
         self._attach(runtime)
-        weakref.finalize(self, runtime.close)
+        weakref.finalize(self, runtime.close_elsewhere).atexit = False
 
     def _assemble(self, journal: Location | None, retention: float) -> Runtime:
         return Runtime(self.name, open_store(journal), retention, SystemClock(), SystemRandom())
@@ -71,7 +71,7 @@ class Guard:
     def _attach(self, runtime: Runtime) -> None:
         self._runtime, self._engine, self._driver = runtime, runtime.engine, runtime.driver
         self.journal = runtime.journal
-        self.desk = Desk(runtime.journal, self.name)
+        self.desk = Desk(runtime.journal, self.name, runtime.driver.on_transaction)
 
     @classmethod
     def from_file(
@@ -178,7 +178,11 @@ class Guard:
 
     def reconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
         """Asks the status of each write in doubt, and never resends. `context` makes `operation.context`."""
-        return self._runtime.reconcile(context)
+        return self._driver.run(self._runtime.reconcile(context))
+
+    async def areconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
+        """For status checks that share the clients of the caller's event loop."""
+        return await self._driver.arun(self._runtime.reconcile(context))
 
     def close(self) -> None:
         """Waits a little for `on_pending`, writes out the last diagnostics, and closes connections."""

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
+from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
 from callward.checks.canonical import canonical
@@ -35,7 +36,7 @@ class Identity:
 
 
 def digest(secret: bytes, text: str, size: int = 16) -> str:
-    return blake2b(text.encode(errors="surrogatepass"), key=secret, digest_size=size).hexdigest()
+    return blake2b(text.encode("utf-8", "surrogatepass"), key=secret, digest_size=size).hexdigest()
 
 
 def identify(
@@ -47,14 +48,15 @@ def identify(
     args: dict[str, Any],
     call_id: str | None,
 ) -> Identity:
-    def business_key(of: Contract) -> str | None:
+    def business_key(of: Contract) -> "str | None":
         values = [args.get(name) for name in of.key]
         if all(value is None for value in values):
             return None
         return digest(secret, json.dumps([guard, caller.tenant, of.name]) + canonical(values))
 
-    lane = digest(secret, json.dumps([guard, caller.tenant, caller.id, contract.name]))
-    thread = digest(secret, lane + json.dumps(caller.conversation))
+    tenant = "null" if caller.tenant is None else _quote(caller.tenant)
+    lane = digest(secret, f"[{_quote(guard)}, {tenant}, {_quote(caller.id)}, {_quote(contract.name)}]")
+    thread = digest(secret, lane + ("null" if caller.conversation is None else _quote(caller.conversation)))
     same = digest(secret, lane + canonical(args))
     echo = digest(secret, thread + same)
     receipt = echo + digest(secret, call_id, 8) if call_id and not call_id.isspace() else echo

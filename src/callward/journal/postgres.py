@@ -179,7 +179,7 @@ def _look(wire: Wire) -> tuple[dict[str, str], bool]:
 def _decide_under_locks(wire: Wire, proposals: list[_Proposal], now: float) -> tuple[list[Statement], float]:
     """Leaves the locks held. Gives what must come before the commit, and the time that the proposals now assume."""
     held = _stripes(proposals)
-    looks = [(_numbered(tables.select(proposal.transaction.find, now)), "", []) for proposal in proposals]
+    looks = [(_numbered(tables.select(proposal.transaction.find, now)), "", ()) for proposal in proposals]
     look = (postgres_commit.CALL, (encode(looks), _array(held), now, ANSWER_TIMEOUT, True))
     clock, found = json.loads(wire.exchange([_BEGIN, _NO_STALLING, look])[0][0])
     for place, rows in found or ():

@@ -95,12 +95,12 @@ class Wires:
 
     @contextmanager
     def borrowed(self) -> Iterator[Wire]:
-        wire = None
+        wire: Wire | None = None
         try:
             wire = self._take_idle() or Wire(self._settings)
             yield wire
             if len(self._idle) < _MOST_IDLE:
-                wire, spare = None, wire
+                spare, wire = wire, None
                 self._idle.append(spare)
             return
         except psycopg.Error as error:

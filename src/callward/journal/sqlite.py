@@ -36,6 +36,8 @@ class SqliteStore:
         self._connection: sqlite3.Connection | None = None
         self._durable: bool | None = None
         self._secret: str | None = None
+        self._scrubbed = 0
+        """How many rows the connection had changed at the last scrub."""
         if path:
             with _opening:
                 _stores.add(self)
@@ -67,14 +69,22 @@ class SqliteStore:
         self._use(write)
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
-        return self._use(lambda connection: connection.execute(sql, parameters).fetchall())
+        rows: list[Any] = self._use(lambda connection: connection.execute(sql, parameters).fetchall())
+        return rows
 
     def scrub(self) -> None:
-        self._use(_empty_wal)
+        with self._lock:
+            if self._connection and self._connection.total_changes != self._scrubbed and self._use(_empty_wal):
+                self._scrubbed = self._connection.total_changes
 
     def close(self) -> None:
+        with suppress(JournalError):
+            self.scrub()
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         with self._lock:
-            connection, self._connection, self._durable = self._connection, None, None
+            connection, self._connection, self._durable, self._scrubbed = self._connection, None, None, 0
             if connection:
                 connection.close()
 
@@ -108,7 +118,7 @@ class SqliteStore:
                 # Closing rolls back, and lets the next call find a file that has been mended or replaced.
                 with suppress(sqlite3.Error):
                     if self._path:
-                        self.close()
+                        self._disconnect()
                     elif self._connection:
                         self._connection.rollback()
                 if isinstance(error, sqlite3.Error | OSError):
@@ -163,11 +173,12 @@ def _make_private(path: Path) -> None:
                 file.chmod(mode & 0o700)
 
 
-def _empty_wal(connection: sqlite3.Connection) -> None:
-    """It keeps writers out while it waits for readers, so it waits only a moment. The next one will get through."""
+def _empty_wal(connection: sqlite3.Connection) -> bool:
+    """It keeps writers out while it waits for readers, so it waits only a moment. Says whether it got through."""
     connection.execute("PRAGMA busy_timeout = 50")
-    connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    ((busy, _, _),) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     connection.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000:.0f}")
+    return not busy
 
 
 def _switch_to_wal(connection: sqlite3.Connection) -> None:
@@ -192,7 +203,7 @@ def _close_before_fork() -> None:
     _held_over_fork.extend(_stores)
     for store in _held_over_fork:
         store._lock.acquire()
-        store.close()
+        store._disconnect()
 
 
 def _release_after_fork() -> None:

@@ -1,6 +1,7 @@
 """The person's side of a journal: what waits, and the decisions that end the wait."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
@@ -56,9 +57,13 @@ class Pending:
 class Desk:
     """With a guard's name it sees only that guard's operations. Each decision may raise `DecisionError`."""
 
-    def __init__(self, journal: Journal, guard: str | None = None) -> None:
+    def __init__(
+        self, journal: Journal, guard: str | None = None, on_decision: Callable[[], None] | None = None
+    ) -> None:
         self.journal, self.guard = journal, guard
         self._driver = Driver(journal, SystemClock())
+        if on_decision:
+            self._driver.on_transaction = on_decision
 
     def pending(self) -> list[Pending]:
         return [Pending.of(record) for record in self.waiting()]

@@ -1,8 +1,11 @@
 """One guard's moving parts, put together."""
 
+import _thread
+import atexit
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from random import Random
 from weakref import WeakSet
 
@@ -70,14 +73,14 @@ class Runtime:
             logs.log_outcome(self.engine.name, call, outcome)
         return outcome
 
-    def reconcile(self, context: ContextFactory | None) -> list[Outcome]:
-        outcomes = self.driver.run(reconcile(self.engine, context))
+    def reconcile(self, context: ContextFactory | None) -> Steps[list[Outcome]]:
+        outcomes = yield from reconcile(self.engine, context)
         for outcome in outcomes:
             logs.log_outcome(self.engine.name, None, outcome)
         if self.driver.notifier:
             from callward.runtime.notifying import find_unannounced
 
-            self.driver.run(find_unannounced(self.engine.name))
+            yield from find_unannounced(self.engine.name)
         return outcomes
 
     def close(self) -> None:
@@ -86,6 +89,11 @@ class Runtime:
         self._upkeep.finish()
         self.registry.close()
         self.journal.store.close()
+
+    def close_elsewhere(self) -> None:
+        """For the collector, which runs on any thread: an event loop's, or one that holds a lock that we need."""
+        with suppress(RuntimeError):
+            _thread.start_new_thread(self.close, ())  # `Thread.start` takes locks too
 
     def start_afresh(self) -> None:
         self.engine.start_afresh()
@@ -101,6 +109,12 @@ def _has_provider() -> bool:
     return (traces is not None and getattr(traces, "_TRACER_PROVIDER", True) is not None) or (
         metrics is not None and getattr(metrics, "_METER_PROVIDER", True) is not None
     )
+
+
+@atexit.register
+def _close_all() -> None:
+    for runtime in list(_runtimes):
+        runtime.close()
 
 
 def _after_fork() -> None:

@@ -54,7 +54,7 @@ class Upkeep:
                 self._stop = None
         with self._chores:
             if stop or self._calls.waiting:
-                self._do(self._calls.flush, self._tidy, self._journal.store.scrub)
+                self._do(self._calls.flush, self._tidy)
 
     def _run(self, stop: Event) -> None:
         while not stop.wait(TICK):

@@ -1,0 +1,230 @@
+"""A durable write beside a DBOS workflow of one step, on SQLite and on PostgreSQL."""
+
+import asyncio
+import json
+import os
+import random
+import sqlite3
+import tempfile
+import time
+import uuid
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from benchmarks.measuring import interleaved, row, show
+from callward import Caller, Guard
+from callward.journal import tables
+from tests.support.postgres import Postgres, find_program
+
+BESIDE = "a DBOS workflow of one step"
+STORED = 1_000_000
+SCHEMA = {
+    "type": "object",
+    "properties": {
+        "depot": {"enum": ["A", "B"]},
+        "product": {"type": "string", "pattern": "^P-[0-9]+$"},
+        "quantity": {"type": "integer", "minimum": 1},
+    },
+    "required": ["depot", "product", "quantity"],
+}
+
+
+def reserve(depot, product, quantity):
+    return {"product": product, "reserved": quantity}
+
+
+async def areserve(depot, product, quantity):
+    return reserve(depot, product, quantity)
+
+
+def orders(count):
+    """Each is new, and comes from one of 10,000 people in a conversation of its own."""
+    for _ in range(count):
+        arguments = {"depot": "A", "product": f"P-{random.getrandbits(48)}", "quantity": random.randint(1, 9)}
+        caller = Caller(f"u-{random.randrange(10_000)}", conversation=uuid.uuid4().hex, attributes={"depots": ["A"]})
+        yield json.dumps(arguments), caller, f"call_{uuid.uuid4().hex}"
+
+
+@contextmanager
+def guarded(journal):
+    """A sync and an async way to make one write."""
+    contract = {
+        "effect": "write",
+        "input_schema": SCHEMA,
+        "allow": lambda depot, caller: depot in caller.attributes["depots"],
+        "rules": [lambda quantity: quantity <= 100],
+    }
+    with Guard("bench", journal=journal) as guard:
+        guard.add("reserve", python=reserve, timeout=None, **contract)
+        guard.add("areserve", python=areserve, **contract)
+
+        def write(text, caller, call_id):
+            outcome = guard.call("reserve", text, caller, call_id=call_id)
+            assert outcome.status == "done" and not outcome.replayed, outcome
+
+        async def awrite(text, caller, call_id):
+            outcome = await guard.acall("areserve", text, caller, call_id=call_id)
+            assert outcome.status == "done" and not outcome.replayed, outcome
+
+        yield write, awrite
+
+
+@contextmanager
+def durable_workflow(url):
+    from dbos import DBOS, SetWorkflowID
+
+    DBOS(config={"name": "bench", "system_database_url": url, "enable_otlp": False, "log_level": "ERROR"})
+    step, astep = DBOS.step()(reserve), DBOS.step()(areserve)
+
+    @DBOS.workflow()
+    def workflow(arguments):
+        return step(**arguments)
+
+    @DBOS.workflow()
+    async def aworkflow(arguments):
+        return await astep(**arguments)
+
+    def write(text, caller, call_id):
+        with SetWorkflowID(call_id):
+            workflow(json.loads(text))
+
+    async def awrite(text, caller, call_id):
+        with SetWorkflowID(call_id):
+            await aworkflow(json.loads(text))
+
+    DBOS.launch()
+    try:
+        yield write, awrite
+    finally:
+        DBOS.destroy(destroy_registry=True)
+
+
+def one_caller(write, count):
+    def contender():
+        inputs = list(orders(count))
+        started = time.perf_counter()
+        for order in inputs:
+            write(*order)
+        return (time.perf_counter() - started) / count * 1e6
+
+    return contender
+
+
+async def together(write, callers, inputs):
+    async def caller(own):
+        for order in own:
+            await write(*order)
+
+    started = time.perf_counter()
+    await asyncio.gather(*(caller(inputs[first::callers]) for first in range(callers)))
+    return (time.perf_counter() - started) / len(inputs) * 1e6
+
+
+def beside_dbos(database, journal, url, callers, alone, crowded):
+    # Each side keeps one loop, since DBOS puts its own executor on the loop that it meets.
+    with guarded(journal) as ours, asyncio.Runner() as our_loop, asyncio.Runner() as its_loop:
+        with durable_workflow(url) as peer:
+            one = interleaved([one_caller(ours[0], 2000), one_caller(peer[0], 100)], rounds=7)
+            contenders = [
+                lambda: our_loop.run(together(ours[1], callers, list(orders(64 * callers)))),
+                lambda: its_loop.run(together(peer[1], callers, list(orders(4 * callers)))),
+            ]
+            many = interleaved(contenders, rounds=7)
+        return [
+            row(f"Durable write on {database}, one caller", BESIDE, *one, alone),
+            row(f"Durable write on {database}, {callers} async callers", BESIDE, *many, crowded),
+        ]
+
+
+def on_sqlite(folder):
+    with closing(sqlite3.connect(folder / "dbos.db")) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+    return beside_dbos("SQLite", folder / "journal.db", f"sqlite:///{folder / 'dbos.db'}", 64, 10, 20)
+
+
+def on_postgres():
+    if not find_program("initdb"):
+        print("PostgreSQL is not installed, so its rows are left out.")
+        return []
+    with Postgres() as server:
+        return beside_dbos("PostgreSQL", server.new_database(), server.new_database(), 32, 5, 5)
+
+
+def fill(journal, count):
+    """Makes one real write, and stores copies of its record under other ids, callers and fingerprints."""
+    with guarded(journal) as (write, _):
+        write(*next(orders(1)))
+    lanes = [os.urandom(16).hex() for _ in range(10_000)]
+    with closing(sqlite3.connect(journal)) as connection, connection:
+        connection.execute("PRAGMA cache_size = -1000000")
+        (record,) = tables.read_records(connection.execute("SELECT seq, body, 0 FROM callward_operations").fetchall())
+        for _ in range(count - 1):
+            record.id, record.lane = str(uuid.uuid4()), random.choice(lanes)
+            record.thread, record.same = random.randbytes(16).hex(), random.randbytes(16).hex()
+            record.receipts, record.sent = [random.randbytes(24).hex()], time.time()
+            record.updated = record.sent
+            for statement in tables.save(record, None).statements:
+                connection.execute(*statement)
+
+
+def when_full(folder):
+    fill(folder / "full.db", STORED)
+    with guarded(folder / "full.db") as (full, _), guarded(folder / "empty.db") as (empty, _):
+        times = interleaved([one_caller(full, 1000), one_caller(empty, 1000)], rounds=9)
+    return [row(f"A write with {STORED:,} operations stored", "an empty journal", *times, 1 / 1.5)]
+
+
+def loop_stall(folder):
+    """The longest gap between two turns of the loop, in which it may run a step for each of the 64 callers."""
+
+    async def worst(write):
+        await together(write, 64, list(orders(64)))
+        writing, longest = asyncio.ensure_future(together(write, 64, list(orders(6400)))), 0
+        while not writing.done():
+            before = time.perf_counter()
+            await asyncio.sleep(0.001)
+            longest = max(longest, time.perf_counter() - before - 0.001)
+        await writing
+        return longest * 1e6
+
+    with guarded(folder / "stall.db") as (_, write):
+        return asyncio.run(worst(write))
+
+
+def disk_sync(folder):
+    with open(folder / "sync", "wb", buffering=0) as file:
+
+        def sync():
+            file.seek(0)
+            file.write(os.urandom(4096))
+            started = time.perf_counter()
+            getattr(os, "fdatasync", os.fsync)(file.fileno())
+            return (time.perf_counter() - started) * 1e6
+
+        return interleaved([sync], rounds=300)[0]
+
+
+def figure(work, microseconds):
+    return {"work": work, "beside": "", "ours_us": microseconds} | dict.fromkeys(
+        ["peer_us", "ratio", "target", "holds"]
+    )
+
+
+def run() -> list[dict]:
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        return [
+            *on_sqlite(folder),
+            *on_postgres(),
+            *when_full(folder),
+            figure("Worst event-loop stall under 64 async writers", loop_stall(folder)),
+            figure("Syncing one page to this disk", disk_sync(folder)),
+        ]
+
+
+if __name__ == "__main__":
+    rows = run()
+    show(one for one in rows if one["peer_us"])
+    for one in rows:
+        if not one["peer_us"]:
+            print(f"{one['work']:<52}{one['ours_us']:>12,.1f} µs")

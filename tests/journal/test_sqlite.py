@@ -1,0 +1,144 @@
+import os
+import sqlite3
+import stat
+import time
+from contextlib import closing
+
+import pytest
+
+from callward import ContractError, Guard
+from callward.journal import sqlite
+from callward.runtime import upkeep
+from tests.support.payments import break_down, was_not_sent
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "state" / "journal.db"
+
+
+def modes(path):
+    return {file.name: stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()}
+
+
+def stored(path):
+    """Through another process, since closing a file drops this one's locks on it."""
+    with os.popen(f"cat '{path}'* | tr -cd '[:print:]'") as text:
+        return text.read()
+
+
+@pytest.mark.parametrize("beforehand", ["nothing", "an empty file", "a copy"])
+def test_only_its_owner_can_read_the_journal(payments, path, beforehand):
+    if beforehand != "nothing":
+        shop = payments(path)
+        shop.pay("first")
+        shop.guard.close()
+        path.chmod(0o666)
+    if beforehand == "an empty file":
+        path.write_bytes(b"")
+    payments(path).pay("ada")
+    assert modes(path) == dict.fromkeys(["journal.db", "journal.db-wal", "journal.db-shm"], 0o600)
+    assert stat.S_IMODE(path.parent.stat().st_mode) == 0o700
+
+
+def test_intent_is_synced_and_a_result_is_not(payments, path):
+    shop, statements = payments(path), []
+    shop.pay("first")
+    shop.guard.journal.store._connection.set_trace_callback(statements.append)
+    shop.during = lambda to: statements.append("SEND")
+    shop.pay("ada")
+    level, levels = "NORMAL", {}
+    for statement in statements:
+        level = statement.rpartition(" ")[2] if "synchronous" in statement else level
+        if "INTO callward_operations" in statement or statement.startswith("UPDATE callward_operations"):
+            levels.setdefault(statement.split()[0], level)
+    assert levels == {"INSERT": "FULL", "UPDATE": "NORMAL"}
+
+
+def test_dropped_arguments_leave_the_files_while_the_guard_runs(payments, path, monkeypatch):
+    monkeypatch.setattr(upkeep, "TICK", 0.02)
+    shop = payments(path)
+    shop.during = break_down
+    doubts = [shop.pay(f"SETTLED{number}" + "x" * (number * 37 % 900) * (1 + number % 7)) for number in range(120)]
+    shop.pay("STILL-OPEN")
+    assert "SETTLED" in stored(path)
+    for place, outcome in enumerate(doubts[::2] + doubts[1::2]):
+        shop.guard.resolve(outcome.operation_id, applied=bool(place % 3), by="ops")
+    deadline = time.monotonic() + 30
+    while "SETTLED" in stored(path):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert "STILL-OPEN" in stored(path)
+
+
+def test_closing_wipes_the_log_even_while_another_guard_has_the_file_open(payments, path):
+    payments(path).guard.journal.store.secret()
+    shop = payments(path)
+    shop.pay("SETTLED")
+    shop.guard.close()
+    assert "SETTLED" not in stored(path)
+
+
+def test_a_locked_file_stops_writes_until_it_is_free(payments, path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 0.1)
+    shop = payments(path)
+    shop.pay("ada")
+    with closing(sqlite3.connect(path, isolation_level=None)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        assert was_not_sent(shop.pay("bob"))
+    assert shop.pay("bob").status == "done"
+    assert shop.paid() == ["ada", "bob"]
+
+
+def test_a_result_that_cannot_be_recorded_still_reaches_the_caller(payments, path, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 0.1)
+    shop = payments(path)
+    shop.pay("ada")
+    with closing(sqlite3.connect(path, isolation_level=None)) as rival:
+        shop.during = lambda to: rival.execute("BEGIN IMMEDIATE") and "receipt"
+        outcome = shop.pay("bob")
+    assert (outcome.status, outcome.value) == ("done", "receipt")
+    assert shop.states()[outcome.operation_id] == "running"
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"not a database" * 99,
+        lambda data: data[: len(data) // 2],
+        lambda data: data[:6144].ljust(len(data), b"\xff"),
+    ],
+    ids=["overwritten", "cut off", "garbled"],
+)
+def test_a_damaged_file_stops_writes_is_left_alone_and_works_once_restored(payments, path, damage):
+    shop = payments(path)
+    shop.pay("ada")
+    shop.guard.close()
+    whole = path.read_bytes()
+    path.write_bytes(damage(whole))
+    assert was_not_sent(shop.pay("ada"))
+    shop.guard.close()
+    assert path.read_bytes() == damage(whole)
+    path.write_bytes(whole)
+    assert shop.pay("ada").replayed
+    assert shop.paid() == ["ada"]
+
+
+def test_a_deleted_journal_is_made_again_with_the_hashing_key_in_use(payments, path):
+    shop = payments(path)
+    shop.pay("ada")
+    shop.guard.close()
+    path.unlink()
+    shop.pay("bob")
+    assert payments(path).pay("bob").replayed
+
+
+def test_a_folder_is_no_journal(payments, tmp_path):
+    assert was_not_sent(payments(tmp_path).pay("ada"))
+
+
+@pytest.mark.parametrize("address", [":memory:", "mysql://user:secret@host/db"])
+def test_an_address_of_another_kind_is_refused(address):
+    with pytest.raises(ContractError, match="path of an SQLite file") as refusal:
+        Guard("shop", journal=address)
+    assert "secret" not in str(refusal.value)
