@@ -77,7 +77,7 @@ def stats(
         tools[_tool(kind, several)][kind.status] += calls
     if tools:
         print()
-        rows = [(name, *(counts[status] for status in en.STATUSES)) for name, counts in sorted(tools.items())]
+        rows: list[Any] = [(name, *(own[status] for status in en.STATUSES)) for name, own in sorted(tools.items())]
         print_rows(("Tool", *en.STATUSES.values()), rows)
     causes = [
         (_tool(kind, several), kind.status, telling.cause(kind), calls) for kind, calls in totals.items() if kind.reason

@@ -70,8 +70,10 @@ class Pages:
         shown = found[int(skip) : end]
         for chart in shown:
             chart.draw(self._store, period, words)
-        values = {"periods": charts.PERIODS, "period": period, "further": end if len(found) > end else None}
-        return self._render(request, "tools", charts=shown, several=len({one.guard for one in found}) > 1, **values)
+        several, further = len({one.guard for one in found}) > 1, end if len(found) > end else None
+        return self._render(
+            request, "tools", charts=shown, several=several, further=further, period=period, periods=charts.PERIODS
+        )
 
     def log(self, request: Request) -> Response:
         asked = request.query_params

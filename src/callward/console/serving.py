@@ -27,6 +27,7 @@ class Console:
 
     def __init__(self, desk: Desk, by: str, listener: socket.socket) -> None:
         self._listener, self._access = listener, Access()
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a page waits 40 ms after its headers
         host, port = listener.getsockname()
         # A browser keeps what follows the # to itself, so the token is in no request line.
         self.link = f"http://{host}:{port}/#{self._access.token}"

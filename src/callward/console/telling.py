@@ -39,7 +39,8 @@ def moment(at: float, words: ModuleType) -> str:
 
 def standing(record: Record) -> str:
     """A key of `STATES`. A failure on the tool's word alone is not passed off as "not applied"."""
-    return "suspect" if record.state is State.FAILED and record.reason == "tool_error" else record.state.value
+    on_its_word = record.state is State.FAILED and (record.suspect or record.reason == "tool_error")
+    return "suspect" if on_its_word else record.state.value
 
 
 def why_it_waits(record: Record, words: ModuleType) -> str | None:

@@ -82,7 +82,7 @@ class CallLog:
     def _statements(self, entries: list[CallEntry]) -> Iterator[tuple[str, Sequence[Sequence[Any]]]]:
         rows, hours = _fold(entries)
         counts: Counter[tuple[int, int, int]] = Counter()
-        kinds = {}
+        kinds: dict[tuple[Any, ...], int] = {}
         for (kind, hour), calls in hours.items():
             number, start = kind[0], int(hour) * HOUR
             counts[number, HOUR, start] += calls
@@ -111,6 +111,11 @@ def drop_calls(store: Store, now: float, age: float | None = None, guard: str | 
             store.write([(_DROP_KIND, [(kind, cutoff - DAY)]), (_DROP_COUNTS, spans)])
 
 
+def caller_column(caller: str) -> str:
+    """PostgreSQL refuses an index entry of more than about 2,700 bytes, and that would fail the whole flush."""
+    return searchable(caller[:200])
+
+
 def _fold(entries: list[CallEntry]) -> tuple[list[list[Any]], dict[tuple[Any, float], int]]:
     """One row for calls that differ only in time, and the number of calls by kind and hour."""
     groups: dict[tuple[Any, ...], list[CallEntry]] = {}
@@ -119,7 +124,7 @@ def _fold(entries: list[CallEntry]) -> tuple[list[list[Any]], dict[tuple[Any, fl
     rows: list[list[Any]] = []
     hours: dict[tuple[Any, float], int] = {}
     for (likeness, hour), alike in groups.items():
-        kind, caller, body = _kind_row(likeness[:6]), searchable(likeness[6]), encode(likeness[7:])
+        kind, caller, body = _kind_row(likeness[:6]), caller_column(likeness[6]), encode(likeness[7:])
         hours[kind, hour] = hours.get((kind, hour), 0) + len(alike)
         by_operation: dict[str | None, list[Any]] = {}
         for at, _, operation, trail in alike:

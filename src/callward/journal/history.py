@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from callward.engine.records import Event
-from callward.journal.calls import DAY, HOUR, PARTICULARS, Kind
+from callward.journal.calls import DAY, HOUR, PARTICULARS, Kind, caller_column
 from callward.journal.encoding import searchable
 from callward.journal.store import Store
 
@@ -44,7 +44,7 @@ def latest_calls(
     store: Store, only: Only, limit: int, *, caller: str | None = None, since: float = 0, before: Place = END
 ) -> list[LoggedCall]:
     """Newest first. It merges the kinds' own indexes, and reads no further into each than could still count."""
-    mine, by = ("", ()) if caller is None else ("caller = ? AND ", (searchable(caller),))
+    mine, by = ("", ()) if caller is None else ("caller = ? AND ", (caller_column(caller),))
     within = f"FROM callward_calls WHERE {mine}kind = {{}} AND at >= ? AND (at, seq) < (?, ?)"
     newest = f"(SELECT at {within.format('kinds.kind')} ORDER BY at DESC, seq DESC LIMIT 1)"
     page = f"""SELECT at, seq, kind, first_at, calls, caller, operation, body, trail {within.format("?")}

@@ -1,4 +1,4 @@
-// Keeps the inbox current. A card is never moved, resized or removed, and new ones go at the end,
+// Keeps the inbox current. Unasked, it never moves, resizes or removes a card, and new ones go at the end,
 // so that a note, the focus and whatever is under the pointer stay as they are.
 
 const POLL = 2000;
@@ -29,13 +29,14 @@ function add(card) {
   byId("arrivals").append(`${say.arrived} `);
 }
 
-function merge(page) {
+function merge(page, lateBefore) {
   byId("arrivals").textContent = "";
   const fresh = new Map([...page.querySelectorAll("#inbox article")].map((card) => [card.id, card]));
   for (const card of inbox.querySelectorAll("article")) {
     const state = card.dataset.state ?? "";
     const waits = fresh.delete(card.id);
-    if (waits && ["gone", "unsent"].includes(state)) setState(card, "");
+    // A status check takes an operation for a moment, and may give it back.
+    if (waits && (["gone", "unsent"].includes(state) || lateBefore.includes(card))) setState(card, "");
     if (!waits && ["", "new", "unsent"].includes(state)) setState(card, "gone", say.gone);
   }
   fresh.forEach(add);
@@ -58,9 +59,10 @@ function showConnection(connected) {
 }
 
 async function refresh() {
+  const lateBefore = [...inbox.querySelectorAll("[data-state=late]")];
   try {
     const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE) });
-    if (response.ok) merge(new DOMParser().parseFromString(await response.text(), "text/html"));
+    if (response.ok) merge(new DOMParser().parseFromString(await response.text(), "text/html"), lateBefore);
     showConnection(response.ok);
   } catch {
     showConnection(false);
@@ -83,6 +85,15 @@ inbox.addEventListener("submit", async (event) => {
   } catch {
     setState(card, "unsent", say.unsent);
   }
+});
+
+byId("clear").addEventListener("click", (event) => {
+  event.preventDefault();
+  for (const card of inbox.querySelectorAll("article")) {
+    if (["taken", "late", "gone"].includes(card.dataset.state)) card.remove();
+  }
+  byId("content").focus({ preventScroll: true });
+  byId("clear").hidden = true;
 });
 
 showCount(byId("count").textContent);

@@ -32,8 +32,7 @@ STATUSES = {
 }
 
 WHY = {
-    **outcomes.APPROVALS,
-    **outcomes.FAILURES,
+    **{str(term): text for term, text in (outcomes.APPROVALS | outcomes.FAILURES).items()},
     "required": "The tool's contract asks for a person's approval.",
     "paused": "It stopped part of the way through to ask for something, and has not gone on.",
     "lease expired": "The process that was running it gave no more signs of life.",
@@ -43,14 +42,14 @@ WHY = {
 TO_CHECK = {
     "approval": "Read every argument. An approval covers one run of exactly this call, by this caller.",
     "earlier": "Look at the earlier operation first, and approve only if this one should run as well.",
-    "doubt": "Look in the receiver's own records for a request sent at {sent}. Its idempotency key is the operation's "
-    "id. A slow request can still arrive, so say “not applied” only when you are sure.",
+    "doubt": "Look in the receiver's own records for a request first sent at {sent}, or for the operation's id. "
+    "A slow request can still arrive, so say “not applied” only when you are sure.",
 }
 
 DECIDED = {
     "approve": "Approved. Nothing has run yet: the agent's next identical call will, once.",
     "deny": "Denied. The agent's identical call is refused.",
-    "applied": "Settled as applied. The agent's next identical call is told that it is done.",
+    "applied": "Settled as applied. This operation will not be sent again.",
     "not_applied": "Settled as not applied. The agent's next identical call is a new operation.",
     "release": "The business key is free. A new call with that key can run.",
 }
@@ -70,6 +69,7 @@ EVENTS = {
     "status applied": "Status check: it was applied",
     "status never": "Status check: it will never be applied",
     "status unknown": "Status check: no clear answer",
+    "stalled": "Not sent, since the process had stalled",
     "late": "A late reply came",
     "interrupted": "The call was interrupted",
     "paused": "Paused to ask for something",
@@ -117,7 +117,7 @@ PAGE = {
     "moved_on": "Nothing was changed. It has moved on since it was shown: look again.",
     "clear": "Clear settled",
     "first_page": "Oldest",
-    "next_page": "More are waiting",
+    "next_page": "More",
     "will_run": "What will run",
     "was_sent": "What was sent",
     "no_arguments": "No arguments.",

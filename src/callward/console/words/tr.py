@@ -32,8 +32,7 @@ STATUSES = {
 }
 
 WHY = {
-    **outcomes.APPROVALS,
-    **outcomes.FAILURES,
+    **{str(term): text for term, text in (outcomes.APPROVALS | outcomes.FAILURES).items()},
     "required": "Aracın sözleşmesi bir kişinin onayını gerektiriyor.",
     "paused": "İşlem bir şey sormak için yarıda durdu ve devam etmedi.",
     "lease expired": "İşlemi yürüten süreçten bir daha haber alınamadı.",
@@ -43,14 +42,14 @@ WHY = {
 TO_CHECK = {
     "approval": "Her parametreyi okuyun. Onay, yalnızca bu çağıranın tam olarak bu çağrıyı bir kez yapmasını kapsar.",
     "earlier": "Önce önceki işleme bakın; yalnızca bunun da çalışması gerekiyorsa onaylayın.",
-    "doubt": "Alıcının kendi kayıtlarında {sent} tarihli isteği arayın. İsteğin idempotency anahtarı, işlem "
-    "numarasıdır. Geciken bir istek hâlâ ulaşabilir; yalnızca eminseniz “gerçekleşmedi” deyin.",
+    "doubt": "Alıcının kendi kayıtlarında ilk kez {sent} tarihinde gönderilen isteği ya da işlem numarasını "
+    "arayın. Geciken bir istek hâlâ ulaşabilir; yalnızca eminseniz “gerçekleşmedi” deyin.",
 }
 
 DECIDED = {
     "approve": "Onaylandı. Henüz çalışmadı: ajan aynı çağrıyı yinelediğinde bir kez çalışacak.",
     "deny": "Reddedildi. Ajan aynı çağrıyı yinelerse çalışmayacak.",
-    "applied": "Gerçekleşti olarak kapatıldı. Ajan aynı çağrıyı yinelerse bunu öğrenecek.",
+    "applied": "Gerçekleşti olarak kapatıldı. Bu işlem yeniden gönderilmeyecek.",
     "not_applied": "Gerçekleşmedi olarak kapatıldı. Aynı çağrı artık yeni bir işlem sayılacak.",
     "release": "İş anahtarı serbest. Bu anahtarla yeni bir çağrı çalışabilir.",
 }
@@ -70,6 +69,7 @@ EVENTS = {
     "status applied": "Durum sorgusu: gerçekleşmiş",
     "status never": "Durum sorgusu: hiçbir zaman gerçekleşmeyecek",
     "status unknown": "Durum sorgusu: kesin bir yanıt yok",
+    "stalled": "Süreç duraksadığı için gönderilmedi",
     "late": "Geciken yanıt geldi",
     "interrupted": "Çağrı yarıda kesildi",
     "paused": "Bir şey sormak için durdu",
@@ -115,9 +115,9 @@ PAGE = {
     "too_late": "Hiçbir şey değişmedi. {state}.",
     "too_late_by": "Hiçbir şey değişmedi. {state}; karar veren: {by}.",
     "moved_on": "Hiçbir şey değişmedi. İşlem, gösterildikten sonra ilerledi: yeniden bakın.",
-    "clear": "Kapananları kaldır",
+    "clear": "Temizle",
     "first_page": "En eskiler",
-    "next_page": "Başka bekleyenler var",
+    "next_page": "Devamı",
     "will_run": "Ne çalışacak",
     "was_sent": "Ne gönderildi",
     "no_arguments": "Parametre yok.",

@@ -1,0 +1,169 @@
+"""Real Chromium, the real console and a running guard."""
+
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+import pytest
+
+from tests.support.front_desk import CARD
+
+try:
+    from playwright.sync_api import expect
+except ImportError:  # the `browser` fixture says so
+    expect = None
+
+
+@pytest.fixture
+def visit(browser, console):
+    """Opens the printed link as a new person. A script error or a breach of the page's policy fails the test."""
+    contexts, troubles = [], []
+
+    def open_inbox(**options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("console", lambda said: "Content Security Policy" in said.text and troubles.append(said.text))
+        page.on("request", lambda sent: sent.url.startswith(console.origin) or troubles.append(sent.url))
+        page.goto(console.link, wait_until="commit")
+        page.wait_for_selector("#live:not([hidden])")
+        return page
+
+    yield open_inbox
+    for context in contexts:
+        context.close()
+    assert troubles == []
+
+
+def card(page, id):
+    return page.locator(f"article[id^='{id}']")
+
+
+def press(page, id, name):
+    card(page, id).get_by_role("button", name=name, exact=True).click()
+    return card(page, id).locator("output")
+
+
+def test_one_call_is_approved_and_runs_once_and_another_is_denied(visit, shop):
+    page = visit()
+    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    allowed, declined = shop.open("pay", amount=1), shop.open("pay", amount=2)
+    card(page, allowed).get_by_role("textbox").fill("Asked by phone")
+    expect(press(page, allowed, "Approve")).to_contain_text("Approved")
+    expect(press(page, declined, "Deny")).to_contain_text("Denied")
+    assert shop.effects == []
+    assert [shop.call("pay", amount=1).status for _ in range(2)] == ["done", "awaiting_approval"]
+    assert (shop.call("pay", amount=2).reason, shop.effects) == ("denied", [1])
+    card(page, allowed).get_by_role("link", name="Timeline").click()
+    expect(page.locator(".timeline .approved")).to_contain_text("desk (console) Note Asked by phone")
+
+
+def test_a_doubt_is_settled_each_way_in_turkish(visit, shop):
+    lost, arrived = shop.open("ship", order="A2", arrives=False), shop.open("ship", order="A1")
+    page = visit(locale="tr-TR")
+    expect(press(page, arrived, "Gerçekleşti")).to_contain_text("Gerçekleşti olarak")
+    expect(press(page, lost, "Gerçekleşmedi")).to_contain_text("Gerçekleşmedi olarak")
+    shop.loses_replies = False
+    assert shop.call("ship", order="A1").replayed
+    assert shop.call("ship", order="A2", arrives=False).status == "done"
+    assert shop.effects == ["A1", "A2"]
+
+
+def test_markup_is_text_and_nothing_is_hidden_but_what_is_sensitive(visit, shop):
+    markup = "<img src=x onerror=alert(1)><b>&amp;"
+    id = shop.open("pay", amount=-9007199254740993, memo=f"{markup}\u202e\u200b\\u0041 {CARD}", card=CARD)
+    page = visit()
+    shown = card(page, id).locator(".arguments")
+    assert all(part in shown.inner_text() for part in (markup, "-9007199254740993", r"\\u0041"))
+    assert shown.locator("img, b").count() == 0
+    assert shown.locator("mark").all_inner_texts() == [r"\u202e", r"\u200b"]
+    assert CARD not in page.content()
+
+
+def test_only_the_token_lets_in_and_it_does_not_linger(visit, browser, console, shop):
+    shop.call("pay", amount=4)
+    page = visit()
+    assert console.token not in page.url + page.content() + str(page.context.cookies())
+    assert page.context.cookies(f"{console.origin}/elsewhere") == []
+    with browser.new_context() as context:
+        stranger = context.new_page()
+        assert stranger.goto(page.url).status == 401
+        assert stranger.locator("article").count() == 0
+        stranger.get_by_label("Token").fill(console.token)
+        stranger.keyboard.press("Enter")
+        expect(stranger.locator("article")).to_have_count(1)
+
+
+def test_two_people_deciding_at_once_give_one_decision(visit, shop):
+    id = shop.open("pay", amount=5)
+    pages, held = [visit(), visit()], []
+    for page, name in zip(pages, ("Approve", "Deny"), strict=True):
+        page.route("**/operations/*", lambda route: held.append(route))
+        press(page, id, name)
+    while len(held) < 2:
+        pages[0].wait_for_timeout(10)
+    for route in held:
+        route.continue_()
+    for page in pages:
+        expect(card(page, id).locator("output")).not_to_be_empty()
+    assert sorted(card(page, id).get_attribute("data-state") for page in pages) == ["late", "taken"]
+    assert sum("by" in event for event in shop.guard.desk.find(id).timeline) == 1
+
+
+@pytest.mark.parametrize(("width", "amount"), [(1200, 10), (360, 20)])
+def test_an_update_disturbs_neither_a_note_nor_the_focus_nor_the_layout(visit, shop, width, amount):
+    first, second = shop.open("pay", amount=amount), shop.open("pay", amount=amount + 1)
+    page = visit(viewport={"width": width, "height": 800}, locale="tr")
+    note, approve = card(page, second).get_by_role("textbox"), card(page, second).get_by_role("button").first
+    note.press_sequentially("half a\nthought")
+    place = approve.bounding_box()
+    shop.guard.deny(first, by="someone else")
+    third = shop.open("pay", amount=amount + 2)
+    expect(card(page, third)).to_be_attached()
+    expect(card(page, first)).to_have_attribute("data-state", "gone")
+    expect(note).to_be_focused()
+    assert (note.input_value(), approve.bounding_box()) == ("half a\nthought", place)
+
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(card(page, second)).to_have_attribute("data-state", "taken")
+    assert shop.guard.desk.find(second).timeline[-1]["note"] == "half a\nthought"
+    page.locator("#clear").click()
+    expect(page.locator("article")).to_have_count(1)
+
+
+def test_a_doubt_comes_back_after_a_status_check_that_settles_nothing(visit, shop):
+    asking, answer = Event(), Event()
+
+    def send():
+        raise TimeoutError
+
+    def status():
+        asking.set()
+        answer.wait(60)
+
+    shop.guard.add("send", effect="write", python=send, status=status)
+    answer.set()
+    id = shop.open("send")
+    page, held = visit(), []
+    page.route("**/operations/*", lambda route: held.append(route), times=1)
+    said = press(page, id, "It was applied")
+    asking.clear(), answer.clear()
+    with ThreadPoolExecutor() as pool:
+        pool.submit(shop.guard.reconcile)
+        assert asking.wait(60)
+        while not held:
+            page.wait_for_timeout(10)
+        held[0].continue_()
+        expect(said).to_contain_text("Nothing was changed")
+        answer.set()
+    expect(press(page, id, "It was applied")).to_contain_text("Settled as applied")
+
+
+def test_no_page_is_wider_than_a_phone(visit, shop):
+    id = shop.open("pay", amount=30, memo="x" * 500)
+    shop.guard.close()
+    page = visit(viewport={"width": 320, "height": 600}, locale="tr")
+    inbox = page.url
+    for path in ("", f"operations/{id}", "tools", "log"):
+        assert page.goto(inbox + path).status == 200
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320
