@@ -1,0 +1,182 @@
+"""What every adapter does between a framework's call and the guard."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
+from functools import partial
+from inspect import isawaitable
+from typing import Any, NamedTuple, NoReturn, TypeAlias
+
+from callward.adapters.handler import Handler
+from callward.contract.caller import Caller
+from callward.contract.consistency import missing_references
+from callward.contract.errors import ContractError, DecisionError, JournalError
+from callward.contract.model import Effect, Schema
+from callward.engine.call import Call, Source
+from callward.engine.tool import Tool
+from callward.guard import Guard
+from callward.outcome.outcome import Outcome
+from callward.outcome.providers import OUTCOME_META
+from callward.outcome.terms import NextStep
+
+CallerOf: TypeAlias = Callable[[Any], Caller]
+OnOutcome: TypeAlias = Callable[[Outcome, Any], object]
+
+_log = logging.getLogger("callward")
+
+
+class RunStopped(Exception):
+    """The model kept repeating a refused call, in a run that has no quieter way to end."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.for_user)
+        self.outcome = outcome
+
+
+class Place(NamedTuple):
+    """Where in a framework's run a call was made."""
+
+    run: Any
+    """The framework's own context, for `caller` and `on_outcome`."""
+    context: Any
+    """The application's object within it."""
+    conversation: str | None
+    turn: int | str | None
+    caller: Caller | None = None
+    """The user, if the framework knows one."""
+
+
+class _Adopted(NamedTuple):
+    schema: Schema | None
+    effect: Effect | None
+    tool: Tool
+    needs: list[str]
+
+
+class Bridge:
+    def __init__(self, guard: Guard, caller: CallerOf | None, on_outcome: OnOutcome | None, unattended: bool) -> None:
+        if not isinstance(guard, Guard):
+            raise TypeError(f"An adapter needs a callward.Guard, not {type(guard).__name__}.")
+        self.guard, self.unattended = guard, unattended
+        self._caller, self._on_outcome = caller, on_outcome
+        self._adopted: dict[str, _Adopted] = {}
+
+    def adopt(self, handler: Handler) -> _Adopted:
+        name, schema, effect = handler.name, handler.schema, handler.effect
+        known = self._adopted.get(name)
+        if known and known.tool is self.guard.registered.get(name) and known[:2] == (schema, effect):
+            return known
+        schema = deepcopy(schema)  # frameworks let an application edit one in place
+        tool = self.guard.adopt(name, input_schema=schema, effect=effect)
+        needs = [other for other in missing_references(tool.contract, {}) if other != tool.contract.undone_by]
+        self._adopted[name] = known = _Adopted(schema, effect, tool, needs)
+        return known
+
+    def call(self, handler: Handler, source: Source, place: Place, call_id: str | None) -> Call:
+        _, _, tool, needs = self.adopt(handler)
+        backend = None if tool.backend else handler
+        call = Call(handler.name, source, self.caller(place), call_id, place.context, backend)
+        if needs:
+            call.reach = partial(self._reach, handler)
+            for name in needs:
+                if not self._is_own(name) and not call.reach(name):
+                    raise ContractError(
+                        f"The contract of {handler.name!r} uses the tool {name!r}, which is neither beside it in the "
+                        "framework nor registered on the guard. Add it to one of them."
+                    )
+        return call
+
+    def caller(self, place: Place) -> Caller:
+        if self._caller:
+            who = self._caller(place.run)
+            if not isinstance(who, Caller):
+                raise TypeError(f"The `caller` function must return a callward.Caller, not {type(who).__name__}.")
+        elif isinstance(place.context, Caller):
+            who = place.context
+        elif place.caller:
+            who = place.caller
+        else:
+            # A caller's calls share answers across conversations, so strangers must never pass for one caller.
+            return Caller(f"anonymous:{place.conversation}", conversation=place.conversation, turn=place.turn)
+        return Caller(
+            who.id,
+            tenant=who.tenant,
+            conversation=place.conversation if who.conversation is None else who.conversation,
+            turn=place.turn if who.turn is None else who.turn,
+            locale=who.locale,
+            attributes=who.attributes,
+        )
+
+    def announce(self, outcome: Outcome, place: Place) -> None:
+        if self._on_outcome:
+            with _logging_failure():
+                if isawaitable(rest := self._on_outcome(outcome, place.run)):
+                    getattr(rest, "close", bool)()
+                    raise TypeError("An async `on_outcome` needs an async run.")
+
+    async def aannounce(self, outcome: Outcome, place: Place) -> None:
+        if self._on_outcome:
+            with _logging_failure():
+                if isawaitable(rest := self._on_outcome(outcome, place.run)):
+                    await rest
+
+    async def arun(self, call: Call, handler: Handler, place: Place) -> Outcome:
+        outcome = handler.settle(await self.guard.arun(call))
+        if self._on_outcome:
+            await self.aannounce(outcome, place)
+        return outcome
+
+    def decide(self, operation_id: str, approved: bool, by: str) -> None:
+        """Records a person's answer. One that comes twice or too late changes nothing, as the next run shows."""
+        with suppress(DecisionError, JournalError):
+            (self.guard.desk.approve if approved else self.guard.desk.deny)(operation_id, by=by)
+
+    async def adecide(self, operation_id: str, approved: bool, by: str) -> bool:
+        with suppress(DecisionError, JournalError):
+            await (self.guard.desk.aapprove if approved else self.guard.desk.adeny)(operation_id, by=by)
+            return True
+        return False
+
+    def _is_own(self, name: str) -> bool:
+        tool = self.guard.registered.get(name)
+        return bool(tool and tool.backend)
+
+    def _reach(self, handler: Handler, name: str) -> Handler | None:
+        sibling = None if self._is_own(name) else handler.sibling(name)
+        if sibling:
+            self.adopt(sibling)
+        return sibling
+
+
+def metadata(outcome: Outcome) -> dict[str, Any]:
+    """The outcome without its value, for the side of a result that the model does not see."""
+    fields = outcome.to_dict()
+    del fields["value"]
+    return {OUTCOME_META: fields}
+
+
+def stop_message(meta: object) -> str | None:
+    """What to tell the user, if `metadata` made this for an outcome that ends the run."""
+    fields = meta.get(OUTCOME_META) if isinstance(meta, dict) else None
+    return fields["for_user"] if isinstance(fields, dict) and fields.get("next_step") == NextStep.STOP else None
+
+
+def offered(guard: Guard) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """The name, description and input schema of each tool that the guard itself can run."""
+    for tool in guard.tools("mcp"):
+        yield tool["name"], tool.get("description", ""), tool["inputSchema"]
+
+
+def needs_adapter(*_: Any, **__: Any) -> NoReturn:
+    """The body of a guard's tool within a framework. The adapter never runs it."""
+    raise ContractError("This tool belongs to a guard, and runs only through that guard's adapter. Add the adapter.")
+
+
+@contextmanager
+def _logging_failure() -> Iterator[None]:
+    # Were it raised, the model would hear of an error in a call that may have succeeded.
+    try:
+        yield
+    except Exception:
+        _log.exception("on_outcome failed")

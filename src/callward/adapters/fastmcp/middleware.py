@@ -1,0 +1,127 @@
+"""The middleware."""
+
+from collections.abc import Hashable
+from functools import partial
+from secrets import token_hex
+from typing import Any
+
+from fastmcp import FastMCP
+from fastmcp.exceptions import NotFoundError, ToolError
+from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
+from fastmcp.server.middleware.authorization import _requested_version
+from fastmcp.server.middleware.error_handling import RetryMiddleware
+from fastmcp.server.providers.addressing import parse_hashed_backend_name
+from fastmcp.tools import Tool, ToolResult
+from mcp_types import CallToolRequestParams
+
+from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, needs_adapter, offered
+from callward.adapters.fastmcp import asking
+from callward.adapters.fastmcp.callers import is_stateless, locate
+from callward.adapters.fastmcp.tool import FastMCPTool, NotFinal
+from callward.adapters.handler import Handler
+from callward.checks.canonical import canonical
+from callward.engine.bounded import Bounded
+from callward.engine.call import Call
+from callward.engine.loops import conversation_of
+from callward.guard import Guard
+from callward.outcome.terms import Status
+
+Request = MiddlewareContext[CallToolRequestParams]
+
+
+class CallwardMiddleware(Middleware):
+    """For `server.add_middleware(...)`. Add it last, so that it is nearest to the tools."""
+
+    def __init__(
+        self,
+        guard: Guard,
+        *,
+        caller: CallerOf | None = None,
+        on_outcome: OnOutcome | None = None,
+        unattended: bool = False,
+    ) -> None:
+        """`caller` and `on_outcome` are given the request's `Context`."""
+        self._bridge = Bridge(guard, caller, on_outcome, unattended)
+        self._paused: Bounded[str] = Bounded(10_000)
+
+    async def __call__(self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]) -> Any:
+        # A tool call is dispatched once with its parameters parsed, and that is the only message that we guard.
+        is_call = isinstance(context.message, CallToolRequestParams)
+        return await (self.on_call_tool(context, call_next) if is_call else call_next(context))
+
+    async def on_call_tool(
+        self, context: Request, call_next: CallNext[CallToolRequestParams, ToolResult]
+    ) -> ToolResult:
+        bridge, ctx, message = self._bridge, context.fastmcp_context, context.message
+        assert ctx
+        self._refuse_retries_within(ctx.fastmcp)
+        handler = await self._handler(ctx.fastmcp, context, call_next)
+        place = locate(ctx)
+        # MCP has no call id. This one is the same for each try that other middleware makes at one request.
+        call_id = vars(ctx).setdefault("_callward_call_id", token_hex(8))
+        call = bridge.call(handler, message.arguments, place, call_id)
+        answered = False
+        if message.request_state is not None or message.input_responses is not None:
+            answered = await asking.take_answer(bridge.guard, ctx, call.caller)
+            call.call_id = (not answered and self._paused.entries.get(_pause_key(call))) or call_id
+        try:
+            outcome = await bridge.arun(call, handler, place)
+            is_question = outcome.status is Status.AWAITING_APPROVAL and not (answered or bridge.unattended)
+            if is_question and asking.can_ask(ctx):
+                if is_stateless(ctx):
+                    return asking.input_required(outcome, call)
+                await asking.elicit(bridge.guard, ctx, outcome, call)
+                call = bridge.call(handler, message.arguments, place, call_id)
+                outcome = await bridge.arun(call, handler, place)
+        except NotFinal as pause:
+            self._paused.put(_pause_key(call), call.call_id or "")
+            unfinished: ToolResult = pause.result
+            return unfinished
+        if self._paused.entries and call.call_id != call_id:
+            self._paused.drop(_pause_key(call))
+        return handler.answer(outcome)
+
+    async def _handler(self, server: FastMCP[Any], context: Request, call_next: CallNext[Any, Any]) -> FastMCPTool:
+        message = context.message
+        version = _requested_version(message.meta)
+        tool = await server.get_tool(message.name, version)
+        if tool is None and (hashed := parse_hashed_backend_name(message.name)):
+            tool = await server.get_tool_by_hash(*hashed, version=version)
+        if tool is None:
+            raise NotFoundError(f"Unknown tool: {message.name!r}")
+
+        def run(args: dict[str, Any]) -> Any:
+            return call_next(context.copy(message=message.model_copy(update={"arguments": args})))
+
+        others: dict[str, Handler] = {}
+        handler = FastMCPTool(tool, run, others)
+        needs = [*self._bridge.adopt(handler).needs]
+        for name in needs:
+            if name not in others and (other := await server.get_tool(name)):
+                others[name] = FastMCPTool(other, partial(server.call_tool, name, run_middleware=False), others)
+                needs += self._bridge.adopt(others[name]).needs
+        return handler
+
+    def _refuse_retries_within(self, server: FastMCP[Any]) -> None:
+        for other in reversed(server.middleware):
+            if other is self:
+                return
+            if isinstance(other, RetryMiddleware):
+                raise ToolError(
+                    "Not sent: this server's RetryMiddleware could repeat a write where the guard cannot see it. "
+                    "Add CallwardMiddleware after it."
+                )
+
+
+class _OwnTool(Tool):
+    async def run(self, arguments: dict[str, Any]) -> ToolResult:
+        needs_adapter()
+
+
+def own_tools(guard: Guard) -> list[Tool]:
+    """The tools that are registered on the guard, for a server that has the middleware."""
+    return [_OwnTool(name=name, description=text, parameters=schema) for name, text, schema in offered(guard)]
+
+
+def _pause_key(call: Call) -> Hashable:
+    return conversation_of(call.caller), call.name, hash(canonical(call.source))

@@ -1,0 +1,92 @@
+"""What a FastMCP tool's results and errors mean."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from traceback import walk_tb
+from typing import Any
+
+from fastmcp.exceptions import AuthorizationError, ToolError, ValidationError
+from fastmcp.tools import FunctionTool, Tool, ToolResult
+from fastmcp.tools.base import InputRequiredToolResult
+from mcp_types import ContentBlock, TextContent
+from pydantic import TypeAdapter
+
+from callward.adapters.bridge import metadata
+from callward.adapters.handler import Handler, reply_of, report
+from callward.backends.exceptions import observe
+from callward.engine.sending import Fault, Pause, Result
+from callward.outcome.outcome import Outcome
+
+_BLOCKS = TypeAdapter(list[ContentBlock])
+
+
+class NotFinal(BaseException):
+    """Carries a request for input, or a task handle, past the guard."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+
+
+class FastMCPTool(Handler):
+    def __init__(self, tool: Tool, run: Callable[[dict[str, Any]], Any], others: Mapping[str, Handler]) -> None:
+        self.name, self.schema = tool.name, tool.parameters
+        self._tool, self._run, self._others = tool, run, others
+        # A proxied tool's hints are only another server's word.
+        if (hints := tool.annotations) and isinstance(tool, FunctionTool):
+            self.effect = "read" if hints.read_only_hint else "idempotent" if hints.idempotent_hint else None
+
+    def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
+        return partial(self._run, args)
+
+    def sibling(self, name: str) -> Handler | None:
+        return self._others.get(name)
+
+    def read(self, native: Any) -> Result:
+        if not isinstance(native, ToolResult) or isinstance(native, InputRequiredToolResult):
+            return Pause(NotFinal(native))
+        structured = native.structured_content
+        if structured is not None and not native.is_error:
+            return reply_of(structured.get("result") if self._wraps and isinstance(structured, dict) else structured)
+        text = "\n".join(block.text for block in native.content if isinstance(block, TextContent))
+        return report(text) if native.is_error else reply_of(text or None)
+
+    def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
+        if isinstance(error, ValidationError):
+            return report(str(error), reason="invalid")
+        if isinstance(error, AuthorizationError):
+            return report(str(error), reason="forbidden")
+        if not isinstance(error, ToolError):
+            return fault
+        # The server wraps every exception in a ToolError, which is no report of the tool's.
+        *_, (raiser, _) = walk_tb(error.__traceback__)
+        if error.__cause__ and raiser.f_globals.get("__name__", "").startswith("fastmcp."):
+            cause = observe(error.__cause__)
+            return self.explain(cause, error.__cause__) if isinstance(cause, Fault) else cause
+        return report(str(error), error)
+
+    def keepsakes(self, native: Any) -> dict[str, Any]:
+        blocks = [block for block in native.content if not isinstance(block, TextContent)]
+        return {
+            "blocks": _BLOCKS.dump_python(blocks, mode="json", by_alias=True, exclude_none=True) or None,
+            "meta": {key: part for key, part in (native.meta or {}).items() if key != "fastmcp"} or None,
+        }
+
+    def answer(self, outcome: Outcome) -> ToolResult:
+        if self.fresh:
+            fresh: ToolResult = self.native
+            return fresh
+        value, meta = outcome.value, {**self.kept.get("meta", {}), **metadata(outcome)}
+        structured = value if isinstance(value, dict) else None
+        if self._wraps and outcome.has_result and not outcome.detail:
+            structured, meta["fastmcp"] = {"result": value}, {"wrap_result": True}
+        content = [
+            TextContent(type="text", text=outcome.as_text()),
+            *_BLOCKS.validate_python(self.kept.get("blocks", [])),
+        ]
+        # Clients throw away a success that lacks the promised structure, and the model would learn nothing.
+        is_error = not outcome.has_result or (self._tool.output_schema is not None and structured is None)
+        return ToolResult(content, structured, meta, is_error)
+
+    @property
+    def _wraps(self) -> bool:
+        return bool((self._tool.output_schema or {}).get("x-fastmcp-wrap-result"))

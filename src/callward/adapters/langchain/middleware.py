@@ -1,0 +1,212 @@
+"""The middleware. It hands on a stand-in for the tool, so the guard is innermost wherever it is in the list."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+from callward.adapters.bridge import (
+    Bridge,
+    CallerOf,
+    OnOutcome,
+    RunStopped,
+    metadata,
+    needs_adapter,
+    offered,
+    stop_message,
+)
+from callward.adapters.langchain.pauses import Pauses
+from callward.adapters.langchain.thread import CONVERSATION, Thread
+from callward.adapters.langchain.tool import LangChainTool
+from callward.engine.call import Call
+from callward.guard import Guard
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import NextStep, Status
+
+Execute = Callable[[ToolCallRequest], Any]
+
+
+class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
+    """For `create_agent(middleware=[...])`, or as a `ToolNode`'s `wrap_tool_call` and `awrap_tool_call`."""
+
+    def __init__(
+        self,
+        guard: Guard,
+        *,
+        caller: CallerOf | None = None,
+        on_outcome: OnOutcome | None = None,
+        unattended: bool = False,
+    ) -> None:
+        """`caller` and `on_outcome` are given the call's `ToolRuntime`."""
+        self._bridge = Bridge(guard, caller, on_outcome, unattended)
+        self._running: dict[str, set[asyncio.Task[Any] | None]] = {}
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
+        bridge = self._bridge
+        visit = _Visit(bridge, request, handler)
+        if visit.tool is None:
+            return visit.run_unknown()
+        if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
+            for answer in visit.pauses.answers(saver.get_tuple(checkpoint)):
+                bridge.decide(*answer)
+        result = None
+        try:
+            result = handler(request.override(tool=_StandIn(request.tool, visit.run)))  # type: ignore[arg-type]
+            return result
+        except GraphBubbleUp:
+            if saver and (blank := visit.pauses.spent_answer()):
+                saver.put_writes(*blank)
+            raise
+        finally:
+            if lost := visit.lost_in(result):
+                bridge.guard.undelivered(lost)
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
+        bridge = self._bridge
+        visit = _Visit(bridge, request, handler)
+        if visit.tool is None:
+            return await visit.arun_unknown()
+        if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
+            for answer in visit.pauses.answers(await saver.aget_tuple(checkpoint)):
+                await bridge.adecide(*answer)
+        result, task, info = None, asyncio.current_task(), request.runtime.execution_info
+        node = info.task_id if info else ""
+        beside = self._running.setdefault(node, set())
+        beside.add(task)
+        try:
+            result = await handler(request.override(tool=_StandIn(request.tool, visit.arun)))  # type: ignore[arg-type]
+            return result
+        except GraphBubbleUp:
+            # The node would leave its other calls behind, and a write that is cut short is in doubt.
+            beside.discard(task)
+            if others := [other for other in beside if other and info]:
+                await asyncio.wait(others)
+            if saver and (blank := visit.pauses.spent_answer()):
+                await saver.aput_writes(*blank)
+            raise
+        finally:
+            beside.discard(task)
+            if not beside:
+                self._running.pop(node, None)
+            if lost := visit.lost_in(result):
+                await bridge.guard.aundelivered(lost)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], ModelResponse[Any]]) -> Any:
+        return _last_word(request.messages) or handler(request)
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[ModelResponse[Any]]]
+    ) -> Any:
+        return _last_word(request.messages) or await handler(request)
+
+
+def own_tools(guard: Guard) -> list[BaseTool]:
+    """The tools that are registered on the guard, for an agent or node that has the middleware."""
+    return [
+        StructuredTool(name=name, description=description, args_schema=schema, func=needs_adapter)
+        for name, description, schema in offered(guard)
+    ]
+
+
+class _GraphStopped(RunStopped, GraphBubbleUp):
+    """No retry policy or error handler catches this kind."""
+
+
+class _StandIn:
+    def __init__(self, tool: BaseTool | None, run: Callable[..., Any]) -> None:
+        self._tool = tool
+        self.invoke = self.ainvoke = partial(run, tool)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tool, name)
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        return type(self._tool)
+
+
+class _Visit:
+    """One call's way through the middleware."""
+
+    def __init__(self, bridge: Bridge, request: ToolCallRequest, execute: Execute) -> None:
+        self._bridge, self._request = bridge, request
+        self._thread, self.pauses = Thread(request), Pauses(request)
+        self.tool = request.tool and LangChainTool(request.tool, request, execute)
+        self._outcome: Outcome | None = None
+
+    def run(self, tool: BaseTool, tool_call: dict[str, Any], config: Any = None) -> Any:
+        assert self.tool
+        call = self._call(tool.invoke, tool_call, config)
+        self._outcome = outcome = self.tool.settle(self._bridge.guard.run(call))
+        self._bridge.announce(outcome, self._thread.place)
+        return self._answer(outcome, call)
+
+    async def arun(self, tool: BaseTool, tool_call: dict[str, Any], config: Any = None) -> Any:
+        assert self.tool
+        call = self._call(tool.ainvoke, tool_call, config)
+        self._outcome = await self._bridge.arun(call, self.tool, self._thread.place)
+        return self._answer(self._outcome, call)
+
+    def run_unknown(self) -> Any:
+        outcome = self._bridge.guard.run(call := self._unknown())
+        self._bridge.announce(outcome, self._thread.place)
+        return self._answer(outcome, call)
+
+    async def arun_unknown(self) -> Any:
+        outcome = await self._bridge.guard.arun(call := self._unknown())
+        await self._bridge.aannounce(outcome, self._thread.place)
+        return self._answer(outcome, call)
+
+    def lost_in(self, result: Any) -> Outcome | None:
+        """A write's success, if a later step has turned it into an error."""
+        outcome = self._outcome
+        is_error = result is None or getattr(result, "status", None) == "error"
+        return outcome if is_error and outcome and outcome.write and outcome.has_result else None
+
+    def _call(self, invoke: Callable[..., Any], tool_call: dict[str, Any], config: Any) -> Call:
+        assert self.tool
+        thread, args = self._thread, self.tool.intercept(invoke, tool_call, config)
+        return self._bridge.call(self.tool, thread.malformed_text() or args, thread.place, thread.call_id)
+
+    def _unknown(self) -> Call:
+        request = self._request
+        call = Call(request.tool_call["name"], None, self._bridge.caller(self._thread.place))
+        call.missing_from = [tool.name for tool in request.runtime.tools]
+        return call
+
+    def _answer(self, outcome: Outcome, call: Call) -> Any:
+        thread, tool = self._thread, self.tool
+        if outcome.status is Status.AWAITING_APPROVAL and self.pauses.saver and not self._bridge.unattended:
+            raise self.pauses.question(outcome, call.args)
+        # An agent ends before its next model call. A graph of the user's own gets this far only if it went on.
+        if outcome.next_step is NextStep.STOP and thread.was_told_to_stop():
+            raise _GraphStopped(outcome)
+        if tool:
+            message = tool.message_in(answer := tool.answer(outcome))
+        else:
+            answer = message = ToolMessage(
+                outcome.for_model,
+                tool_call_id=self._request.tool_call["id"] or "",
+                name=call.name,
+                status="error",
+                response_metadata=metadata(outcome),
+            )
+        if message and not thread.is_named:
+            message.response_metadata[CONVERSATION] = thread.place.conversation
+        return answer
+
+
+def _last_word(messages: Sequence[Any]) -> AIMessage | None:
+    """Stands in for the model's next message, if one of the latest results ends the run."""
+    for message in reversed(messages):
+        if message.type != "tool":
+            break
+        if text := stop_message(message.response_metadata):
+            return AIMessage(text)
+    return None

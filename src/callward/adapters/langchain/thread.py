@@ -1,0 +1,79 @@
+"""Reads a call's conversation, turn and model message from a graph's state."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.prebuilt.tool_node import ToolCallRequest
+
+from callward.adapters.bridge import Place, stop_message
+from callward.checks.parse import Malformed, parse_arguments
+from callward.contract.caller import Caller
+
+CONVERSATION = "callward/conversation"
+"""On tool messages of a run with no thread, so that a later run with the same history is the same conversation."""
+
+
+class Thread:
+    def __init__(self, request: ToolCallRequest) -> None:
+        state, runtime, call_id = request.state, request.runtime, request.tool_call["id"]
+        held = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
+        self._messages: Sequence[Any] = held if isinstance(held, list) else ()
+        self._asked = request.tool_call
+        self._message: AIMessage | None = None
+        turn: int | str | None = None
+        for position in range(len(self._messages) - 1, -1, -1):
+            message = self._messages[position]
+            kind = getattr(message, "type", None)
+            if kind == "human" or kind == "HumanMessageChunk":
+                turn = message.id or position
+                break
+            if self._message is None and isinstance(message, AIMessage):
+                self._message = message
+
+        # A step's checkpoint id is the same when the step is retried or resumed, and differs between steps.
+        step = runtime.execution_info.checkpoint_id if runtime.execution_info else uuid4().hex
+        has_id = self._message and any(one["id"] == call_id for one in self._message.tool_calls)
+        self.call_id = f"{(has_id and self._message.id) or step}/{call_id}" if call_id else None  # type: ignore[union-attr]
+
+        thread_id = runtime.config.get("configurable", {}).get("thread_id")
+        self.is_named = thread_id is not None
+        conversation = str(thread_id) if self.is_named else self._inherited() or step
+        user = runtime.server_info and runtime.server_info.user
+        self.place = Place(runtime, runtime.context, conversation, turn, Caller(user.identity) if user else None)
+
+    def malformed_text(self) -> str | None:
+        """The call's raw text, if the provider kept it and LangChain made up for a fault in it, such as a cut."""
+        for text in self._raw_texts():
+            try:
+                parse_arguments(text)
+            except Malformed:
+                return text
+        return None
+
+    def was_told_to_stop(self) -> bool:
+        """True too where the state has no `messages` to tell by."""
+        for message in reversed(self._messages):
+            if isinstance(message, HumanMessage):
+                return False
+            if isinstance(message, ToolMessage) and stop_message(message.response_metadata):
+                return True
+        return not self._messages
+
+    def _raw_texts(self) -> Iterator[str]:
+        if self._message is None:
+            return
+        content = self._message.content
+        blocks = content if isinstance(content, list) else ()
+        for raw in (*(self._message.additional_kwargs.get("tool_calls") or ()), *blocks):
+            if isinstance(raw, dict) and self._asked["id"] and self._asked["id"] in (raw.get("id"), raw.get("call_id")):
+                text = (raw.get("function") or raw).get("arguments") or raw.get("partial_json")
+                if isinstance(text, str):
+                    yield text
+
+    def _inherited(self) -> str | None:
+        for message in reversed(self._messages):
+            if getattr(message, "type", None) == "tool" and (found := message.response_metadata.get(CONVERSATION)):
+                return str(found)
+        return None

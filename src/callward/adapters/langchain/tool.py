@@ -1,0 +1,125 @@
+"""What a LangChain tool's arguments, results and errors mean."""
+
+from collections.abc import Callable
+from functools import partial
+from traceback import walk_tb
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, ToolException
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.errors import is_invalid_resume
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+from pydantic import ValidationError
+
+from callward.adapters.bridge import metadata
+from callward.adapters.handler import Handler, reply_of, report
+from callward.engine.sending import Fault, Pause, Reply, Result
+from callward.outcome.outcome import Outcome
+
+_schemas: WeakKeyDictionary[type, dict[str, Any] | None] = WeakKeyDictionary()
+
+
+class LangChainTool(Handler):
+    """`execute` is the rest of the middleware and the tool node, which injects state and context into a call."""
+
+    def __init__(self, tool: BaseTool, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> None:
+        self.name, self.schema = tool.name, _shown_schema(tool)
+        self._tool, self._request, self._execute = tool, request, execute
+        self.call_id: str = request.tool_call["id"] or ""
+        self._invoke: Callable[..., Any] | None = None
+
+    def intercept(self, invoke: Callable[..., Any], tool_call: dict[str, Any], config: Any) -> dict[str, Any]:
+        """Takes the call as the node would hand it to the tool, and gives the arguments that are the model's."""
+        self._invoke, self._tool_call, self._config = invoke, tool_call, config
+        given, asked = tool_call["args"], self._request.tool_call["args"]
+        shown = self.schema.get("properties", ()) if isinstance(self.schema, dict) else ()
+        self._injected = {
+            name: value
+            for name, value in given.items()
+            if name not in shown and (name not in asked or asked[name] is not value)
+        }
+        return {name: value for name, value in given.items() if name not in self._injected}
+
+    def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
+        if self._invoke:
+            return partial(self._invoke, {**self._tool_call, "args": {**args, **self._injected}}, self._config)
+        tool_call: Any = {**self._request.tool_call, "name": self.name, "args": args}
+        return partial(self._execute, self._request.override(tool=self._tool, tool_call=tool_call))
+
+    def sibling(self, name: str) -> Handler | None:
+        tool = next((tool for tool in self._request.runtime.tools if tool.name == name), None)
+        return LangChainTool(tool, self._request, self._execute) if tool else None
+
+    def read(self, native: Any) -> Result:
+        message = self.message_in(native)
+        if message is None:
+            return Reply(None, None)
+        text = message.content if type(message.content) is str else str(message.text)
+        return report(text) if message.status == "error" else reply_of(text)
+
+    def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
+        if isinstance(error, ToolException):
+            return report(str(error), error)
+        if is_invalid_resume(error):
+            return Pause(error)
+        # The node takes any ValidationError for bad arguments, even one from the tool's body after its effect.
+        if isinstance(error, ValidationError) and _came_before_the_body(error):
+            complaints = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
+            return report("\n".join(complaints), reason="invalid")
+        return fault
+
+    def keepsakes(self, native: Any) -> dict[str, Any]:
+        kept: dict[str, Any] = {}
+        if message := self.message_in(native):
+            kept["artifact"] = message.artifact
+            if isinstance(message.content, list):
+                blocks = [one for one in message.content if isinstance(one, dict) and one.get("type") != "text"]
+                kept["blocks"] = blocks or None
+        if isinstance(native, Command) and isinstance(native.update, dict | None):
+            update = {key: part for key, part in (native.update or {}).items() if part != [message]}
+            kept["command"] = {"graph": native.graph, "goto": native.goto or [], "update": update}
+        return kept
+
+    def answer(self, outcome: Outcome) -> Any:
+        if self.fresh:
+            return self.native
+        text, blocks = outcome.as_text(), self.kept.get("blocks")
+        message = ToolMessage(
+            [{"type": "text", "text": text}, *blocks] if blocks else text,
+            tool_call_id=self.call_id,
+            name=self.name,
+            artifact=self.kept.get("artifact"),
+            status="success" if outcome.has_result else "error",
+            response_metadata=metadata(outcome),
+        )
+        if command := self.kept.get("command"):
+            update = {**command["update"], "messages": [*command["update"].get("messages", ()), message]}
+            return Command(graph=command["graph"], goto=command["goto"], update=update)
+        return message
+
+    def message_in(self, result: Any) -> ToolMessage | None:
+        """The answer to this call, in a message, a command or a list of those."""
+        if isinstance(result, ToolMessage):
+            return result if (result.tool_call_id or "") == self.call_id else None
+        if isinstance(result, Command):
+            result = list(result.update.values()) if isinstance(result.update, dict) else result.update
+        parts = result if isinstance(result, list) else ()
+        return next((message for part in parts if (message := self.message_in(part))), None)
+
+
+def _shown_schema(tool: BaseTool) -> dict[str, Any] | None:
+    """The schema that the model is given: it has no injected parameters."""
+    source = tool.tool_call_schema
+    if isinstance(source, dict):
+        return source
+    if source not in _schemas:
+        _schemas[source] = convert_to_openai_tool(tool).get("function", {}).get("parameters")
+    return _schemas[source]
+
+
+def _came_before_the_body(error: BaseException) -> bool:
+    functions = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
+    return "_parse_input" in functions and "_run" not in functions and "_arun" not in functions

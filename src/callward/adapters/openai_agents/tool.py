@@ -1,0 +1,88 @@
+"""What a function tool's schema, results and errors mean."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import copy
+from functools import partial
+from inspect import isawaitable
+from traceback import walk_tb
+from typing import Any
+
+from agents import FunctionTool, ModelBehaviorError
+from agents.tool import (
+    default_tool_error_function,
+    invoke_function_tool,
+    resolve_function_tool_failure_error_function,
+    set_function_tool_failure_error_function,
+)
+from jiter import to_json
+
+from callward.adapters.handler import Handler, reply_of, report
+from callward.engine.sending import Fault, Pause, Result, Send
+
+
+class Bare:
+    """A tool without the SDK's handling of errors and timeouts, which would dress them as results."""
+
+    def __init__(self, tool: FunctionTool) -> None:
+        self.schema = (
+            _as_the_sdk_accepts(tool.params_json_schema) if tool.strict_json_schema else tool.params_json_schema
+        )
+        word_error = resolve_function_tool_failure_error_function(tool)
+        self.word_error = None if word_error is default_tool_error_function else word_error
+        self.tool = set_function_tool_failure_error_function(copy(tool), None)
+        self.tool.timeout_behavior = "raise_exception"
+
+
+class OpenAITool(Handler):
+    def __init__(self, name: str, tools: Mapping[str, Bare], ctx: Any) -> None:
+        self._bare, self._tools, self._ctx = tools[name], tools, ctx
+        self.name, self.schema = name, self._bare.schema
+
+    def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
+        tool, text = self._bare.tool, to_json(args).decode()
+        if tool.timeout_seconds is None:
+            return partial(tool.on_invoke_tool, self._ctx, text)
+        return partial(invoke_function_tool, function_tool=tool, context=self._ctx, arguments=text)
+
+    async def asend(self, attempt: Send) -> Result:
+        result = await super().asend(attempt)
+        word_error = self._bare.word_error
+        if word_error and isinstance(result, Fault) and isinstance(result.error, Exception):
+            with suppress(Exception):  # raising is how such a function declines an error
+                told = word_error(self._ctx, result.error)
+                told = await told if isawaitable(told) else told
+                result.told = told if isinstance(told, str) else None
+        return result
+
+    def sibling(self, name: str) -> Handler | None:
+        return OpenAITool(name, self._tools, self._ctx) if name in self._tools else None
+
+    def read(self, native: Any) -> Result:
+        return reply_of(native)
+
+    def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
+        if isinstance(error, ModelBehaviorError):
+            functions = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
+            # One from a run within the tool's body has passed through an invoker twice.
+            if "_prepare_arguments" in functions and functions.count("_on_invoke_tool_impl") == 1:
+                return report(str(error), reason="invalid")
+        return fault
+
+
+def _as_the_sdk_accepts(schema: Any) -> Any:
+    """A strict schema requires every property, though the function's defaults still stand for those left out."""
+    if isinstance(schema, list):
+        return [_as_the_sdk_accepts(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    relaxed = {key: _as_the_sdk_accepts(part) for key, part in schema.items()}
+    properties, required = schema.get("properties"), schema.get("required")
+    if isinstance(properties, dict) and isinstance(required, list):
+        relaxed["required"] = [name for name in required if not _is_optional(properties.get(name))]
+    return relaxed
+
+
+def _is_optional(schema: Any) -> bool:
+    # The SDK leaves a default of None out of the schema.
+    return isinstance(schema, dict) and ("default" in schema or {"type": "null"} in schema.get("anyOf", ()))
