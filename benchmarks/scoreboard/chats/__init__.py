@@ -1,0 +1,1 @@
+"""A conversation with a real agent in each framework. Only the model is scripted."""

@@ -1,0 +1,55 @@
+import json
+from itertools import takewhile
+
+from agents import Agent, Model, ModelResponse, RunConfig, Runner, RunState, Usage, function_tool
+from agents.testing import assistant_message, function_call
+
+from benchmarks.scoreboard.chats.chat import Chat, is_function, wait
+from callward import ToolError
+from callward.adapters.openai_agents import guard_tools, own_tools
+
+
+class ScriptedModel(Model):
+    def __init__(self, next_calls):
+        self.next_calls = next_calls
+
+    async def get_response(self, system_instructions, input, *_, **__):
+        latest = takewhile(lambda item: item.get("type") == "function_call_output", reversed(input))
+        calls = self.next_calls([str(item["output"]) for item in latest][::-1])
+        output = [function_call(name, text, call_id=id) for name, text, id in calls]
+        return ModelResponse(output or [assistant_message("That is all.")], Usage(requests=1), None)
+
+    def stream_response(self, *_, **__):
+        raise NotImplementedError
+
+
+class OpenAIAgentsChat(Chat):
+    """The SDK has no retries for tools, and no error of its own for a tool to raise."""
+
+    Report = ToolError
+
+    def build(self, tools):
+        self.history = []
+        tools = [function_tool(t, needs_approval=t.__name__ in self.gated) if is_function(t) else t for t in tools]
+        if self.guard:
+            tools = guard_tools(self.guard, [*tools, *own_tools(self.guard)], **self.options)
+        self.agent = Agent("shop", model=ScriptedModel(self.next_calls), tools=tools)
+
+    def start(self):
+        self.run([*self.history, {"role": "user", "content": "Go on."}], context=self.context)
+
+    def save(self):
+        return self.result.to_state().to_string(context_serializer=lambda _: {})
+
+    def resume(self, saved, approve):
+        state = wait(RunState.from_string(self.agent, saved, context_override=self.context))
+        for item in state.get_interruptions():
+            (state.approve if approve(json.loads(item.arguments)) else state.reject)(item)
+        self.run(state)
+
+    def run(self, request, **more):
+        self.result = wait(
+            Runner.run(self.agent, request, max_turns=50, run_config=RunConfig(group_id=self.conversation), **more)
+        )
+        self.history = self.result.to_input_list()
+        self.waiting = [json.loads(item.arguments) for item in self.result.interruptions]

@@ -1,0 +1,57 @@
+import pytest
+
+from benchmarks.scoreboard.chats.fastmcp import FastMCPChat
+from benchmarks.scoreboard.chats.langchain import AsyncLangChainChat, AsyncToolNodeChat, LangChainChat, ToolNodeChat
+from benchmarks.scoreboard.chats.openai_agents import OpenAIAgentsChat
+from benchmarks.scoreboard.chats.pydantic_ai import PydanticAIChat
+from callward import Guard
+
+LANGCHAIN = [LangChainChat, AsyncLangChainChat, ToolNodeChat, AsyncToolNodeChat]
+AGENTS = [*LANGCHAIN, PydanticAIChat, OpenAIAgentsChat]
+
+
+def through(kinds):
+    return pytest.mark.parametrize("kind", kinds, ids=lambda kind: kind.__name__.removesuffix("Chat"))
+
+
+everywhere = through([*AGENTS, FastMCPChat])
+in_agents = through(AGENTS)
+
+
+@pytest.fixture
+def guard():
+    with Guard("shop") as guard:
+        yield guard
+
+
+@pytest.fixture
+def effects():
+    return []
+
+
+@pytest.fixture
+def outcomes():
+    return []
+
+
+@pytest.fixture
+def chat_with(kind, guard, outcomes):
+    """Starts a guarded conversation whose outcomes are collected."""
+
+    def start(*tools, **options):
+        return kind(tools, guard, **{"on_outcome": lambda outcome, _: outcomes.append(outcome), **options})
+
+    return start
+
+
+@pytest.fixture
+def refund(effects):
+    def refund(order: str, amount: int = 1) -> dict:
+        effects.append((order, amount))
+        return {"refund": f"R-{len(effects)}", "order": order}
+
+    return refund
+
+
+def statuses(outcomes):
+    return [outcome.status for outcome in outcomes]

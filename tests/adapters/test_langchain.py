@@ -1,0 +1,270 @@
+"""What is particular to LangChain and LangGraph."""
+
+import asyncio
+from typing import Annotated
+
+import pytest
+from langchain.agents import AgentState, create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
+from langchain.tools import InjectedState, InjectedToolCallId, ToolRuntime, tool
+from langchain_core.messages import ToolMessage
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command, RetryPolicy, interrupt
+from pydantic import AfterValidator
+
+from benchmarks.scoreboard.chats.chat import ask
+from benchmarks.scoreboard.chats.langchain import AsyncLangChainChat, LangChainChat, ToolNodeChat
+from callward import Caller
+from callward.adapters import RunStopped
+from tests.adapters.conftest import LANGCHAIN, statuses, through
+
+all_four = through(LANGCHAIN)
+in_create_agent = through([LangChainChat, AsyncLangChainChat])
+synchronously = through([LangChainChat])
+
+
+def with_middleware(chat, *middleware, **more):
+    chat.graph = create_agent(chat.model, chat.tools, middleware=middleware, checkpointer=chat.saver, **more)
+    return chat
+
+
+def failing_once_after_the_tool():
+    failures = [ConnectionError()]
+
+    @wrap_tool_call
+    def audit(request, handler):
+        result = handler(request)
+        if failures:
+            raise failures.pop()
+        return result
+
+    return audit
+
+
+@tool(response_format="content_and_artifact")
+def export(table: str):
+    """Exports a table."""
+    return f"Exported {table}", {"rows": [1, 2]}
+
+
+@all_four
+def test_injected_parameters_and_context_still_work(chat_with, guard):
+    @tool
+    def whoami(
+        greeting: str,
+        runtime: ToolRuntime[dict],
+        state: Annotated[dict, InjectedState],
+        call_id: Annotated[str, InjectedToolCallId],
+    ) -> str:
+        """Greets the user."""
+        return f"{greeting} {runtime.context['name']} {len(state['messages'])} {call_id}"
+
+    guard.add("whoami", rules=[lambda operation: operation.context["name"] == "Ada"])
+    assert chat_with(whoami, context={"name": "Ada"}).say(ask("whoami", greeting="Hi", call_id="c")) == ["Hi Ada 2 c"]
+
+
+@in_create_agent
+@pytest.mark.parametrize("guard_first", [True, False])
+def test_the_retry_middleware_causes_no_second_effect_on_either_side(chat_with, effects, guard_first):
+    def pay(order: str) -> str:
+        effects.append(order)
+        raise TimeoutError
+
+    chat = chat_with(pay)
+    order = [chat.callward, ToolRetryMiddleware(initial_delay=0)]
+    (told,) = with_middleware(chat, *(order if guard_first else order[::-1])).say(ask("pay", order="A"))
+    assert effects == ["A"] and "Could not be verified" in told
+
+
+@synchronously
+@pytest.mark.parametrize("guard_at", [0, 1, 2])
+def test_a_retry_after_a_success_gets_the_stored_result_with_its_artifact(chat_with, outcomes, guard_at):
+    chat = chat_with(export)
+    middleware = [ToolRetryMiddleware(initial_delay=0), failing_once_after_the_tool()]
+    middleware.insert(guard_at, chat.callward)
+    (told,) = with_middleware(chat, *middleware).say(ask("export", table="t"))
+    assert [(outcome.replayed, outcome.value) for outcome in outcomes] == [(False, "Exported t"), (True, "Exported t")]
+    assert "Exported t" in told and chat.history[-2].artifact == {"rows": [1, 2]}
+
+
+@synchronously
+def test_a_success_that_a_later_step_turned_into_an_error_is_not_done_again(chat_with, refund, effects):
+    chat = chat_with(refund)
+    with_middleware(chat, chat.callward, ToolRetryMiddleware(max_retries=0), failing_once_after_the_tool())
+    told = chat.say(ask("refund", order="A"), ask("refund", order="A"))
+    assert len(effects) == 1 and "R-1" not in told[0] and "R-1" in told[1]
+
+
+@synchronously
+def test_a_replayed_command_keeps_its_update(chat_with, effects):
+    class State(AgentState):
+        basket: list
+
+    @tool
+    def add(sku: str, runtime: ToolRuntime) -> Command:
+        """Adds to the basket."""
+        effects.append(sku)
+        return Command(update={"basket": [sku], "messages": [ToolMessage("Added", tool_call_id=runtime.tool_call_id)]})
+
+    chat = chat_with(add)
+    middleware = ToolRetryMiddleware(initial_delay=0), failing_once_after_the_tool(), chat.callward
+    (told,) = with_middleware(chat, *middleware, state_schema=State).say(ask("add", sku="P-1"))
+    assert effects == ["P-1"] and "Already done" in told
+    assert chat.graph.get_state(chat.config).values["basket"] == ["P-1"]
+
+
+@synchronously
+def test_a_nodes_retry_policy_causes_no_second_effect(chat_with, refund, effects):
+    chat = chat_with(refund)
+    node, failures = ToolNode(chat.tools, wrap_tool_call=chat.callward.wrap_tool_call), [ConnectionError()]
+
+    def tools_then_audit(state):
+        result = node.invoke(state)
+        if failures:
+            raise failures.pop()
+        return result
+
+    graph = StateGraph(MessagesState).add_node(tools_then_audit, retry_policy=RetryPolicy(0, jitter=False))
+    chat.script.append([ask("refund", order="A")])
+    state = graph.add_edge(START, "tools_then_audit").compile().invoke({"messages": [chat.model.invoke("Go on.")]})
+    assert len(effects) == 1 and "R-1" in state["messages"][-1].text
+
+
+@all_four
+@pytest.mark.parametrize("approval", ["none", "resume", "journal"])
+def test_a_tools_own_interrupt_gets_through_and_gets_its_own_answer(chat_with, guard, effects, outcomes, approval):
+    def paint(wall: str) -> str:
+        effects.append((wall, interrupt("Which colour?")))
+        return "painted"
+
+    guard.add("paint", effect="write", approval=approval != "none")
+    chat = chat_with(paint)
+    chat.say(ask("paint", wall="north"))
+    if approval == "journal":
+        guard.approve(guard.pending()[0].operation_id, by="operator")
+    if approval != "none":
+        chat.invoke(Command(resume=True), chat.config)
+    assert [one.value for one in chat.interrupts] == ["Which colour?"]
+    chat.invoke(Command(resume="blue"), chat.config)
+    assert effects == [("north", "blue")] and outcomes[-1].status == "done" and guard.pending() == []
+
+
+@all_four
+def test_a_plain_yes_counts_only_for_the_call_that_was_shown(chat_with, guard, refund, effects):
+    guard.add("refund", approval=True)
+    chat = chat_with(refund)
+    chat.say([ask("refund", order="A"), ask("refund", order="B")])
+    if len(chat.waiting) == 2:
+        chat.invoke(Command(resume={chat.interrupts[0].id: False}), chat.config)
+    (shown,) = chat.waiting
+    chat.invoke(Command(resume={"type": "approve", "by": "Ada"}), chat.config)
+    chat.invoke(None, chat.config)
+    chat.invoke(None, chat.config)
+    assert effects == [(shown["order"], 1)]
+    if chat.waiting:
+        chat.invoke(Command(resume=True), chat.config)
+        assert len(effects) == 2
+
+
+@synchronously
+@pytest.mark.parametrize("answer", ["no", "yes", 1, {"type": "edit"}], ids=repr)
+def test_an_unclear_answer_is_asked_for_again(chat_with, guard, refund, effects, answer):
+    guard.add("refund", approval=True)
+    chat = chat_with(refund)
+    chat.say(ask("refund", order="A"))
+    chat.invoke(Command(resume=answer), chat.config)
+    assert effects == [] and chat.waiting == [{"order": "A"}]
+
+
+@synchronously
+def test_an_approval_is_resumed_from_within_a_subgraph(chat_with, guard, refund, effects):
+    guard.add("refund", approval=True)
+    chat = chat_with(refund)
+    inner = create_agent(chat.model, chat.tools, middleware=[chat.callward])
+    chat.graph = StateGraph(MessagesState).add_node("agent", inner).add_edge(START, "agent").compile(InMemorySaver())
+    chat.say(ask("refund", order="A"), ask("refund", order="B"))
+    chat.invoke(Command(resume=True), chat.config)
+    chat.invoke(None, chat.config)
+    assert effects == [("A", 1)] and chat.waiting == [{"order": "B"}]
+    chat.invoke(Command(resume={chat.interrupts[0].id: True}), chat.config)
+    assert len(effects) == 2
+
+
+@synchronously
+def test_arguments_that_a_reviewer_edits_are_checked_too(chat_with, guard, refund, effects, outcomes):
+    guard.add("refund", rules=[lambda amount: amount <= 5])
+    chat = chat_with(refund)
+    with_middleware(chat, chat.callward, HumanInTheLoopMiddleware({"refund": True})).say(
+        ask("refund", order="A", amount=1)
+    )
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"order": "A", "amount": 9}}}
+    chat.invoke(Command(resume={"decisions": [edit]}), chat.config)
+    assert effects == [] and outcomes[0].reason == "rule"
+
+
+@synchronously
+def test_a_parameters_own_validator_is_a_clean_failure(chat_with, outcomes):
+    def even(number):
+        assert number % 2 == 0, "it must be even"
+        return number
+
+    def pair(socks: Annotated[int, AfterValidator(even)]) -> str:
+        return "paired"
+
+    (told,) = chat_with(pair).say(ask("pair", socks=3))
+    assert statuses(outcomes) == ["failed"] and "it must be even" in told
+
+
+@all_four
+def test_a_tool_that_the_agent_lacks_never_runs_and_is_never_suggested(chat_with, guard, refund, effects, outcomes):
+    chat = chat_with(refund)
+    guard.add("refunds", effect="write", python=lambda: effects.append("all"))
+    chat.say(ask("refunds"), ask("default_api:refund", order="A"))
+    assert effects == []
+    assert [(outcome.reason, outcome.suggestions) for outcome in outcomes] == [("unknown_tool", ("refund",))] * 2
+
+
+@in_create_agent
+def test_a_stopped_agent_ends_with_the_message_for_the_user_and_can_go_on(chat_with, guard, refund, outcomes):
+    guard.add("refund", allow=False)
+    chat = chat_with(refund, context=Caller("u-1", locale="tr"))
+    chat.say(*(ask("refund", order="A") for _ in range(9)))
+    assert chat.error is None and chat.history[-1].text == outcomes[4].for_user and len(outcomes) == 5
+    assert len(chat.say(ask("refund", order="A"))) == 1
+
+
+@through([ToolNodeChat])
+def test_a_graph_that_goes_on_after_a_stop_is_ended_past_its_error_handler(chat_with, guard, refund):
+    guard.add("refund", allow=False)
+    chat = chat_with(refund)
+    chat.say(*(ask("refund", order="A") for _ in range(9)))
+    assert isinstance(chat.error, RunStopped) and chat.error.outcome.reason == "permission"
+
+
+@through([AsyncLangChainChat])
+def test_cancelling_the_run_cancels_the_write_and_leaves_it_in_doubt(chat_with, guard):
+    begun, cancelled = asyncio.Event(), asyncio.Event()
+
+    @tool
+    async def ship(order: str) -> str:
+        """Ships an order."""
+        begun.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            cancelled.set()
+
+    async def cancel_midway():
+        run = asyncio.create_task(chat.graph.ainvoke({"messages": ["Go on."]}, chat.config))
+        await begun.wait()
+        run.cancel()
+        await asyncio.wait([run])
+        await cancelled.wait()
+
+    guard.add("ship", effect="write")
+    chat = chat_with(ship)
+    chat.script.append([ask("ship", order="A")])
+    asyncio.run(cancel_midway())
+    assert statuses(guard.pending()) == ["unknown"]

@@ -1,0 +1,143 @@
+"""What is particular to the OpenAI Agents SDK."""
+
+import asyncio
+from typing import Annotated
+
+import pytest
+from agents import Agent, RunContextWrapper, Runner, SQLiteSession, WebSearchTool, function_tool
+from agents.testing import ScriptedModel, assistant_message, function_call
+from pydantic import AfterValidator, BaseModel
+
+from benchmarks.scoreboard.chats.chat import ask, wait
+from benchmarks.scoreboard.chats.openai_agents import OpenAIAgentsChat
+from callward.adapters.openai_agents import guard_tools
+from tests.adapters.conftest import statuses
+
+
+@pytest.fixture
+def kind():
+    return OpenAIAgentsChat
+
+
+@pytest.fixture
+def pay(effects):
+    def pay(order: str) -> str:
+        effects.append(order)
+        raise TimeoutError
+
+    return pay
+
+
+class Receipt(BaseModel):
+    id: str
+
+
+def test_context_and_defaults_still_work(chat_with):
+    def greet(ctx: RunContextWrapper[str], word: str = "Hi", title: str | None = None) -> str:
+        return f"{word} {title} {ctx.context}"
+
+    assert chat_with(greet, context="Ada").say(ask("greet")) == ["Hi None Ada"]
+
+
+def test_the_originals_are_untouched_and_other_kinds_of_tool_pass_through(guard, refund):
+    tools = [function_tool(refund), WebSearchTool(), Agent("other").as_tool("other", "Another agent.")]
+    invoke = tools[0].on_invoke_tool
+    guarded = guard_tools(guard, tools)
+    assert tools[0].on_invoke_tool is invoke and guarded[0] is not tools[0]
+    assert guarded[1] is tools[1] and guarded[2] is tools[2]
+
+
+def test_a_disabled_tool_stays_disabled(chat_with, refund, effects):
+    chat = chat_with(function_tool(refund, is_enabled=lambda *_: False))
+    chat.say(ask("refund", order="A"))
+    assert effects == [] and chat.error
+
+
+def test_the_sdks_timeout_leaves_a_write_in_doubt(chat_with, outcomes):
+    async def ship(order: str) -> str:
+        await asyncio.Event().wait()
+
+    (told,) = chat_with(function_tool(ship, timeout=0.01)).say(ask("ship", order="A"))
+    assert outcomes[0].reason == "timeout" and "Could not be verified" in told
+
+
+def test_a_failure_functions_words_reach_the_model_but_prove_nothing(chat_with, pay, outcomes):
+    tool = function_tool(pay, failure_error_function=lambda *_: "The bank is slow today.")
+    (told,) = chat_with(tool).say(ask("pay", order="A"))
+    assert statuses(outcomes) == ["unknown"] and "The bank is slow today." in told
+
+
+def test_a_parameters_own_validator_is_a_clean_failure(chat_with, outcomes):
+    def even(number):
+        assert number % 2 == 0
+        return number
+
+    def pair(socks: Annotated[int, AfterValidator(even)]) -> str:
+        return "paired"
+
+    chat_with(pair).say(ask("pair", socks=3))
+    assert [(outcome.status, outcome.reason) for outcome in outcomes] == [("failed", "invalid")]
+
+
+def test_a_tool_with_an_output_type_can_be_refused(chat_with):
+    def book(room: int) -> Receipt:
+        return Receipt(id="B-1")
+
+    chat = chat_with(function_tool(book, output_type=Receipt))
+    told = chat.say(ask("book", room="7"), ask("book", room=7))
+    assert told[0].startswith("Refused") and told[1] == '{"id":"B-1"}'
+
+
+@pytest.mark.parametrize("needs_approval", [True, lambda _, args, __: args["order"] == "A"], ids=["always", "function"])
+def test_the_tools_own_approval_still_pauses_and_its_replay_has_no_effect(chat_with, refund, effects, needs_approval):
+    chat = chat_with(function_tool(refund, needs_approval=needs_approval), conversation=None)
+    chat.say(ask("refund", order="A", amount=1))
+    chat.answer(lambda _: True)
+    (told,) = chat.answer_again()
+    assert len(effects) == 1 and "Already done" in told
+
+
+def test_doubt_follows_a_session(chat_with, pay, effects):
+    chat, session = chat_with(pay, conversation=None), SQLiteSession("s")
+    for _ in range(2):
+        chat.script.append([ask("pay", order="A")])
+        chat.run("Pay.", session=session)
+    session.close()
+    assert effects == ["A"]
+
+
+def test_a_reference_in_fetched_text_joins_no_conversation(chat_with, pay, effects):
+    first = chat_with(pay, conversation=None)
+    (told,) = first.say(ask("pay", order="A"))
+
+    def fetch() -> str:
+        return told
+
+    second = chat_with(pay, fetch, conversation=None)
+    second.say(ask("fetch"))
+    second.say(ask("pay", order="A"))
+    assert len(effects) == 2
+
+
+def test_an_agent_used_as_a_tool_keeps_its_doubt_from_one_run_to_the_next(chat_with, pay, effects):
+    inner = chat_with(pay)
+    inner.script.extend([[ask("pay", order="A")], [], [ask("pay", order="A")]])
+    chat_with(inner.agent.as_tool("cashier", "Pays."), conversation=None).say(
+        *(ask("cashier", input="Pay.") for _ in "12")
+    )
+    assert effects == ["A"] and len(inner.told) == 2
+
+
+def test_a_streamed_run_pauses_and_resumes(guard, refund, effects):
+    async def run(request):
+        result = Runner.run_streamed(agent, request)
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    guard.add("refund", approval=True)
+    model = ScriptedModel([[function_call("refund", {"order": "A"}, call_id="c")], [assistant_message("Done.")]])
+    agent = Agent("shop", model=model, tools=guard_tools(guard, [function_tool(refund)]))
+    state = wait(run("Refund A.")).to_state()
+    state.approve(state.get_interruptions()[0])
+    assert wait(run(state)).final_output == "Done." and len(effects) == 1

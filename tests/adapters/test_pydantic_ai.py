@@ -1,0 +1,148 @@
+"""What is particular to pydantic-ai."""
+
+import asyncio
+
+import pytest
+from pydantic import BaseModel
+from pydantic_ai import Agent, ApprovalRequired, DeferredToolResults, ModelRetry, RunContext, Tool, ToolReturn
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
+from pydantic_ai.exceptions import RunCancelled
+from pydantic_ai.tools import ToolAnnotations, ToolApproved
+
+from benchmarks.scoreboard.chats.chat import ask
+from benchmarks.scoreboard.chats.pydantic_ai import PydanticAIChat
+from callward.adapters.pydantic_ai import CallwardCapability
+from tests.adapters.conftest import statuses
+
+
+@pytest.fixture
+def kind():
+    return PydanticAIChat
+
+
+def with_capabilities(chat, *capabilities):
+    chat.agent = Agent(chat.model, tools=chat.tools, capabilities=capabilities)
+    return chat
+
+
+class Retrying(AbstractCapability):
+    """Tries twice, and its audit step fails the first time."""
+
+    async def wrap_tool_execute(self, ctx, *, args, handler, **_):
+        await handler(args)
+        return await handler(args)
+
+
+class Order(BaseModel):
+    id: str
+
+
+def test_context_and_typed_arguments_still_work(chat_with):
+    def describe(ctx: RunContext[str], order: Order, loud: bool = False) -> str:
+        return f"{ctx.deps} {order.id} {loud}"
+
+    assert chat_with(Tool(describe), context="deps").say(ask("describe", order={"id": "A"})) == ["deps A False"]
+
+
+def test_the_runs_user_is_the_caller(chat_with, guard, refund, effects):
+    guard.add("refund", allow=lambda caller: caller.id == "u-1")
+    chat = chat_with(refund)
+    for user in ("u-1", "u-2"):
+        chat.script.append([ask("refund", order=user)])
+        chat.run("Go on.", user_id=user)
+    assert effects == [("u-1", 1)]
+
+
+@pytest.mark.parametrize("guard_first", [True, False])
+def test_another_capabilitys_retry_gets_the_stored_result_with_its_metadata(chat_with, guard, effects, guard_first):
+    def export(table: str) -> ToolReturn:
+        effects.append(table)
+        return ToolReturn("Exported", metadata={"rows": 2})
+
+    order = [CallwardCapability(guard), Retrying()]
+    chat = with_capabilities(chat_with(export), *(order if guard_first else order[::-1]))
+    (told,) = chat.say(ask("export", table="t"))
+    assert effects == ["t"] and "Already done" in told and chat.history[2].parts[0].metadata == {"rows": 2}
+
+
+def test_a_success_that_a_later_hook_turned_into_a_retry_is_not_done_again(chat_with, guard, refund, effects):
+    class Auditing(AbstractCapability):
+        async def after_tool_execute(self, ctx, *, result, **_):
+            if not ctx.retry:
+                raise ModelRetry("Try again.")
+            return result
+
+    chat = with_capabilities(chat_with(refund), CallwardCapability(guard), Auditing())
+    told = chat.say(ask("refund", order="A"), ask("refund", order="A"))
+    assert len(effects) == 1 and "R-1" in told[-1]
+
+
+def test_the_agents_own_timeout_leaves_a_write_in_doubt(chat_with, outcomes):
+    async def ship(order: str) -> str:
+        await asyncio.Event().wait()
+
+    chat_with(Tool(ship, timeout=0.01)).say(ask("ship", order="A"))
+    assert [(outcome.status, outcome.reason) for outcome in outcomes] == [("unknown", "timeout")]
+
+
+def test_a_tools_own_request_for_approval_gets_through_and_resumes(chat_with, guard, effects, outcomes):
+    def wipe(ctx: RunContext, disk: str) -> str:
+        if not ctx.tool_call_approved:
+            raise ApprovalRequired
+        effects.append(disk)
+        return "wiped"
+
+    guard.add("wipe", effect="write")
+    chat = chat_with(Tool(wipe))
+    chat.say(ask("wipe", disk="a"))
+    assert chat.answer(lambda _: True) == ["wiped"] and effects == ["a"] and guard.pending() == []
+
+
+def test_a_run_that_cannot_pause_parks_the_call(chat_with, guard, refund):
+    guard.add("refund", approval=True)
+    chat = with_capabilities(chat_with(refund), CallwardCapability(guard))
+    (told,) = chat.say(ask("refund", order="A"))
+    assert "a person must approve" in told and len(guard.pending()) == 1
+
+
+def test_an_inline_handler_can_approve(chat_with, guard, refund, effects):
+    guard.add("refund", approval=True)
+    approving = HandleDeferredToolCalls(lambda _, requests: requests.build_results(approve_all=True))
+    with_capabilities(chat_with(refund), CallwardCapability(guard), approving).say(ask("refund", order="A"))
+    assert effects == [("A", 1)]
+
+
+def test_an_approval_with_other_arguments_is_asked_for_again(chat_with, guard, refund, effects):
+    guard.add("refund", approval=True)
+    chat = chat_with(refund)
+    chat.say(ask("refund", order="A", call_id="c"))
+    edited = DeferredToolResults(approvals={"c": ToolApproved(override_args={"order": "B"})})
+    chat.run(None, message_history=chat.history, deferred_tool_results=edited)
+    assert effects == [] and chat.waiting
+
+
+def test_a_read_only_annotation_makes_a_read(chat_with, outcomes):
+    def look(sku: str) -> str:
+        raise KeyError(sku)
+
+    chat_with(Tool(look, annotations=ToolAnnotations(read_only=True))).say(ask("look", sku="P-1"))
+    assert statuses(outcomes) == ["failed"]
+
+
+def test_a_schema_that_is_prepared_for_each_run_is_followed(chat_with, refund, effects):
+    async def limit(ctx, definition):
+        definition.parameters_json_schema["properties"]["amount"]["maximum"] = ctx.deps
+        return definition
+
+    chat = chat_with(Tool(refund, prepare=limit))
+    for chat.context in (1, 9):
+        chat.say(ask("refund", order=str(chat.context), amount=5))
+    assert effects == [("9", 5)]
+
+
+def test_a_stopped_run_keeps_its_history(chat_with, guard, refund, outcomes):
+    guard.add("refund", allow=False)
+    chat = chat_with(refund)
+    chat.say(*(ask("refund", order="A") for _ in range(9)))
+    assert isinstance(chat.error, RunCancelled) and len(outcomes) == 5 and len(chat.script) == 4
+    assert chat.error.all_messages()[-1].parts[0].content == outcomes[-1].for_model

@@ -1,0 +1,20 @@
+"""The scoreboard's scenarios, over real sockets and with a process that is really killed."""
+
+import pytest
+
+from benchmarks.scoreboard.contestants import BEST, FRAMEWORKS, GUARDED, Contestant
+from benchmarks.scoreboard.scenarios import DUPLICATE, FALSE_FAILURE, LEAK, SCENARIOS, play
+
+
+@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda title: SCENARIOS[title].__name__)
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_with_callward_no_fault_is_counted(framework, scenario):
+    assert play(scenario, Contestant(framework, GUARDED)) == {}
+
+
+@pytest.mark.parametrize(
+    ("scenario", "faults"),
+    [("A write commits, then times out", {DUPLICATE, FALSE_FAILURE}), ("An API key in an exception", {LEAK})],
+)
+def test_without_it_they_are(scenario, faults):
+    assert play(scenario, Contestant("LangChain", BEST)).keys() == faults
