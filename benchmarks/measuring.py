@@ -1,6 +1,7 @@
 """What every benchmark shares: contenders take turns in one run, so that a slow minute slows them all."""
 
 import asyncio
+import importlib
 import statistics
 import time
 
@@ -43,7 +44,12 @@ def row(work, beside, ours_us, peer_us, at_least=None):
     ratio = peer_us / ours_us
     target = None if at_least is None else f"{at_least:g}x faster" if at_least >= 1 else f"at most {1 / at_least:.3g}x"
     holds = None if at_least is None else ratio >= at_least
-    return dict(work=work, beside=beside, ours_us=ours_us, peer_us=peer_us, ratio=ratio, target=target, holds=holds)  # noqa: C408
+    times = {"ours_us": ours_us, "peer_us": peer_us, "ratio": ratio}
+    return {"work": work, "beside": beside, **times, "at_least": at_least, "target": target, "holds": holds}
+
+
+def run_part(name):
+    return importlib.import_module(f"benchmarks.{name}").run()
 
 
 def show(rows):

@@ -1,0 +1,41 @@
+import subprocess
+import sys
+
+import callward
+
+
+def python(source):
+    return subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True).stdout
+
+
+def test_the_public_names_are_these():
+    assert set(callward.__all__) == {
+        *("Guard", "Caller", "Operation", "Rule", "NEVER", "Pending"),
+        *("Outcome", "Status", "Reason", "NextStep", "Detail", "Problem"),
+        *("ToolError", "ContractError", "JournalError", "DecisionError"),
+    }
+
+
+def test_a_plain_guarded_read_imports_nothing_heavy():
+    loaded = python("""
+import sys
+from callward import Caller, Guard
+guard = Guard("shop")
+@guard.tool(effect="read")
+def quote(product: str, quantity: int = 1) -> dict: return {}
+assert guard.call("quote", '{"product": "P-17"}', Caller("u")).status == "done"
+print(*sys.modules)""").split()
+    assert not {"pydantic", "httpx2", "asyncio", "ruamel", "rich", "typer", "psycopg", "opentelemetry"} & set(loaded)
+
+
+def test_a_decorated_function_keeps_its_type(tmp_path):
+    (tmp_path / "app.py").write_text("""
+from callward import Guard
+@Guard("shop").tool(effect="read", timeuot=1)
+def quote(product: str) -> int: return 1
+reveal_type(quote)
+""")
+    command = [sys.executable, "-m", "mypy", "--cache-dir", tmp_path / "cache", "app.py"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "def (product: str) -> " in report
+    assert 'Unexpected keyword argument "timeuot"' in report
