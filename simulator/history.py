@@ -58,6 +58,8 @@ class History:
     """When the receiver first showed a worker or a person what had become of each applied operation."""
     misreported: set[str] = field(default_factory=set)
     """Operations that the tool applied, and then told a worker that it had failed."""
+    openers: dict[str, Turn] = field(default_factory=dict)
+    """The call that began each operation. If that call died at once, a later one may be the first to send it."""
     approved: dict[str, float] = field(default_factory=dict)
     denied: set[str] = field(default_factory=set)
     released: dict[str, float] = field(default_factory=dict)

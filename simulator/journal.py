@@ -27,11 +27,11 @@ class FaultyJournal:
         """The journal as it was before each commit that has not reached the disk."""
         self._restore([[] for _ in _TABLES])
 
-    def transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None, bool]:
-        """Its value or its error, and whether it was committed."""
+    def transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None, list[Record] | None]:
+        """Its value or its error, and the records that it saved; None if it was not committed."""
         world = self._world
         if world.strikes("journal: error"):
-            return None, JournalError("It could not be written."), False
+            return None, JournalError("It could not be written."), None
         saved: list[Record] = []
 
         def decide(records: list[Record], now: float) -> Decided[Any]:
@@ -44,8 +44,8 @@ class FaultyJournal:
         if saved:
             self._committed(saved, before)
         if world.strikes("journal: error after commit"):
-            return None, JournalError("The connection was lost during the commit."), True
-        return answer.value, answer.error, True
+            return None, JournalError("The connection was lost during the commit."), saved
+        return answer.value, answer.error, saved
 
     def cut_power(self) -> None:
         """The log is written in order, so what is lost is the commits from some point on."""

@@ -16,8 +16,9 @@ _LEASE = 5
 class Judge:
     def __init__(self, terms: Terms, history: History) -> None:
         self._terms, self._history = terms, history
-        self._firsts = list({request.operation: request for request in reversed(history.requests)}.values())
-        """Each operation's first request."""
+        firsts = {request.operation: request for request in reversed(history.requests)}
+        self._firsts = [Request(history.openers.get(id, one.turn), id, one.sent) for id, one in firsts.items()]
+        """Each operation's first request, in the name of the call that began it."""
         self._writes = [effect for effect in history.effects if self._is_write(effect.turn)]
 
     def violations(self, pending: set[str]) -> Iterator[str]:
@@ -108,11 +109,12 @@ class Judge:
         here = earlier.caller.conversation == turn.caller.conversation
         keyed = terms.key and turn.tool == "act"
         asks = terms.repeat == "ask" and turn.tool == "act"
-        told = [one for one in history.turns if _told_done(one, effect.operation) and one.last_commit < new.sent]
+        told = [
+            one for one in history.turns if _told(one, Status.DONE, effect.operation) and one.last_commit < new.sent
+        ]
         if not earlier.is_identical(turn):
-            recent = earlier.ended < turn.started and new.sent < effect.sent + _REWORDING_WINDOW - _LEASE
             blind = not any(one.taken_back > turn.started for one in told)
-            if here and recent and blind and not keyed and not self._is_dealt_with(effect, new):
+            if blind and not keyed and self._is_fresh(effect, new) and not self._is_dealt_with(effect, new):
                 return None if effect.operation in history.misreported else "rewords the unanswered"
             return None
         if self._doubt_has_lapsed(effect, new.sent) or self._is_dealt_with(effect, new):
@@ -128,6 +130,18 @@ class Judge:
             if not keyed and one.caller.conversation == turn.caller.conversation and (asks or same_id):
                 return "repeats, unasked,"
         return None
+
+    def _is_fresh(self, effect: Request, new: Request) -> bool:
+        """Whether this conversation has lately sent it, or been told that it is in doubt."""
+        met = [(effect.turn, effect.sent - _LEASE)] + [
+            (one, one.first_commit)
+            for one in self._history.turns
+            if _told(one, Status.UNKNOWN, effect.operation) and effect.sent < one.first_commit < inf
+        ]
+        return any(
+            one.caller == new.turn.caller and one.ended < new.turn.started and new.sent < at + _REWORDING_WINDOW
+            for one, at in met
+        )
 
     def _doubt_has_lapsed(self, effect: Request, at: float) -> bool:
         window = self._terms.doubt_window
@@ -199,8 +213,8 @@ class Judge:
                 yield f"approval: {_name(request)} used another call's"
 
 
-def _told_done(turn: Turn, operation: str) -> bool:
-    return bool(turn.outcome and turn.outcome.status is Status.DONE and turn.outcome.operation_id == operation)
+def _told(turn: Turn, status: Status, operation: str) -> bool:
+    return bool(turn.outcome and turn.outcome.status is status and turn.outcome.operation_id == operation)
 
 
 def _name(request: Request) -> str:

@@ -24,7 +24,7 @@ class Receiver:
     """It applies whatever reaches it, however often, unless the terms promise otherwise."""
 
     def __init__(self, world: World, terms: Terms, history: History) -> None:
-        self._world, self._terms, self._history = world, terms, history
+        self._world, self._terms, self.history = world, terms, history
         self._fenced: set[str] = set()
         self._first_sent: dict[str, float] = {}
         self._stock = world.pick((1, 2))
@@ -32,7 +32,7 @@ class Receiver:
     def send(self, request: Request, respond: Respond) -> None:
         """`respond` is called at most once, and perhaps long after the timeout."""
         world = self._world
-        self._history.requests.append(request)
+        self.history.requests.append(request)
         first_sent = self._first_sent.setdefault(request.operation, request.sent)
         if world.strikes("request: cannot connect"):
             request.on_its_way = False
@@ -50,7 +50,7 @@ class Receiver:
     def status(self, operation: str) -> Result:
         """As a status function gives it."""
         world, never = self._world, self._terms.never
-        effects = self._history.effects_of(operation)
+        effects = self.history.effects_of(operation)
         if world.strikes("status: fails"):
             return world.pick((Fault("lost", Reason.TIMEOUT), Fault("http", None, 503), Fault("http", None, 401)))
         if world.strikes("status: lags") or not (effects or never):
@@ -62,7 +62,7 @@ class Receiver:
         world.note("status: never")
         if never == "fences":
             self._fenced.add(operation)
-        for request in self._history.requests:
+        for request in self.history.requests:
             request.on_its_way &= request.operation != operation
         return Reply(NEVER, NEVER)
 
@@ -80,13 +80,13 @@ class Receiver:
 
     def look(self, operation: str) -> bool | None:
         """What a careful person finds. None while a request may still land."""
-        if self._history.effects_of(operation):
+        if self.history.effects_of(operation):
             self.disclose(operation)
             return True
-        return None if any(one.on_its_way and one.operation == operation for one in self._history.requests) else False
+        return None if any(one.on_its_way and one.operation == operation for one in self.history.requests) else False
 
     def disclose(self, operation: str) -> None:
-        self._history.disclosed.setdefault(operation, self._world.now)
+        self.history.disclosed.setdefault(operation, self._world.now)
 
     def _has_window(self, request: Request) -> bool:
         return self._terms.windowed and request.turn.tool == "act"
@@ -115,7 +115,7 @@ class Receiver:
         return self._wrong_reply() if world.strikes("reply: wrong") else None
 
     def _apply(self, request: Request) -> Result:
-        world, history = self._world, self._history
+        world, history = self._world, self.history
         earlier = history.effects_of(request.operation) if self._has_window(request) else None
         if earlier and world.now <= (earlier[-1].applied or 0) + WINDOW:
             world.note("receiver: knows the id", request.operation[:8])
@@ -139,7 +139,7 @@ class Receiver:
 
     def _deliver(self, request: Request, result: Result, respond: Respond) -> None:
         if request.applied and isinstance(result, Fault) and result.kind == "report":
-            self._history.misreported.add(request.operation)
+            self.history.misreported.add(request.operation)
             self.disclose(request.operation)
         elif isinstance(result, Reply) and result.value is request.result:
             self.disclose(request.operation)

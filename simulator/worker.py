@@ -8,6 +8,7 @@ from callward import JournalError, Outcome, Reason
 from callward.engine import settling
 from callward.engine.effects import Invoke, ReadSecret, Steps, Wait
 from callward.engine.recording import mark_undelivered
+from callward.engine.records import State
 from callward.engine.sending import Fault, Result, Send
 from callward.engine.state import Engine
 from callward.engine.transactions import Transaction
@@ -143,13 +144,16 @@ class Worker:
         if world.now < self._stalled_until:
             world.after(self._stalled_until - world.now + world.about(0.01), self._transact, task, transaction)
             return
-        value, error, committed = self._journal.transact(transaction)
+        value, error, saved = self._journal.transact(transaction)
         task.committed = value, error
         if task.turn:
             task.turn.last_commit = world.now
-            if committed and not error:
+            for record in saved or ():
+                if record.state is State.RUNNING:
+                    self._receiver.history.openers.setdefault(record.id, task.turn)
+            if not error:
                 task.turn.first_commit = min(task.turn.first_commit, world.now)
-        if task.takes_back and committed:
+        if task.takes_back and saved is not None:
             task.takes_back.taken_back = world.now
         self._stall_perhaps()
         if "journal: power cut" in world.faults and world.strikes("journal: power cut"):

@@ -157,6 +157,18 @@ def test_rewording_waits_while_the_doubt_is_being_looked_into():
     assert shop.call(REWORDED).says == "awaiting_approval reworded"
 
 
+@pytest.mark.parametrize(("later", "conversation"), [(3600, "c1"), (1, "c2"), (3600, "c2")])
+def test_rewording_waits_for_ten_minutes_wherever_the_doubt_is_told(later, conversation):
+    shop = Shop()
+    shop.call().gets(TIMEOUT)
+    shop.now += later
+    assert shop.call(conversation=conversation).says == "unknown"
+    shop.now += 599
+    assert shop.call(REWORDED, conversation=conversation).says == "awaiting_approval reworded"
+    shop.now += 2
+    assert isinstance(shop.call({"order": "A"}, conversation=conversation).now, Send)
+
+
 def test_rewording_waits_for_a_doubt_that_could_not_be_recorded():
     shop = Shop()
     run = shop.call()

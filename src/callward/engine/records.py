@@ -61,6 +61,7 @@ class Record:
     # Keyed hashes: see `Identity`.
     lane: str
     thread: str
+    """The lane instead, once calls from a second conversation have met it while it was open."""
     same: str
     outline: dict[str, str]
     key: str | None = None
@@ -99,6 +100,8 @@ class Record:
     timeline: list[Event] = field(default_factory=list)
     announced: str | None = None
     """The state in which an `on_pending` hook was last told of it."""
+    met: float = 0
+    """When an identical call last found it open."""
 
     overtaken: bool = False
     """Not stored: the same caller has sent a later write to this tool."""
@@ -176,6 +179,14 @@ class Record:
         self.key = None
         self.answered = True  # or the next identical call would be told of a write that no longer stands
         self.log(now, "released", **details)
+
+    def meet(self, thread: str, now: float) -> None:
+        """A model that is told of a doubt is apt to reword the call, whenever and wherever it is told."""
+        self.met = now
+        if thread != self.thread:
+            self.thread = self.lane
+        if self.state is State.UNKNOWN:
+            self.updated = now
 
     def add_receipt(self, receipt: str) -> None:
         if receipt not in self.receipts and len(self.receipts) < MOST_RECEIPTS:

@@ -79,6 +79,7 @@ class Admission:
                     return self._answer_with(record, changed)
         for record in identical:
             if record.state in OPEN and not (always_runs and record.overtaken) and (ruling := self._join(record, now)):
+                record.meet(identity.thread, now)
                 record.add_receipt(identity.receipt)
                 changed.append(record)
                 return ruling
@@ -192,10 +193,12 @@ class Admission:
             if asks and record.state is State.DONE and self._was_made_here(record):
                 return Detail.REPEAT
             return Detail.AFTER_PAUSE if asks and record.state is State.PAUSED else None
-        recent = record.thread == identity.thread and now <= (record.active or 0) + REWORDING_WINDOW
-        if recent and (unanswered or record.in_doubt) and is_reworded(record.outline, identity.outline):
-            return Detail.REWORDED
-        return None
+        recent = now <= max(record.active or 0, record.met) + REWORDING_WINDOW
+        return Detail.REWORDED if recent and (unanswered or record.in_doubt) and self._rewords(record) else None
+
+    def _rewords(self, record: Record) -> bool:
+        identity = self.identity
+        return record.thread in (identity.thread, identity.lane) and is_reworded(record.outline, identity.outline)
 
     def _was_made_here(self, record: Record) -> bool:
         """Whether an identical call in this conversation has sent it, or shared its outcome."""
@@ -211,10 +214,9 @@ class Admission:
             record.state is State.RUNNING
             and record.worker != self.worker
             and record.updated <= self.first_look
-            and record.thread == self.identity.thread
             and self.contract.effect == "write"
             and not self.identity.key
-            and is_reworded(record.outline, self.identity.outline)
+            and self._rewords(record)
         )
 
     def _is_asked_for(self, record: Record, why: Detail | None) -> bool:

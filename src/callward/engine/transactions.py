@@ -30,8 +30,8 @@ class Related:
     - live ones with the same `same`, with `overtaken` filled in;
     - the holder of the key;
     - the done one that holds the call's receipt, and any one done with a receipt that starts with `echo`;
-    - live ones in the thread that were sent and were updated within `REWORDING_WINDOW`, but for those that
-      `worker` itself is running under a lease that still holds.
+    - live ones whose `thread` is the call's thread or lane, and that were sent and were updated within
+      `REWORDING_WINDOW`, but for those that `worker` itself is running under a lease that still holds.
     """
 
     identity: Identity

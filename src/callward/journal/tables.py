@@ -66,7 +66,7 @@ _RELATED = f"""
     UNION ALL {_SELECT} WHERE id = (SELECT operation FROM callward_receipts WHERE receipt = ?)
     UNION ALL {_SELECT} WHERE id = (
         SELECT operation FROM callward_receipts WHERE receipt >= ? AND receipt < ? ORDER BY receipt LIMIT 1)
-    UNION ALL {_SELECT} WHERE thread = ? AND live = 1 AND updated >= {_TIME} AND sent IS NOT NULL
+    UNION ALL {_SELECT} WHERE thread IN (?, ?) AND live = 1 AND updated >= {_TIME} AND sent IS NOT NULL
         AND (state <> 'running' OR worker <> ? OR until <= {_TIME})"""
 _DUE = f"{_SELECT} WHERE due <= {_TIME} ORDER BY due LIMIT {_NUMBER}"
 _UNSETTLED = f"""{_SELECT} WHERE state IN ('awaiting', 'unknown', 'running', 'paused')
@@ -129,7 +129,7 @@ def select(find: Find, now: float) -> list[Statement]:
             return [(_BY_ID, (searchable(find.id),))]
         case Related():
             of, recent = find.identity, now - REWORDING_WINDOW
-            values = (of.same, of.key, of.receipt, of.echo, of.echo + "g", of.thread, recent, find.worker, now)
+            values = (of.same, of.key, of.receipt, of.echo, of.echo + "g", of.thread, of.lane, recent, find.worker, now)
             return [(_RELATED, values)]
         case ByKeys():
             return [(_BY_KEY, (key,)) for key in find.keys]
