@@ -1,5 +1,6 @@
 """`callward approve`, `deny`, `resolve` and `release`. Each exits with 1 if it comes twice or too late."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -13,28 +14,24 @@ from callward.console.words import en
 Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept in the timeline.")]
 
 
-def approve(
-    operation: OperationId,
-    config: Config = None,
-    journal: Address = None,
-    by: By = None,
-    note: Note = None,
-    as_json: AsJson = False,
-) -> None:
-    """Let the agent's next identical call run, once. This runs nothing by itself."""
-    _decide("approve", operation, config, journal, by, note, as_json)
+def _command(decision: str, summary: str) -> Callable[..., None]:
+    def command(
+        operation: OperationId,
+        config: Config = None,
+        journal: Address = None,
+        by: By = None,
+        note: Note = None,
+        as_json: AsJson = False,
+    ) -> None:
+        _decide(decision, operation, config, journal, by, note, as_json)
+
+    command.__name__, command.__doc__ = decision, summary
+    return command
 
 
-def deny(
-    operation: OperationId,
-    config: Config = None,
-    journal: Address = None,
-    by: By = None,
-    note: Note = None,
-    as_json: AsJson = False,
-) -> None:
-    """Refuse a call that awaits approval."""
-    _decide("deny", operation, config, journal, by, note, as_json)
+approve = _command("approve", "Let the agent's next identical call run, once. This runs nothing by itself.")
+deny = _command("deny", "Refuse a call that awaits approval.")
+release = _command("release", "Free a done operation's business key, so that the same action can run again.")
 
 
 def resolve(
@@ -51,18 +48,6 @@ def resolve(
     if applied == not_applied:
         raise typer.BadParameter("Give exactly one of --applied and --not-applied.")
     _decide("applied" if applied else "not_applied", operation, config, journal, by, note, as_json)
-
-
-def release(
-    operation: OperationId,
-    config: Config = None,
-    journal: Address = None,
-    by: By = None,
-    note: Note = None,
-    as_json: AsJson = False,
-) -> None:
-    """Free a done operation's business key, so that the same action can run again."""
-    _decide("release", operation, config, journal, by, note, as_json)
 
 
 def _decide(
