@@ -1,8 +1,11 @@
 """What the application, never the model, says about a call."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
+
+from callward.outcome.plain import to_plain
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +25,19 @@ class Caller:
             raise TypeError("A caller's id must be text that is not empty.")
         if not isinstance(self.tenant, str | None) or not isinstance(self.conversation, str | None):
             raise TypeError("A caller's tenant and conversation must be text or None.")
+        if not isinstance(self.locale, str):
+            raise TypeError("A caller's locale must be text, such as 'en' or 'tr'.")
+        if type(self.attributes) is not dict and not isinstance(self.attributes, Mapping):
+            raise TypeError("A caller's attributes must be a mapping.")
+
+
+def plain_attributes(caller: Caller) -> dict[str, Any]:
+    """A copy, as JSON data. One that refers to itself, as an application's objects may, is left out."""
+    kept: dict[str, Any] = {}
+    for name, value in caller.attributes.items():
+        with suppress(ValueError):
+            kept |= to_plain({name: value})
+    return kept
 
 
 @dataclass(frozen=True, slots=True)

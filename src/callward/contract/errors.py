@@ -25,7 +25,8 @@ class DecisionError(Exception):
 class ToolError(Exception):
     """A tool's own report that it failed, and changed nothing. The model sees the message, redacted."""
 
-    def __init__(self, message: str, reason: str = "tool_error", *, retry_after: float | None = None) -> None:
+    def __init__(self, message: str, reason: str = "tool_error", *, retry_after: float | str | None = None) -> None:
+        """`retry_after` is seconds, or the text of a `Retry-After` header."""
         if reason not in FAILURES:
             raise ValueError(f"The reason {reason!r} is none of {', '.join(sorted(FAILURES))}.")
         super().__init__(message)

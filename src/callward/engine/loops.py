@@ -5,11 +5,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 
 from callward.checks.canonical import canonical
-from callward.contract.caller import Caller
+from callward.contract.caller import Caller, plain_attributes
 from callward.engine.bounded import Bounded
 from callward.engine.call import Call
 from callward.outcome.outcome import Outcome
-from callward.outcome.plain import to_plain
 from callward.outcome.terms import ABOUT_ACCESS, NextStep, Reason, Status
 
 HOLD_FOR = 60.0
@@ -67,7 +66,7 @@ class Loops:
         earlier = holds.pop(fingerprint, None)
         failures = earlier.failures + 1 if earlier and earlier.signature == signature and earlier.until > now else 1
         until = now + max(HOLD_FOR, outcome.retry_after or 0)
-        hold = Hold(outcome.reason, outcome.next_step, until, _attributes(caller), signature, failures)
+        hold = Hold(outcome.reason, outcome.next_step, until, plain_attributes(caller), signature, failures)
         holds[fingerprint] = hold
         for oldest in list(holds)[:-_MOST_HOLDS_EACH]:
             holds.pop(oldest, None)
@@ -110,12 +109,7 @@ def _lift_holds(conversation: _Conversation, call: Call, success: Outcome) -> No
 
 
 def _stands(hold: Hold, caller: Caller, now: float) -> bool:
-    return hold.until > now and hold.attributes == _attributes(caller)
-
-
-def _attributes(caller: Caller) -> object:
-    """A copy, since the application may change them in place."""
-    return to_plain(dict(caller.attributes))
+    return hold.until > now and hold.attributes == plain_attributes(caller)
 
 
 def _fingerprint(call: Call) -> int:
@@ -123,4 +117,4 @@ def _fingerprint(call: Call) -> int:
 
 
 def _raw_fingerprint(call: Call) -> int:
-    return hash((str(call.name), call.source if isinstance(call.source, str | bytes) else None))
+    return hash((call.name, call.source if isinstance(call.source, str | bytes) else None))

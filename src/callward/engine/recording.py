@@ -1,10 +1,9 @@
 """Between a call and its record: what is stored, and what a stored record says to a later call."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
+from callward.contract.caller import plain_attributes
 from callward.contract.errors import JournalError
 from callward.engine import settling
 from callward.engine.call import Call
@@ -17,7 +16,6 @@ from callward.engine.sealing import Seal
 from callward.engine.settling import Success
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
-from callward.outcome.plain import to_plain
 from callward.outcome.terms import Detail, NextStep, Reason, Status
 
 
@@ -32,8 +30,8 @@ def draft(engine: Engine, call: Call, identity: Identity, operation_id: str, now
     caller, contract, args = call.caller, call.contract, call.args
     seal = _seal(engine, call)
     stored = seal.arguments() if seal else args
-    attributes = _storable(caller.attributes) if contract.status else None
-    checks = {"at": now, "event": "checked", "permission": bool(call.tool.permissions), "fields": call.field_names()}
+    attributes = plain_attributes(caller) if contract.status else None
+    checks = {"at": now, "event": "checked", "permission": bool(call.contract.allow), "fields": call.field_names()}
     if call.facts is not None:
         checks["rules"] = [rule.name for rule in contract.rules]
     return Record(
@@ -115,15 +113,6 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
             return unknown(engine, call, Failure(Reason.TIMEOUT), operation_id=record.id, detail=Detail.STILL_RUNNING)
     say = failed if record.state is State.FAILED else unknown
     return say(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
-
-
-def _storable(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    """One that refers to itself, as an application's objects may, is left out."""
-    kept: dict[str, Any] = {}
-    for name, value in attributes.items():
-        with suppress(ValueError):
-            kept |= to_plain({name: value})
-    return kept
 
 
 def _seal(engine: Engine, call: Call) -> Seal | None:
