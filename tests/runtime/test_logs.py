@@ -1,10 +1,11 @@
+import asyncio
 import logging
 import sqlite3
 from collections import deque
 
 import pytest
 
-from callward import Caller, Guard, ToolError
+from callward import Caller, Guard, Operation, ToolError
 
 ME = Caller("u-1", tenant="acme", conversation="c-1")
 SHOP = """
@@ -68,6 +69,19 @@ def test_what_reconcile_finds_is_logged(guard, caplog):
     assert [record.callward["status"] for record in caplog.records] == ["unknown", "done"]
 
 
+@pytest.mark.parametrize("is_async", [False, True])
+def test_reconcile_names_a_write_whose_context_cannot_be_made_and_goes_on(guard, caplog, is_async):
+    guard.add("act", effect="write", python=act, status=lambda operation: operation.context)
+    gone, here = (guard.call("act", {"how": "crash"}, Caller(name)) for name in ("gone", "here"))
+
+    def context(caller):
+        return {"here": True}[caller.id]
+
+    settled = asyncio.run(guard.areconcile(context)) if is_async else guard.reconcile(context)
+    assert [(one.operation_id, one.status) for one in settled] == [(here.operation_id, "done")]
+    assert f"Operation {gone.operation_id} is left in doubt: making its context raised KeyError." in caplog.messages
+
+
 def test_a_broken_handler_does_not_cost_the_outcome(guard, monkeypatch):
     monkeypatch.setattr(logging.getLogger("callward"), "filters", [lambda record: 1 / 0])
     guard.add("act", effect="write", python=act)
@@ -87,8 +101,11 @@ def test_a_journal_that_cannot_be_used_is_named_once(call, tmp_path, caplog):
     ("how", "status", "said"), [("well", "done", "was applied"), ("decline", "failed", "as failed")]
 )
 def test_a_result_that_cannot_be_recorded_is_a_warning(guard, call, caplog, how, status, said):
+    ids = []
+
     @guard.tool(effect="write")
-    def wreck():
+    def wreck(operation: Operation):
+        ids.append(operation.id)
         database = sqlite3.connect(guard.journal.address)
         database.execute("DROP TABLE callward_operations")
         database.close()
@@ -96,7 +113,7 @@ def test_a_result_that_cannot_be_recorded_is_a_warning(guard, call, caplog, how,
 
     outcome = call(guard, "wreck", {}, ME)
     assert outcome.status == status
-    assert [line for line in caplog.messages if line.startswith(f"Operation {outcome.operation_id}") and said in line]
+    assert [line for line in caplog.messages if line.startswith(f"Operation {ids[0]}") and said in line]
 
 
 def test_diagnostics_that_overflow_are_a_warning(guard, caplog):

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import queue
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -166,6 +167,8 @@ def test_a_hung_async_hook_does_not_keep_its_loop_from_ending(monkeypatch, caplo
     ],
 )
 def test_a_process_that_ends_at_once_still_delivers(script, hook, run):
+    if (3, 12) <= sys.version_info < (3, 12, 3) and (hook, run) == ("atell", "guard.call(*asked)"):
+        pytest.skip("this Python starts no thread once the process is ending")
     program = f"""
         import asyncio, time, callward
 

@@ -34,7 +34,11 @@ def reconcile(engine: Engine, context: ContextFactory | None) -> Steps[list[Outc
         args = {name: value for name, value in record.args.items() if name not in record.sealed}
         call = Call(record.tool, args, caller)
         call.tool, call.contract, call.started, call.args = tool, tool.contract, engine.clock.monotonic(), args
-        call.operation = Operation(record.id, context(caller) if context else None)
+        try:
+            call.operation = Operation(record.id, context(caller) if context else None)
+        except Exception as error:  # One user's missing credentials must not hold up all the others.
+            engine.warn(f"Operation {record.id} is left in doubt: making its context raised {type(error).__name__}.")
+            continue
         if outcome := (yield from _ask(engine, call)):
             outcomes.append(outcome)
     return outcomes

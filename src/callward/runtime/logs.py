@@ -1,7 +1,6 @@
 """Lines for the `callward` logger. They hold ids, names that an author chose, and reasons; never a value."""
 
 import re
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -31,16 +30,13 @@ def _logger() -> "Logger":
     return logging.getLogger("callward")
 
 
-def _until_logging_is_imported(level: int) -> bool:
-    """Nobody can have set up a handler without importing `logging`, which takes longer than we do."""
+def _on_first_use(level: int) -> bool:
     global is_enabled
-    if "logging" not in sys.modules:
-        return False
     is_enabled = _logger().isEnabledFor
     return is_enabled(level)
 
 
-is_enabled: Callable[[int], bool] = _until_logging_is_imported
+is_enabled: Callable[[int], bool] = _on_first_use
 """Call it as `logs.is_enabled`: it gives way to the logger's own method."""
 
 
@@ -58,7 +54,7 @@ def warn(message: str) -> None:
 
 def log_outcome(guard: str, call: Call | None, outcome: Outcome) -> None:
     """The caller has been told already, so with no handler this goes nowhere."""
-    level = _level(outcome)
+    level = level_of(outcome)
     if not (is_enabled(level) and _logger().hasHandlers()):
         return
     fields = {"guard": guard, **describe(call, outcome)}
@@ -92,7 +88,7 @@ def describe(call: Call | None, outcome: Outcome) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _level(outcome: Outcome) -> int:
+def level_of(outcome: Outcome) -> int:
     """A warning is a fault in a tool or a check. A refusal, or a receiver's plain no, is the system at work."""
     status = outcome.status
     if status == "done":

@@ -28,14 +28,14 @@ T = TypeVar("T")
 
 LAST_WAIT = 5.0
 """Seconds for which a closing guard, event loop or process waits for hooks."""
-_MOST_THREADS = 8
+_MOST_THREADS = 32
 
 _notifiers: "WeakSet[Notifier]" = WeakSet()
 
 
 class Notifier:
     def __init__(self, hook: Callable[[Pending], object]) -> None:
-        self._hook = hook
+        self._hook, self._is_async = hook, iscoroutinefunction(hook)
         self.start_afresh()
         _notifiers.add(self)
 
@@ -76,19 +76,17 @@ class Notifier:
                 self._undelivered.clear()
 
     def _start(self, pending: Pending) -> None:
-        if iscoroutinefunction(self._hook) and self._start_on_callers_loop(pending):
+        if self._is_async and self._start_on_callers_loop(pending):
             return
         with self._changed:
             self._queue.append((copy_context(), pending))
             self._undelivered.add(id(pending))
-            if self._threads < _MOST_THREADS:
-                try:
+            with suppress(RuntimeError):  # the system has no thread to give
+                if self._threads < _MOST_THREADS:
                     threading.Thread(target=self._work, name="callward-notify", daemon=True).start()
                     self._threads += 1
-                except RuntimeError:
-                    logs.warn(
-                        f"The on_pending hook is held up for operation {pending.operation_id}: no thread is free."
-                    )
+                    return
+        logs.warn("Calls of the on_pending hook are waiting for a free thread. Does the hook hang?")
 
     def _start_on_callers_loop(self, pending: Pending) -> bool:
         """An async hook's clients and queues belong to the application's own loop."""
@@ -113,7 +111,9 @@ class Notifier:
                     return
                 context, pending = self._queue.popleft()
             try:
-                _report(pending, context.run(running.run, partial(self._hook, pending), False, HOOK_TIMEOUT))
+                # A sync one runs in place: Python 3.12 may start no further thread once the process is ending.
+                timeout = HOOK_TIMEOUT if self._is_async else None
+                _report(pending, context.run(running.run, partial(self._hook, pending), self._is_async, timeout))
             except BaseException as error:
                 _report(pending, Fault("exception", error=error))
             with self._changed:

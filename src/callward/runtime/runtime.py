@@ -3,10 +3,11 @@
 import _thread
 import atexit
 import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from random import Random
+from sys import modules
 from weakref import WeakSet
 
 from callward.engine.call import Call
@@ -53,15 +54,14 @@ class Runtime:
         self.driver.notifier = Notifier(hook)
 
     def traced(self, call: Call, steps: Steps[Outcome]) -> Steps[Outcome]:
-        if not _has_provider():
-            return steps
         from callward.runtime.telemetry import traced
 
         return traced(self.engine, call, steps)
 
     def finished(self, call: Call, outcome: Outcome) -> Outcome:
+        # Nobody can have set up a handler without importing `logging`, so we need not.
         if outcome.status is _DONE and not outcome.write:
-            if logs.is_enabled(logs.DEBUG):
+            if "logging" in modules and logs.is_enabled(logs.DEBUG):
                 logs.log_outcome(self.engine.name, call, outcome)
             return outcome
         waiting = self._calls.waiting
@@ -69,7 +69,7 @@ class Runtime:
             logs.warn(f"Diagnostics are being lost: the journal {self.journal.address} is not keeping up.")
         waiting.append(call_entry(self.engine, call, outcome))
         self._upkeep.wake()
-        if logs.is_enabled(logs.WARNING):
+        if "logging" in modules and logs.is_enabled(logs.level_of(outcome)):
             logs.log_outcome(self.engine.name, call, outcome)
         return outcome
 
@@ -103,12 +103,17 @@ class Runtime:
             self.driver.notifier.start_afresh()
 
 
-def _has_provider() -> bool:
+def has_provider() -> bool:
     """OpenTelemetry's public getters search the environment on each call. Should these names go, we say yes."""
-    traces, metrics = sys.modules.get("opentelemetry.trace"), sys.modules.get("opentelemetry.metrics._internal")
-    return (traces is not None and getattr(traces, "_TRACER_PROVIDER", True) is not None) or (
-        metrics is not None and getattr(metrics, "_METER_PROVIDER", True) is not None
-    )
+    traces, metrics = _getters_globals()
+    return traces.get("_TRACER_PROVIDER", True) is not None or metrics.get("_METER_PROVIDER", True) is not None
+
+
+@cache
+def _getters_globals() -> tuple[dict[str, object], dict[str, object]]:
+    from opentelemetry import metrics, trace
+
+    return trace.get_tracer_provider.__globals__, metrics.get_meter_provider.__globals__
 
 
 @atexit.register
