@@ -30,10 +30,10 @@ def shop(journal):
             raise ToolError("Try later.", "unavailable")
         return {"item": item, "name": f"Item {item}"}
 
-    def missing(item):
+    def missing(item, quantity=0):
         raise ToolError("No such item.", "not_found")
 
-    def reserve(item, quantity):
+    def reserve(item, quantity=1):
         if quantity == 13:
             raise ConnectionResetError
         return {"item": item}

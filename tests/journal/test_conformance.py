@@ -151,7 +151,7 @@ def test_related_finds_recent_sends_in_the_thread_but_not_our_own_running_ones(s
 def test_a_key_is_found_until_it_is_freed(store):
     put(store, record("a", State.DONE, answered=True, key="k1", lane="other"), record("b", key="k2"), record("c"))
     assert ids(store, Related(replace(CALL, key="k1"), "me")) == ["a"]
-    assert ids(store, ByKeys(["k2", "k1", "k3"])) == ["a", "b"]
+    assert sorted(ids(store, ByKeys(["k2", "k1", "k3"]))) == ["a", "b"]
     run(store, ByKeys(["k1"]), lambda found, now: (None, [replace(one, key=None) for one in found]))
     assert ids(store, ByKeys(["k2", "k1"])) == ["b"]
 

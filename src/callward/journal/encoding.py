@@ -18,7 +18,7 @@ LARGEST_RESULT = 1024 * 1024
 
 # A record is stored as the list of these. A new field goes at the end, with a default.
 STORED = tuple(field.name for field in fields(Record) if field.name != "overtaken")
-_stored_values = attrgetter(*STORED)
+_stored_values = attrgetter(*("state._value_" if name == "state" else name for name in STORED))  # enums encode slowly
 _STATES = {state.value: state for state in State}
 
 

@@ -114,7 +114,7 @@ class PostgresStore:
         clock, refused = json.loads(reply[0][0])
         offset = clock - time.monotonic()
         self._clock_offset = offset if refused is None else max(offset, self._clock_offset)
-        found = dict(refused or ())
+        found = {place: postgres_commit.rows_from_text(texts) for place, texts in refused or ()}
         again = []
         for place, proposal in enumerate(proposals):
             if refused is not None and place not in found:
@@ -179,11 +179,12 @@ def _look(wire: Wire) -> tuple[dict[str, str], bool]:
 def _decide_under_locks(wire: Wire, proposals: list[_Proposal], now: float) -> tuple[list[Statement], float]:
     """Leaves the locks held. Gives what must come before the commit, and the time that the proposals now assume."""
     held = _stripes(proposals)
-    looks = [(_numbered(tables.select(proposal.transaction.find, now)), "", ()) for proposal in proposals]
+    # No rows equal `False`, so each look is answered with what it finds.
+    looks = [(_numbered(tables.select(proposal.transaction.find, now)), False, ()) for proposal in proposals]
     look = (postgres_commit.CALL, (encode(looks), _array(held), now, ANSWER_TIMEOUT, True))
     clock, found = json.loads(wire.exchange([_BEGIN, _NO_STALLING, look])[0][0])
-    for place, rows in found or ():
-        proposals[place].rows = rows
+    for place, texts in found or ():
+        proposals[place].rows = postgres_commit.rows_from_text(texts)
     for proposal in proposals:
         proposal.decide(clock)
     return [] if _stripes(proposals) <= held else [_COMMIT, _BEGIN], clock
@@ -193,7 +194,7 @@ def _call(proposals: list[_Proposal], now: float, slack: float) -> Statement:
     described = [
         (
             _numbered(tables.select(proposal.transaction.find, now)),
-            postgres_commit.digest(proposal.rows),
+            postgres_commit.rows_as_text(proposal.rows),
             _numbered([statement for save in proposal.saves for statement in save.statements]),
         )
         for proposal in proposals

@@ -1,7 +1,7 @@
 """
 The server's half of a PostgreSQL transaction: one function, made from the SQL in `tables.py`.
 
-It is given proposals, each `[finds, digest of the rows that were assumed, saves]`. Under the locks it runs the finds,
+It is given proposals, each `[finds, the rows that were assumed, saves]`. Under the locks it runs the finds,
 and runs the saves only if it found what was assumed. It answers `[its time, [[place, the rows found instead]]]`, or
 `[its time, null]` if the time that was assumed is not its own.
 """
@@ -18,8 +18,14 @@ LOCK_SPACE = 0x43575244
 NUMBERS = {sql: number for number, sql in enumerate(tables.FINDS + tables.SAVES)}
 
 
-def digest(rows: Iterable[Any]) -> str:
-    return sha256("".join(f"{body}{overtaken}" for _, body, overtaken in rows).encode()).hexdigest()
+def rows_as_text(rows: Iterable[Any]) -> list[str]:
+    return [f"{overtaken}{body}" for _, body, overtaken in rows]
+
+
+def rows_from_text(texts: list[str]) -> list[Any]:
+    """A record's first place in the list stands in for its number."""
+    places: dict[str, int] = {}
+    return [(places.setdefault(text[1:], len(places)), text[1:], int(text[0])) for text in texts]
 
 
 def _cases(statements: Iterable[str], template: str) -> str:
@@ -31,17 +37,15 @@ def _cases(statements: Iterable[str], template: str) -> str:
     return f"CASE CAST(step -> 0 AS INTEGER) {' '.join(cases)} END CASE;"
 
 
-_GATHER = """FOR hit IN SELECT * FROM ({}) AS hits (seq, body, overtaken) ORDER BY 1, 3 LOOP
-    hits := hits || jsonb_build_array(hit.seq, hit.body, hit.overtaken);
-    texts := texts || (hit.body || hit.overtaken);
-END LOOP"""
+_GATHER = (
+    "hits := hits || ARRAY(SELECT overtaken || body FROM ({}) AS hit (seq, body, overtaken) ORDER BY seq, overtaken)"
+)
 # The server keeps a function's plans, which no pooler can upset. They must suit a table that has since grown.
 _DEFINITION = f"""(proposals JSONB, locks INTEGER[], assumed FLOAT, slack FLOAT, durable BOOLEAN) RETURNS TEXT
 LANGUAGE plpgsql SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 SET plan_cache_mode = force_generic_plan SET lock_timeout = '8s' AS $$
 DECLARE
-    stripe INTEGER; clock FLOAT; proposal JSONB; step JSONB; hit RECORD; hits JSONB[]; texts TEXT[]; setting TEXT;
-    refused JSONB[] := '{{}}';
+    stripe INTEGER; clock FLOAT; proposal JSONB; step JSONB; hits TEXT[]; setting TEXT; refused JSONB[];
 BEGIN
     IF durable = (current_setting('synchronous_commit') = 'off') THEN
         setting := set_config('synchronous_commit', CASE WHEN durable THEN 'on' ELSE 'off' END, TRUE);
@@ -54,12 +58,13 @@ BEGIN
         RETURN json_build_array(clock, NULL);
     END IF;
     FOR place IN 0 .. jsonb_array_length(proposals) - 1 LOOP
-        proposal := proposals -> place; hits := '{{}}'; texts := '{{}}';
+        proposal := proposals -> place;
+        hits := '{{}}';
         FOR nth IN 0 .. jsonb_array_length(proposal -> 0) - 1 LOOP
             step := proposal -> 0 -> nth;
             {_cases(tables.FINDS, _GATHER)}
         END LOOP;
-        IF encode(sha256(convert_to(array_to_string(texts, ''), 'UTF8')), 'hex') <> proposal ->> 1 THEN
+        IF to_jsonb(hits) <> proposal -> 1 THEN
             refused := refused || jsonb_build_array(place, hits);
             CONTINUE;
         END IF;
@@ -68,7 +73,7 @@ BEGIN
             {_cases(tables.SAVES, "{}")}
         END LOOP;
     END LOOP;
-    RETURN json_build_array(date_part('epoch', clock_timestamp()), refused);
+    RETURN json_build_array(date_part('epoch', clock_timestamp()), COALESCE(refused, '{{}}'));
 END $$"""
 
 # Named for its text, so that two releases can share a journal.
