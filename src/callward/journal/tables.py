@@ -25,8 +25,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             seq {serial}, id TEXT NOT NULL UNIQUE, guard TEXT NOT NULL, lane TEXT NOT NULL, same TEXT NOT NULL,
             thread TEXT NOT NULL, state TEXT NOT NULL, live INTEGER NOT NULL, key TEXT, worker TEXT,
             sent {time}, updated {time} NOT NULL, until {time}, due {time}, body TEXT NOT NULL)""",
-        "CREATE INDEX callward_same ON callward_operations (same) WHERE live = 1",
-        "CREATE INDEX callward_thread ON callward_operations (thread, updated) WHERE live = 1",
+        # Their conditions differ so that neither can serve the other's search: PostgreSQL would read it whole.
+        "CREATE INDEX callward_same ON callward_operations (same) WHERE live = 1 AND same <> ''",
+        "CREATE INDEX callward_thread ON callward_operations (thread, updated) WHERE live = 1 AND sent IS NOT NULL",
         "CREATE INDEX callward_key ON callward_operations (key) WHERE key IS NOT NULL",
         "CREATE INDEX callward_lane ON callward_operations (lane, sent)",
         "CREATE INDEX callward_due ON callward_operations (due) WHERE due IS NOT NULL",
@@ -61,7 +62,7 @@ _RELATED = f"""
         SELECT 1 FROM callward_operations later
         WHERE later.lane = earlier.lane AND later.sent >= earlier.sent
             AND (later.sent > earlier.sent OR later.seq > earlier.seq)
-    ) THEN 1 ELSE 0 END FROM callward_operations earlier WHERE same = ? AND live = 1
+    ) THEN 1 ELSE 0 END FROM callward_operations earlier WHERE same = ? AND live = 1 AND same <> ''
     UNION ALL {_BY_KEY}
     UNION ALL {_SELECT} WHERE id = (SELECT operation FROM callward_receipts WHERE receipt = ?)
     UNION ALL {_SELECT} WHERE id = (

@@ -1,0 +1,45 @@
+"""A write must cost the same in a full journal as in an empty one, so each look-up must be led by an index."""
+
+import re
+
+import pytest
+
+from callward.journal import tables
+
+ON_THE_WRITE_PATH = [sql for sql in tables.FINDS + tables.SAVES if "WHERE" in sql and sql is not tables._UNSETTLED]
+
+
+def unled_scans_in_sqlite(store, sql):
+    plan = store.query(f"EXPLAIN QUERY PLAN {sql}", [None] * sql.count("?"))
+    return [step for *_, step in plan if step.startswith("SCAN")]
+
+
+def unled_scans_in_postgres(journal, sql):
+    import psycopg
+
+    places = iter(range(1, 99))
+    with psycopg.connect(journal) as connection:
+        connection.execute("SET enable_seqscan = off; SET enable_bitmapscan = off")
+        connection.execute("SET plan_cache_mode = force_generic_plan")
+        connection.execute("PREPARE one AS " + re.sub(r"\?", lambda _: f"${next(places)}", sql))
+        nulls = ", ".join(["NULL"] * sql.count("?"))
+        (nodes,) = connection.execute(f"EXPLAIN (FORMAT JSON) EXECUTE one ({nulls})").fetchone()
+    nodes = [nodes[0]["Plan"]]
+    for node in nodes:
+        nodes += node.get("Plans", ())
+    scans = [node for node in nodes if "Relation Name" in node and "Scan" in node["Node Type"]]
+    return [node.get("Index Name") for node in scans if "Index Cond" not in node]
+
+
+@pytest.mark.parametrize("writes", [0, 1, 300])
+@pytest.mark.parametrize("analysed", [False, True])
+def test_no_statement_of_a_write_scans_a_table_or_an_index(journal, payments, writes, analysed):
+    shop = payments(journal)
+    store, in_postgres = shop.guard.journal.store, "://" in journal
+    store.secret()
+    for number in range(writes):
+        shop.pay(str(number))
+    if analysed and in_postgres:
+        store.query("VACUUM ANALYZE callward_operations, callward_receipts")
+    for sql in ON_THE_WRITE_PATH:
+        assert (unled_scans_in_postgres(journal, sql) if in_postgres else unled_scans_in_sqlite(store, sql)) == [], sql
