@@ -54,7 +54,8 @@ class Receiver:
         if world.strikes("status: fails"):
             return world.pick((Fault("lost", Reason.TIMEOUT), Fault("http", None, 503), Fault("http", None, 401)))
         if world.strikes("status: lags") or not (effects or never):
-            return world.pick((Reply(None, None), Reply([], []), Fault("http", None, 404)))
+            unseen: list[Result] = [Reply(None, None), Reply([], []), Fault("http", None, 404)]
+            return world.pick(unseen)
         if effects:
             world.note("status: applied")
             self.disclose(operation)
@@ -104,7 +105,7 @@ class Receiver:
     def _turn_away(self, request: Request) -> Result | None:
         world = self._world
         if world.strikes("receiver: rejects"):
-            status = world.pick((429, 429, 429, 401, 404, 409))
+            status = world.pick((429, 429, 401, 401, 404, 409))
             return Fault("http", None, status, retry_after=world.pick((None, 2.0, 25.0)) if status == 429 else None)
         if world.strikes("receiver: 5xx before applying"):
             return Fault("http", None, 503)

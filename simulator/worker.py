@@ -68,7 +68,7 @@ class Worker:
     def _spawn(self, steps: Steps[Any]) -> None:
         self._world.note("worker: late result")
         self._tasks.append(task := Task(steps))
-        self._world.after(self._world.about(0.001, 0.001, 0.5, 3), self._resume, task, None)
+        self._world.after(self._world.about(0.001, 0.5, 3, 10), self._resume, task, None)
 
     def _resume(self, task: Task, answer: Any, error: BaseException | None = None) -> None:
         world = self._world
@@ -175,7 +175,7 @@ class Worker:
             operation = effect.function()
             answer = receiver.status(operation) if operation else receiver.stock()
         self._stall_perhaps()
-        world.after(world.about(0.01, 0.5), self._resume, task, answer)
+        world.after(world.about(0.01, 0.5, 0.5, 5), self._resume, task, answer)
 
     def _send(self, task: Task, attempt: Send) -> None:
         world, waiting = self._world, True

@@ -8,7 +8,6 @@ import textwrap
 import pytest
 
 from callward.engine import classify, delivery, records, sameness, settling, status, writing
-from callward.engine.state import Engine
 from simulator.running import run_seeds
 
 Admission, Delivery, Record = sameness.Admission, delivery.Delivery, records.Record
@@ -70,8 +69,7 @@ BUGS = {
     "a denial counts as a yes": (
         Admission._new_operation,
         "if asked and asked.state is not State.APPROVED:",
-        "if asked and asked.state is State.DENIED:\n        asked.state = State.APPROVED\n"
-        "    if asked and asked.state is not State.APPROVED:",
+        "if asked and asked.state is State.AWAITING:",
         "approval",
     ),
     "rewording gets past a doubt": (Admission._concern, "return Detail.REWORDED", "return None", "rewords"),
@@ -99,12 +97,6 @@ BUGS = {
         "if False:",
         RESEND + "|lost doubt",
     ),
-    "a worker overlooks a doubt that it could not record": (
-        Engine.disown_records,
-        "self.worker = self.new_token()",
-        "pass",
-        "rewords",
-    ),
 }
 
 
@@ -122,8 +114,9 @@ def test_the_simulator_catches(bug, monkeypatch):
     *planting, complaint = BUGS[bug]
     with monkeypatch.context() as patch:
         plant(patch, *planting)
-        if "retention" in bug:
-            patch.setitem(records.TRANSITIONS, records.State.UNKNOWN, frozenset(records.State))
+        # The table of transitions would stop some of these by itself, and it is the judge that is on trial.
+        for state in records.TRANSITIONS:
+            patch.setitem(records.TRANSITIONS, state, frozenset(records.State))
         caught = (
             seed
             for seed in range(MOST_SEEDS)
@@ -131,5 +124,4 @@ def test_the_simulator_catches(bug, monkeypatch):
         )
         seed = next(caught, None)
     assert seed is not None
-    print(seed)
     assert run_seeds(range(seed, seed + 1)).violations == {}

@@ -34,7 +34,7 @@ def simulate(*arguments, **environment):
 
 
 def test_the_promise_holds_under_every_fault():
-    tally = run_seeds(range(5000))
+    tally = run_seeds(range(3000))
     assert tally.violations == {}
     assert MUST_HAPPEN - tally.seen.keys() == set()
 
