@@ -16,7 +16,7 @@ from callward.outcome.terms import Detail
 LARGEST_RESULT = 1024 * 1024
 """In bytes of stored JSON."""
 
-# A record is stored as the list of these. A new field goes at the end, with a default.
+# A record is stored as the list of these. A new field goes at the end, with a default, in a new format.
 STORED = tuple(field.name for field in fields(Record) if field.name != "overtaken")
 _stored_values = attrgetter(*("state._value_" if name == "state" else name for name in STORED))  # enums encode slowly
 _STATES = {state.value: state for state in State}

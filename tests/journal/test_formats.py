@@ -1,0 +1,97 @@
+"""A journal of every format so far opens, whole. A failure here calls for a migration, never for new dumps."""
+
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+
+from callward.engine.records import State
+from callward.journal import tables
+from callward.journal.encoding import read_record, write_record
+from callward.journal.location import open_store
+from tests.journal.formats.make import AWKWARD, CALLER, FOLDER, Shop
+
+SOMEONE_ELSE = replace(CALLER, id="deniz", conversation="c-2")
+
+
+@pytest.fixture(params=range(1, tables.FORMAT + 1), ids="format {}".format)
+def shop(request, journal):
+    if "://" in journal:
+        import psycopg
+
+        with psycopg.connect(journal) as connection:
+            connection.execute((FOLDER / f"{request.param}.postgres.sql").read_text())
+    else:
+        with closing(sqlite3.connect(journal)) as connection:
+            connection.executescript((FOLDER / f"{request.param}.sqlite.sql").read_text())
+    shop = Shop(journal)
+    with shop.guard:
+        yield shop
+
+
+def pending(shop):
+    return {one.arguments["case"]: one for one in shop.guard.pending()}
+
+
+def test_it_holds_every_state_and_each_field_is_read_from_its_own_place(shop):
+    columns = ["id", "lane", "same", "thread", "state", "key", "worker", "sent", "updated", "until", "due", "live"]
+    rows = shop.guard.journal.store.query(f"SELECT body, {', '.join(columns)} FROM callward_operations")
+    records = [read_record(body) for body, *_ in rows]
+    assert {record.state for record in records} == set(State) - {State.NEW, State.DROPPED}
+    for record, (body, *values) in zip(records, rows, strict=True):
+        dumped = [pytest.approx(one, abs=1e-4) if isinstance(one, float) else one for one in values]
+        assert [getattr(record, name) for name in columns] == dumped
+        assert (record.guard, record.tenant, record.caller, record.conversation) == ("shop", "acme", "çağla", "c-1")
+        assert write_record(record).startswith(body[:-1])
+
+
+def test_its_tables_and_indexes_are_those_of_a_new_journal(request, shop, journal, tmp_path):
+    if "://" in journal:
+        new = open_store(request.getfixturevalue("postgres").new_schema())
+        layout = """SELECT replace(indexdef, schemaname, '') FROM pg_indexes WHERE schemaname = current_schema()
+            UNION SELECT concat_ws(' ', table_name, ordinal_position, column_name, data_type, collation_name)
+            FROM information_schema.columns WHERE table_schema = current_schema() ORDER BY 1"""
+    else:
+        new, layout = open_store(tmp_path / "new.db"), "SELECT sql FROM sqlite_master ORDER BY name"
+    with closing(new):
+        assert shop.guard.journal.store.query(layout) == new.query(layout)
+
+
+def test_done_writes_are_replayed_and_keys_still_hold(shop):
+    again = shop.call("pay", "done", **AWKWARD)
+    assert (again.status, again.replayed, again.value) == ("done", True, {"case": "done", **AWKWARD})
+    assert shop.call("pay", "done", call_id="another", **AWKWARD).detail == "repeat"
+    assert shop.call("pay", "unanswered").detail == "confirmed_by_person"
+    assert shop.call("refund", "only-key").detail == "no_result"
+    assert [shop.call("refund", case, caller=SOMEONE_ELSE).reason for case in ("keyed", "only-key")] == [
+        "duplicate"
+    ] * 2
+    assert shop.sent == []
+
+
+def test_approvals_stand_as_they_stood(shop):
+    waiting = pending(shop)["awaiting"].operation_id
+    assert shop.call("ship", "awaiting").operation_id == waiting
+    shop.guard.approve(waiting, by="ops")
+    assert [shop.call("ship", case).status for case in ("awaiting", "approved")] == ["done", "done"]
+    assert shop.call("ship", "denied").reason == "denied"
+    assert {shop.call("rush", "expired").status, shop.call("export", "used").status} == {"awaiting_approval"}
+    assert [case for case, _ in shop.sent] == ["awaiting", "approved"]
+
+
+def test_doubt_lasts_until_a_person_resolves_it(shop):
+    elsewhere = replace(CALLER, conversation="c-2")
+    assert [shop.call("pay", case, caller=elsewhere).status for case in ("unknown", "running")] == ["unknown"] * 2
+    shop.guard.resolve(pending(shop)["unknown"].operation_id, applied=True, by="ops")
+    shop.guard.resolve(pending(shop)["running"].operation_id, applied=False, by="ops")
+    assert [shop.call("pay", case).replayed for case in ("unknown", "running")] == [True, False]
+    assert [case for case, _ in shop.sent] == ["running"]
+
+
+def test_failed_and_paused_writes_go_on_as_they_would_have(shop):
+    ((paused,),) = shop.guard.journal.store.query("SELECT id FROM callward_operations WHERE state = 'paused'")
+    assert shop.call("pay", "paused").operation_id == paused
+    assert shop.call("pay", "suspect", call_id="another").detail == "after_error"
+    assert shop.call("pay", "failed").status == "done"
+    assert [case for case, _ in shop.sent] == ["paused", "failed"]
