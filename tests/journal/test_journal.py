@@ -1,7 +1,10 @@
 """The journal under a real guard: threads, the event loop, cancellation, leases and retention."""
 
 import asyncio
+import dis
+import itertools
 import sqlite3
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +14,7 @@ import pytest
 
 from callward.journal.encoding import LARGEST_RESULT
 from callward.runtime import upkeep
+from callward.runtime.driver import Driver
 from tests.support.payments import break_down, was_not_sent
 
 
@@ -120,6 +124,28 @@ def test_a_lease_is_renewed_also_after_a_claim_that_waited_and_a_chore_that_brok
     with locked(journal) as rival:
         threading.Timer(0.3, rival.rollback).start()
         assert shop.pay("ada").status == "done"
+
+
+def test_an_interrupt_between_two_steps_ends_the_lease_even_while_its_traceback_is_kept(payments, tmp_path):
+    shop = payments(tmp_path / "journal.db")
+    leases = shop.guard._engine.leases
+
+    def interrupt(frame, event, argument):
+        # No signal is handled at a bare `try:`.
+        can_land = event == "line" and dis.opname[frame.f_code.co_code[frame.f_lasti]] != "NOP"
+        if can_land and frame.f_code is Driver.run.__code__ and leases and next(lines) == moment:
+            raise KeyboardInterrupt
+        return interrupt
+
+    for moment in range(12):
+        lines, tracer = itertools.count(), sys.gettrace()
+        with pytest.raises(KeyboardInterrupt) as kept:
+            sys.settrace(interrupt)
+            try:
+                shop.pay(str(moment))
+            finally:
+                sys.settrace(tracer)
+        assert kept.tb and not leases, moment
 
 
 def test_retention_runs_by_itself_and_keeps_open_operations_and_keys(journal, payments, quick_upkeep):

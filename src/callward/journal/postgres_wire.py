@@ -19,7 +19,14 @@ from callward.contract.errors import ContractError, JournalError
 from callward.journal.tables import Statement
 
 ANSWER_TIMEOUT = 10.0
-_CONNECT_TIMEOUT = 5
+# Without the probes, a firewall would silently forget an idle connection, and the next write would wait and fail.
+_DEFAULTS = {
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "fallback_application_name": "callward",
+}
 _MOST_IDLE = 4
 # Closing one of these would end the session of the parent that we were forked from.
 _inherited: list["Wire"] = []
@@ -85,8 +92,7 @@ class Wires:
                 "The journal's URL cannot be read. Write postgresql://user:password@host:port/database, "
                 "with special characters percent-encoded."
             )
-        defaults = {"connect_timeout": _CONNECT_TIMEOUT, "fallback_application_name": "callward"}
-        self._settings = {**defaults, **given, "client_encoding": "UTF8"}
+        self._settings = {**_DEFAULTS, **given, "client_encoding": "UTF8"}
         user = f"{given['user']}@" if "user" in given else ""
         port = f":{given['port']}" if "port" in given else ""
         self.address = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"
@@ -108,6 +114,7 @@ class Wires:
         finally:
             if wire:
                 wire.close()
+        self.close()  # whatever broke this one has probably broken the others
         # Raised out here, since psycopg's error holds the connection, and with it the password.
         raise JournalError(f"The journal {self.address} cannot be used: {cause.rstrip('.')}.")
 

@@ -32,31 +32,35 @@ class Driver:
     def run(self, steps: Steps[T]) -> T:
         answer: Any = None
         advance: Callable[[Any], Any] = steps.send
-        while True:
-            try:
-                effect = advance(answer)
-            except StopIteration as finished:
-                result: T = finished.value
-                return result
-            advance = steps.send
-            try:
-                if type(effect) is Send:
-                    effect.started = True
-                    answer = effect.backend.send(effect)
-                elif type(effect) is Transaction:
-                    effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
-                    answer = self._journal.transact(effect)
-                    self.on_transaction()
-                    if announce:
-                        announce()
-                elif type(effect) is Invoke:
-                    answer = running.run(effect.function, effect.is_async, effect.timeout)
-                elif type(effect) is Wait:
-                    answer = self._clock.sleep(effect.seconds)  # type: ignore[func-returns-value]
-                else:
-                    answer = self._journal.store.secret()
-            except BaseException as error:
-                answer, advance = self._noted(error), steps.throw
+        try:
+            while True:
+                try:
+                    effect = advance(answer)
+                except StopIteration as finished:
+                    result: T = finished.value
+                    return result
+                advance = steps.send
+                try:
+                    if type(effect) is Send:
+                        effect.started = True
+                        answer = effect.backend.send(effect)
+                    elif type(effect) is Transaction:
+                        effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
+                        answer = self._journal.transact(effect)
+                        self.on_transaction()
+                        if announce:
+                            announce()
+                    elif type(effect) is Invoke:
+                        answer = running.run(effect.function, effect.is_async, effect.timeout)
+                    elif type(effect) is Wait:
+                        answer = self._clock.sleep(effect.seconds)  # type: ignore[func-returns-value]
+                    else:
+                        answer = self._journal.store.secret()
+                except BaseException as error:
+                    answer, advance = self._noted(error), steps.throw
+        except BaseException:
+            steps.close()  # An interrupt between two steps would leave their lease to be renewed for ever.
+            raise
 
     async def arun(self, steps: Steps[T]) -> T:
         """A cancellation that comes during a transaction is put off, so that the steps know what was recorded."""
