@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
 from callward.contract.keys import ContractKeys
-from callward.contract.model import Effect, Schema
+from callward.contract.model import Effect, Schema, is_glob
 from callward.engine import approvals, procedure
 from callward.engine.call import Call, Source
 from callward.engine.reconciling import ContextFactory
@@ -23,7 +23,7 @@ from callward.outcome import providers
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
 from callward.runtime.desk import Desk, Pending
-from callward.runtime.runtime import PendingHook, Runtime
+from callward.runtime.runtime import PendingHook, Runtime, has_provider
 
 if TYPE_CHECKING:
     from callward.contract.file import ContractFile
@@ -95,9 +95,9 @@ class Guard:
         )
         guard.file, guard.caller = file, file.caller
         guard._engine.secrets |= frozenset(file.secrets)
-        for tool, keys in file.tools.items():
+        for tool in sorted(file.tools, key=is_glob, reverse=True):  # an entry may use a glob's facts
             try:
-                guard._runtime.registry.add(tool, keys)
+                guard._runtime.registry.add(tool, file.tools[tool])
             except ContractError as error:
                 raise file.locate(tool, error) from None
         return guard
@@ -128,20 +128,26 @@ class Guard:
 
     def check(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
         """A draft or a refusal. Nothing is sent to the tool, and the journal is not touched."""
+        self._runtime.registry.require_facts(tool)
         return self._driver.run(procedure.check(self._engine, Call(tool, arguments, caller, None, context)))
 
     async def acheck(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
+        self._runtime.registry.require_facts(tool)
         return await self._driver.arun(procedure.check(self._engine, Call(tool, arguments, caller, None, context)))
 
     def call(
         self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
     ) -> Outcome:
         """`arguments` is the model's raw text, or a mapping. Whatever a model or a tool does is an outcome."""
+        if (registry := self._runtime.registry).unproven:
+            registry.require_runnable(tool)
         return self.run(Call(tool, arguments, caller, call_id, context))
 
     async def acall(
         self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
     ) -> Outcome:
+        if (registry := self._runtime.registry).unproven:
+            registry.require_runnable(tool)
         return await self.arun(Call(tool, arguments, caller, call_id, context))
 
     def respond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
@@ -225,13 +231,13 @@ class Guard:
 
     def run(self, call: Call) -> Outcome:
         steps = procedure.run(self._engine, call)
-        if "opentelemetry" in modules:
+        if "opentelemetry" in modules and has_provider():
             steps = self._runtime.traced(call, steps)
         return self._runtime.finished(call, self._driver.run(steps))
 
     async def arun(self, call: Call) -> Outcome:
         steps = procedure.run(self._engine, call)
-        if "opentelemetry" in modules:
+        if "opentelemetry" in modules and has_provider():
             steps = self._runtime.traced(call, steps)
         return self._runtime.finished(call, await self._driver.arun(steps))
 

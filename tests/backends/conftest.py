@@ -2,7 +2,8 @@ import asyncio
 
 import pytest
 
-from callward.backends.http import HttpBackend, HttpClients
+from callward.backends.http import HttpBackend
+from callward.backends.http_clients import HttpClients
 from callward.contract.caller import Caller, Operation
 from callward.contract.model import HttpEndpoint
 from callward.engine.sending import Send

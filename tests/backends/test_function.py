@@ -304,7 +304,6 @@ def identified(caller: Caller): ...
         (unresolved, None, "order in unresolved.*Missing"),
         (locking, None, "lock in locking cannot be built"),
         (locking, True, "lock in locking cannot be built"),
-        ("shop:reserve", None, "must be a function"),
         (lambda: 0, {"properties": {"a": {}}}, "has a, but the function has no such parameter"),
         (lambda a: 0, {"properties": {"a": {}}}, "needs a.*give the parameter a default"),
         (identified, {"properties": {"caller": {}}}, "caller, which the model must not fill"),

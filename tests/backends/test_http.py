@@ -8,6 +8,7 @@ import time
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
+import httpx2
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -248,7 +249,8 @@ def test_nothing_of_our_requests_is_logged_but_the_applications_are(send, endpoi
 def test_a_forked_child_leaves_the_parents_connection_alone(receiver):
     script = f"""
         import os
-        from callward.backends.http import HttpBackend, HttpClients
+        from callward.backends.http import HttpBackend
+        from callward.backends.http_clients import HttpClients
         from callward.contract.caller import Caller, Operation
         from callward.contract.model import HttpEndpoint
         from callward.engine.sending import Send
@@ -268,3 +270,29 @@ def test_a_forked_child_leaves_the_parents_connection_alone(receiver):
     assert output_of(script).split() == ["200"] * 3
     before, child, _ = (request.client_port for request in receiver.requests)
     assert child != before
+
+
+@pytest.mark.parametrize(
+    ("no_proxy", "direct"),
+    [
+        ("127.0.0.0/8", True),
+        ("shop.example, *", True),
+        ("http://127.0.0.1", True),
+        ("127.0.0.1", True),
+        ("10.0.0.0/8,::1,*.example,https://127.0.0.1", False),
+    ],
+)
+def test_no_proxy_is_read_as_httpx2_reads_it(send, endpoint, receiver, monkeypatch, no_proxy, direct):
+    with Receiver() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", no_proxy)
+        send(endpoint("GET"))
+        httpx2.get(receiver.url)
+        assert (len(receiver.requests), len(proxy.requests)) == ((2, 0) if direct else (0, 2))
+
+
+@pytest.mark.parametrize("setting", [("http_proxy", "ftp://127.0.0.1"), ("SSL_CERT_FILE", "absent.pem")])
+def test_an_unusable_setting_is_unsent_and_does_not_pass_with_time(send, endpoint, monkeypatch, setting):
+    monkeypatch.setenv("no_proxy", "")
+    monkeypatch.setenv(*setting)
+    assert seen(send(endpoint("POST"))) == ("unsent", Reason.CONTRACT)

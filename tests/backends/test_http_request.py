@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from callward.backends.http_request import RequestTemplate
-from callward.contract.errors import ContractError
 from callward.contract.model import HttpEndpoint
 from callward.outcome.terms import Reason
 
@@ -78,10 +77,3 @@ def test_the_operation_header_is_sent_only_with_an_id(send, endpoint, receiver):
 def test_credentials_in_the_url_become_basic_authentication(send, endpoint, receiver):
     send(endpoint("GET", receiver.url.replace("//", "//u:p%40ss@")))
     assert receiver.requests[0].headers["Authorization"] == "Basic dTpwQHNz"
-
-
-def test_an_endpoint_that_cannot_work_is_refused_at_once(endpoint):
-    with pytest.raises(ContractError, match="http://"):
-        endpoint("GET", "ftp://shop.example/a")
-    with pytest.raises(ContractError, match="Content-Length"):
-        endpoint("POST", headers={"Content-Length": "1"})

@@ -68,7 +68,7 @@ def test_each_stage_has_its_column_and_nothing_is_run_or_recorded(check, tmp_pat
         "6 reserve ok ok ok ok draft (n: numeric_strings)",
         "7 reserv - - - - refused (unknown tool, perhaps reserve)",
         "8 reserve ok ok unsure - refused (could not be checked, contract)",
-        "9 remote ok none none refused refused (small)",
+        "9 remote ok none none refused refused (n: small)",
         "",
         "9 calls: 2 drafts, 7 refused (rule 2, format 1, schema 1, permission 1, unknown_tool 1, unverified 1). "
         "See lines 2, 3, 4, 5, 7, 8, 9. No call was run.",

@@ -41,7 +41,7 @@ def test_a_rule_has_four_forms_and_an_expression_is_never_its_name():
     ).rules
     assert [(rule.name, rule.field, rule.fixable) for rule in rules] == [
         ("in_stock", None, False),
-        ("rule_2", None, False),
+        ("rule_2", "n", False),
         ("rule_3", "n", True),
         ("stock", None, False),
     ]

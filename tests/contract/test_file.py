@@ -181,7 +181,7 @@ def test_a_value_from_the_environment_stays_data(load, monkeypatch):
     contract = build_contract("a", file.tools["a"])
     assert (file.name, file.secrets, contract.http.headers) == ("${VALUE}", (value,), {"Key": value})
     assert "{" not in contract.http.url
-    assert [contract.allow.run(Scope({}, Caller(id), Operation(""))) for id in ("other", value)] == [False, True]
+    assert [contract.allow[0].run(Scope({}, Caller(id), Operation(""))) for id in ("other", value)] == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -216,7 +216,7 @@ def test_each_file_gets_the_module_beside_it(load, tmp_path):
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "desk_tools.py").write_text(f"class Lost(Exception): ...\ndef where(): return {folder!r}")
         contract = build_contract("a", load(content, f"{folder}/callward.yaml").tools["a"])
-        assert contract.python() == contract.allow.run(None) == folder
+        assert contract.python() == contract.allow[0].run(None) == folder
         assert contract.errors[0].exception.__name__ == "Lost"
 
 

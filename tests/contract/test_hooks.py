@@ -42,7 +42,7 @@ def test_a_parameter_is_filled_by_its_type_even_if_annotations_are_text():
     def real(who: Caller, op: Operation | None):
         return who, op
 
-    def textual(who: "Caller", op: "Operation", n: "OnlyForTheTypeChecker" = 1):  # noqa: F821
+    def textual(who: "Caller", op: "Operation"):
         return who, op
 
     assert run(rule(real), who="forged") == run(rule(textual), who="forged") == (CALLER, OPERATION)
@@ -111,7 +111,7 @@ def test_a_parameter_that_could_mean_an_argument_must_say_which():
     def check(function):
         contract = build_contract("calculate", {"effect": "read", "allow": function})
         check_fields(contract, frozenset({"operation"}))
-        return run(contract.allow, operation="delete")
+        return run(contract.allow[0], operation="delete")
 
     def the_argument(operation: str):
         return operation

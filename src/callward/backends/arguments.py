@@ -7,6 +7,7 @@ from callward.backends.json_types import JsonSchema, plain_schema
 from callward.backends.signature import NO_DEFAULT, REST, Signature
 from callward.checks.explain import MAX_PROBLEMS
 from callward.checks.paths import field_name
+from callward.contract.annotations import bare, union_members
 from callward.contract.errors import ContractError
 from callward.contract.model import Schema
 from callward.outcome.plain import to_plain
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 
 # With any of these, `properties` and `required` do not tell all the names that a call may or must have.
 _COMPOSED = ("$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "patternProperties", "dependentSchemas")
+
+
+def _is_secret(annotation: Any) -> bool:
+    """pydantic's `SecretStr` and its kin."""
+    return any(hasattr(bare(member), "get_secret_value") for member in union_members(bare(annotation)))
 
 
 class Arguments:
@@ -43,6 +49,7 @@ class Arguments:
             self._required |= parameters.required
             self._defaults, described, can_reject = parameters.defaults, parameters.schema, parameters.can_reject
             self._typed = parameters if parameters.builds else None
+        self.secret = frozenset(keys[one.name] for one in others if _is_secret(one.annotation))
         self._takes_rest = keys.pop(REST, None) is not None
         self._builds_rest = self._takes_rest and REST not in plain
         self._names = frozenset(keys.values())

@@ -75,8 +75,8 @@ def observe(error: BaseException) -> Fault | Pause:
         # The model reads a report, so no response body joins it.
         fault.text = bounded(text)
         fault.reason = None if error.reason is Reason.TOOL_ERROR else error.reason
-        if error.retry_after is not None:
-            fault.retry_after = error.retry_after
+        if (wait := _asked_wait(error.retry_after)) is not None:
+            fault.retry_after = wait
     else:
         fault.text = bounded(text if body in text else f"{text}\n{body}")
 
@@ -141,22 +141,33 @@ def _answer(error: BaseException) -> Fault | None:
             if status == 400 and _AWS_THROTTLED.search(response.get("Error", {}).get("Code") or ""):
                 return Fault("exception", Reason.RATE_LIMITED, retry_after=_wait(headers))
             return Fault("exception", http_status=status, retry_after=_wait(headers))
-        for holder in (error, response):
-            for name in ("status_code", "status", "http_status"):
-                status = _attribute(holder, name)
-                if isinstance(status, int) and 300 <= status <= 599:
-                    wait = _wait(_attribute(response, "headers") or _attribute(error, "headers"))
-                    # The public `content` of a streamed response would read from the network.
-                    body = _attribute(response, "_content")
-                    text = error_text(body) if isinstance(body, bytes) else ""
-                    return Fault("exception", None, int(status), text, wait)
+        return response_fault(error, response)
     return None
+
+
+def response_fault(*holders: Any) -> Fault | None:
+    """From the first status that is no success, in an error or its response, which comes last."""
+    statuses = (_attribute(holder, name) for holder in holders for name in ("status_code", "status", "http_status"))
+    status = next((one for one in statuses if isinstance(one, int) and (one == 202 or 300 <= one <= 599)), None)
+    if status is None:
+        return None
+    wait = _wait(_attribute(holders[-1], "headers") or _attribute(holders[0], "headers"))
+    # The public `content` of a streamed response would read from the network.
+    body = _attribute(holders[-1], "_content")
+    return Fault("exception", None, int(status), error_text(body) if isinstance(body, bytes) else "", wait)
 
 
 def _wait(headers: Any) -> float | None:
     with suppress(Exception):
         lowered = {name.lower(): str(value) for name, value in headers.items()}
         return retry_after(lowered.get("retry-after"), lowered.get("date"))
+    return None
+
+
+def _asked_wait(wait: Any) -> float | None:
+    """A tool may pass on a `Retry-After` header as it came. What is no length of time is ignored."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return retry_after(wait if isinstance(wait, str) else f"{max(float(wait), 0.0):f}", None)
     return None
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from callward.backends.arguments import Arguments
 from callward.backends.json_types import plain_schema
-from callward.backends.running import arun, run
+from callward.backends.returned import fault_in
+from callward.backends.running import JSON_TYPES, arun, run
 from callward.backends.signature import Signature
 from callward.contract.caller import Caller
 from callward.contract.model import Schema
@@ -15,7 +15,6 @@ from callward.engine.sending import Fault, Reply, Result, Send
 from callward.outcome.plain import to_plain
 from callward.outcome.terms import Problem, Reason
 
-_LAZY = frozenset({GeneratorType, AsyncGeneratorType, CoroutineType, map, filter})
 # A reply that passed only one of these could not honestly be called verified.
 _SAYS_NOTHING = [plain_schema(hint) for hint in (Any, None, dict, list, dict | None, list | None)]
 
@@ -44,6 +43,7 @@ class FunctionBackend:
         self.description = signature.description
         self.input_schema: Schema = arguments.schema
         self.output_schema = output_schema
+        self.secret_arguments = arguments.secret
         self.precheck: Callable[[dict[str, Any]], tuple[Problem, ...]] | None = None
         """Finds what the function's own types refuse in arguments that passed the schema."""
         if arguments.can_reject:
@@ -85,8 +85,8 @@ class FunctionBackend:
 
     def _as_data(self, result: Result) -> Result:
         if type(result) is Reply:
-            if type(result.value) in _LAZY:
-                return Fault("lost", Reason.BAD_REPLY, text="The tool returned work that it has not done yet.")
+            if type(result.value) not in JSON_TYPES and (fault := fault_in(result.value)):
+                return fault
             try:
                 result.value = result.data = self._to_plain(result.value)
             except ValueError as error:

@@ -19,8 +19,6 @@ from callward.outcome.terms import Reason
 if TYPE_CHECKING:
     from httpx2 import Response
 
-__all__ = ["HttpBackend", "HttpClients"]
-
 MAX_REDIRECTS = 5
 
 
@@ -55,16 +53,15 @@ class _Exchange:
             if self.connection:
                 self.connection.cut()
 
-    def broken(self, reason: Reason, error: BaseException | None = None) -> Fault:
-        return Fault("lost" if self.sent else "unsent", reason, error=error)
-
     def conclude(self, result: Result) -> Result:
         if isinstance(result, Reply):
             seen: Result = result.value
             return seen
         self.abandon()
         if isinstance(result, Fault):
-            return self.broken(result.reason or Reason.CONNECTION, result.error)
+            # What stops a request without a network error, such as an unusable proxy setting, does not pass.
+            reason = result.reason or (Reason.CONNECTION if self.sent else Reason.CONTRACT)
+            return Fault("lost" if self.sent else "unsent", reason, error=result.error)
         return result
 
     def late(self, result: Result) -> None:
@@ -137,7 +134,6 @@ class HttpBackend:
         reusable = False
         try:
             response = connection.transport.handle_request(outgoing)
-            response.request = outgoing
             try:
                 result = http_reply.read(response)
             finally:

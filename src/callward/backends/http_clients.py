@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from socket import socket
     from ssl import SSLContext
 
-    from httpx2 import URL, HTTPTransport
+    from httpx2 import URL, HTTPTransport, Proxy
 
 Origin: TypeAlias = tuple[str, str, int | None]
 _MAX_IDLE = 64
@@ -101,13 +101,29 @@ class HttpClients:
         for connection in idle:
             connection.transport.close()
 
-    def _proxy(self, url: "URL") -> str | None:
+    def _proxy(self, url: "URL") -> "Proxy | None":
         from urllib.request import proxy_bypass
 
-        proxy = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+        from httpx2 import Proxy
+
+        address = self._proxies.get(url.scheme) or self._proxies.get("all")
+        if not address or proxy_bypass(url.netloc.decode()):
             return None
-        return proxy if "://" in proxy else f"http://{proxy}"
+        if any(_exempts(entry.strip().lower(), url) for entry in self._proxies.get("no", "").split(",")):
+            return None
+        # Without our context, each connection to an HTTPS proxy would load the certificates again.
+        tls = self._tls if address.startswith("https://") else None
+        return Proxy(address if "://" in address else f"http://{address}", ssl_context=tls)
+
+
+def _exempts(entry: str, url: "URL") -> bool:
+    """The forms of `NO_PROXY` that httpx2's client reads and urllib does not."""
+    from ipaddress import ip_address, ip_network
+
+    with suppress(ValueError):
+        return ip_address(url.host) in ip_network(entry.replace("[", "").replace("]", ""), strict=False)
+    origins = (f"{url.scheme}://{url.host}", f"{url.scheme}://{url.netloc.decode()}")
+    return entry == "*" or entry.rstrip("/") in origins or (entry.startswith("*.") and url.host.endswith(entry[1:]))
 
 
 _everyone: WeakSet[HttpClients] = WeakSet()

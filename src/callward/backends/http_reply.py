@@ -33,7 +33,7 @@ def read(response: "Response") -> Reply | Fault:
         wait = retry_after(headers.get("retry-after"), headers.get("date"))
         return Fault("http", None, status, error_text(bytes(body), response.charset_encoding), wait)
     try:
-        declared = 0 if response.request.method == "HEAD" else int(headers.get("content-length", 0))
+        declared = int(headers.get("content-length", 0))
         if declared > MAX_REPLY_BYTES or not _read_into(body, response, MAX_REPLY_BYTES):
             return Fault("lost", Reason.BAD_REPLY, status, f"The reply is larger than {MAX_REPLY_BYTES} bytes.")
         content_type = headers.get("content-type", "").lower()

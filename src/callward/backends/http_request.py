@@ -3,9 +3,8 @@
 import json
 import re
 from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, quote, unquote, urlencode
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
-from callward.contract.errors import ContractError
 from callward.contract.model import PLACEHOLDER, HttpEndpoint
 
 COMMON_HEADERS = {
@@ -13,9 +12,8 @@ COMMON_HEADERS = {
     "accept-encoding": b"gzip",
     "user-agent": b"callward",
 }
-_URL = re.compile(r"(https?://)(?:([^/?#]*)@)?([^/?#]+)([^?#]*)(?:\?([^#]*))?(?:#.*)?", re.IGNORECASE)
 _HOST_LABEL = re.compile(r"[A-Za-z0-9-]{1,63}")
-_WITHOUT_BODY = frozenset({"GET", "HEAD", "DELETE"})
+_WITHOUT_BODY = frozenset({"GET", "DELETE"})
 
 
 class Unsendable(ValueError):
@@ -31,13 +29,9 @@ class Request(NamedTuple):
 
 class RequestTemplate:
     def __init__(self, endpoint: HttpEndpoint) -> None:
-        parts = _URL.fullmatch(endpoint.url.strip())
-        if not parts:
-            raise ContractError("An http tool's url must start with http:// or https:// and a host.")
-        self._scheme, credentials, self._host, path, self._query = parts.groups("")
-        if PLACEHOLDER.search(credentials):
-            raise ContractError("An argument cannot be a URL's user name or password. Put credentials in a header.")
-        self._method = endpoint.method.upper()
+        self._scheme, authority, path, self._query, _ = urlsplit(endpoint.url)
+        credentials, _, self._host = authority.rpartition("@")
+        self._method = endpoint.method
         self._segments = re.split(r"/(?![^{}]*\})", path)  # a name may hold a slash
         self._placed = frozenset(PLACEHOLDER.findall(f"{self._host}{path}?{self._query}"))
         self._fixed = frozenset(name for name, _ in parse_qsl(self._query, keep_blank_values=True))
@@ -50,10 +44,7 @@ class RequestTemplate:
 
             user, _, password = credentials.partition(":")
             self._headers["authorization"] = b"Basic " + b64encode(unquote(f"{user}:{password}").encode())
-        for name, value in endpoint.headers.items():
-            if name.lower() in ("content-length", "transfer-encoding"):
-                raise ContractError(f"The header {name} is set for each request. Remove it.")
-            self._headers[name.lower()] = value.encode()
+        self._headers |= {name.lower(): value.encode() for name, value in endpoint.headers.items()}
 
     def fill(self, args: dict[str, Any], operation_id: str) -> Request:
         """Raises ValueError for arguments that cannot be sent as they are."""
@@ -71,7 +62,7 @@ class RequestTemplate:
         headers = self._headers
         if self._operation_header and operation_id:
             headers = {**headers, self._operation_header: operation_id.encode()}
-        return Request(self._method, f"{self._scheme}{host}{path}{'?' if query else ''}{query}", headers, body)
+        return Request(self._method, f"{self._scheme}://{host}{path}{'?' if query else ''}{query}", headers, body)
 
 
 def _text(value: Any) -> str:

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from types import NoneType
 from typing import Annotated, Any, Literal, get_args, get_origin
 
-from callward.backends.signature import is_typed_dict, typed_dict_fields, union_members
+from callward.backends.signature import is_typed_dict, typed_dict_fields
+from callward.contract.annotations import union_members
 
 JsonSchema = dict[str, Any]
 

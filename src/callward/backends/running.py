@@ -20,7 +20,7 @@ from callward.outcome.terms import Reason
 NO_LIMIT = TIMEOUT_MAX / 2
 """As a timeout, it moves a sync function off the caller's thread and waits for as long as it takes."""
 _GRACE = 0.25  # for a cancelled coroutine to unwind, before a sync caller stops waiting for it
-_NEVER_AWAITABLE = frozenset({dict, list, str, int, float, bool, type(None)})
+JSON_TYPES = frozenset({dict, list, str, int, float, bool, type(None)})
 
 
 def run(
@@ -31,7 +31,7 @@ def run(
         return _wait(function, True, timeout, late)
     started = monotonic()
     result = _in_place(function) if timeout is None else _wait(function, False, timeout, late)
-    if type(result) is Reply and type(result.value) not in _NEVER_AWAITABLE and (rest := _undone(result)):
+    if type(result) is Reply and type(result.value) not in JSON_TYPES and (rest := _undone(result)):
         return _wait(rest, True, _left(timeout, started), late)
     return result
 
@@ -43,7 +43,7 @@ async def arun(
     started = monotonic()
     if not is_async:
         result = _in_place(function) if timeout is None else await _await_worker(function, timeout, late)
-        if type(result) is Reply and type(result.value) not in _NEVER_AWAITABLE and (rest := _undone(result)):
+        if type(result) is Reply and type(result.value) not in JSON_TYPES and (rest := _undone(result)):
             return await arun(rest, True, _left(timeout, started))
         return result
     # The first step is taken by hand: a call that never suspends needs no timer, which would be most of its cost.

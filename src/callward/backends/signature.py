@@ -1,14 +1,11 @@
 """Reads a tool's signature: which parameters the model fills, which we inject, and which are already bound."""
 
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from types import NoneType, SimpleNamespace, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
-from callward.contract.caller import Caller, Operation
+from callward.contract.annotations import injected, resolve, unbound, unresolved
 from callward.contract.errors import ContractError
 
 NO_DEFAULT: Any = inspect.Parameter.empty
@@ -25,14 +22,8 @@ class Parameter:
 
 class Signature:
     def __init__(self, function: Callable[..., Any]) -> None:
-        if not callable(function):
-            raise ContractError(f"A tool must be a function, and this is a {type(function).__name__}.")
-        self.reserved: set[str] = set()
+        target, self.reserved = unbound(function)
         """Names that the model must never fill, even through `**kwargs`."""
-        target: Any = function
-        while isinstance(target, partial):
-            self.reserved.update(target.keywords)
-            target = target.func
         self.name: str = getattr(target, "__name__", type(target).__name__)
         self.description = inspect.cleandoc(target.__doc__ or "")
         if not inspect.isroutine(target) and not inspect.isclass(target) and not hasattr(target, "__wrapped__"):
@@ -62,7 +53,7 @@ class Signature:
             by_name = code.co_varnames[code.co_posonlyargcount : code.co_argcount]
             self.reserved.update(set(by_name) - signature.parameters.keys())
         try:
-            self.returns = self._resolve(signature.return_annotation)
+            self.returns = resolve(signature.return_annotation, self._source)
         except Exception:
             self.returns = Any  # imported only for type checking: there is nothing to verify against
 
@@ -71,16 +62,13 @@ class Signature:
         if parameter.kind is parameter.VAR_POSITIONAL:
             raise ContractError(f"{self.name} takes *{name}, but a tool's arguments have names. Take a list instead.")
         try:
-            annotation = self._resolve(parameter.annotation)
+            annotation = resolve(parameter.annotation, self._source)
         except Exception as error:
-            raise ContractError(
-                f"The annotation of {name} in {self.name} cannot be resolved ({error}). "
-                "Import or define the type before the tool, and not only under TYPE_CHECKING."
-            ) from None
+            raise ContractError(f"The annotation of {name} in {self.name} {unresolved(error)}") from None
         if parameter.kind is parameter.POSITIONAL_ONLY:
             self.positional[name] = parameter.default
         if parameter.kind is not parameter.VAR_KEYWORD:
-            if kind := _injected(annotation):
+            if kind := injected(annotation):
                 self.injected[name] = kind
             else:
                 self.parameters.append(Parameter(name, annotation, parameter.default))
@@ -90,34 +78,9 @@ class Signature:
         else:
             self.parameters.append(Parameter(REST, dict[str, annotation], ABSENT))  # type: ignore[valid-type]
 
-    def _resolve(self, annotation: Any) -> Any:
-        if annotation is inspect.Parameter.empty:
-            return Any
-        if type(annotation) is type:
-            return annotation
-        module = sys.modules.get(getattr(self._source, "__module__", ""))
-        names = getattr(self._source, "__globals__", None) or getattr(module, "__dict__", {})
-        holder = SimpleNamespace(__annotations__={"hint": annotation})
-        try:
-            return get_type_hints(holder, names, {}, include_extras=True)["hint"]
-        except NameError:
-            return get_type_hints(holder, names, self._enclosing_names(), include_extras=True)["hint"]
-
-    def _enclosing_names(self) -> dict[str, Any]:
-        """A string annotation may name a local of the function that defines the tool, if that is still running."""
-        code = getattr(self._source, "__code__", None)
-        frame = inspect.currentframe()
-        while frame and not any(constant is code for constant in frame.f_code.co_consts if constant):
-            frame = frame.f_back
-        return dict(frame.f_locals) if frame else {}
-
 
 ABSENT: Any = object()
 """The default of a parameter that is simply left out."""
-
-
-def union_members(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, UnionType) else (annotation,)
 
 
 def is_typed_dict(annotation: Any) -> bool:
@@ -135,10 +98,3 @@ def typed_dict_fields(annotation: Any) -> dict[str, tuple[Any, bool]]:
             hint = get_args(hint)[0]
         fields[key] = hint, required
     return fields
-
-
-def _injected(annotation: Any) -> type | None:
-    if get_origin(annotation) is Annotated:
-        return _injected(get_args(annotation)[0])
-    members = [member for member in union_members(annotation) if member is not NoneType]
-    return next((kind for kind in (Caller, Operation) if members == [kind]), None)

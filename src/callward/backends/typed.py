@@ -1,6 +1,7 @@
 """The part of a signature that needs pydantic: its schema, and building typed arguments from JSON."""
 
 import json
+import re
 import sys
 import typing
 from collections.abc import Callable, Iterator
@@ -8,14 +9,16 @@ from functools import partial
 from typing import Annotated, Any, NotRequired, Union, get_args, get_origin
 
 import typing_extensions
-from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import SchemaError
 
 from callward.backends.json_types import JsonSchema, needs_no_building, reply_number
-from callward.backends.signature import ABSENT, NO_DEFAULT, REST, Parameter, typed_dict_fields, union_members
+from callward.backends.signature import ABSENT, NO_DEFAULT, REST, Parameter, typed_dict_fields
 from callward.checks.explain import MAX_PROBLEMS
 from callward.checks.paths import field_name
+from callward.contract.annotations import union_members
 from callward.contract.caller import Caller, Operation
 from callward.contract.errors import ContractError
 from callward.outcome.plain import to_plain, to_plain_with
@@ -28,6 +31,9 @@ _FAITHFUL = frozenset(
     | {"typed-dict-field", "definitions", "definition-ref"}
 )
 _OWN_CODE = ("post_init", "custom_init", "strip_whitespace", "str_strip_whitespace", "validate_default")
+_UNBUILDABLE = (PydanticUserError, SchemaError, re.error, TypeError, NameError)
+_DAY = r"\d{4}-\d{2}-\d{2}"
+_TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
 
 
 class TypedParameters:
@@ -38,7 +44,7 @@ class TypedParameters:
             model = _model(parameters)
             if derive:
                 self.schema = model.model_json_schema(schema_generator=_Generator)
-        except (PydanticUserError, TypeError, NameError) as error:
+        except _UNBUILDABLE as error:
             cause = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
             culprit = next((one.name for one in parameters if not _has_schema(one)), "a parameter")
             raise ContractError(
@@ -111,7 +117,7 @@ def reply_form(annotation: Any) -> tuple[JsonSchema, Callable[[Any], Any]]:
     try:
         adapter: TypeAdapter[Any] = TypeAdapter(_portable(annotation))
         schema = adapter.json_schema(mode="serialization", schema_generator=_Generator)
-    except (PydanticUserError, TypeError, NameError):
+    except _UNBUILDABLE:
         return {}, to_plain
     # A model knows its own aliases and serializers, but a dataclass or an `Annotated` value does not.
     if any("serialization" in node or "serialization_alias" in node for node in _nodes(adapter.core_schema)):
@@ -129,6 +135,22 @@ class _Generator(GenerateJsonSchema):
         number = super().float_schema(schema)
         is_free = number == {"type": "number"} and schema.get("allow_inf_nan", True)
         return reply_number() if self.mode == "serialization" and is_free else number
+
+    def datetime_schema(self, schema: Any) -> JsonSchema:
+        """The format `date-time` demands the zone that a naive type forbids."""
+        if self.mode == "validation" and schema.get("tz_constraint") == "naive":
+            return {"type": "string", "pattern": f"^{_DAY}T{_TIME}$"}
+        return super().datetime_schema(schema)
+
+    def time_schema(self, schema: Any) -> JsonSchema:
+        """The format `time` demands a zone, which a time of day seldom has."""
+        if self.mode == "validation":
+            return {"type": "string", "pattern": rf"^{_TIME}(Z|[+-]\d{{2}}:\d{{2}})?$"}
+        return super().time_schema(schema)
+
+    def field_is_present(self, field: Any) -> bool:
+        """A dataclass would ignore a value for a field that it does not take."""
+        return super().field_is_present(field) and (self.mode != "validation" or field.get("init", True))
 
     def model_schema(self, schema: Any) -> JsonSchema:
         return self._closed(super().model_schema(schema), schema)
@@ -158,7 +180,10 @@ def _model(parameters: list[Parameter]) -> Any:
             notes, default = [*notes, default], NO_DEFAULT
         named = Annotated[inner, Field(validation_alias=one.name), *notes]  # type: ignore[valid-type]
         fields[f"p{index}"] = named if default is NO_DEFAULT else (named, default)
-    model = create_model("Arguments", **fields)
+    try:
+        model = create_model("Arguments", **fields)
+    except SchemaError:  # pydantic's default engine has no lookaround
+        model = create_model("Arguments", __config__=ConfigDict(regex_engine="python-re"), **fields)
     model.model_rebuild()  # raises if a model inside is not fully defined
     return model
 
@@ -166,7 +191,7 @@ def _model(parameters: list[Parameter]) -> Any:
 def _has_schema(parameter: Parameter) -> bool:
     try:
         _model([parameter]).model_json_schema(schema_generator=_Generator)
-    except (PydanticUserError, TypeError, NameError):
+    except _UNBUILDABLE:
         return False
     return True
 

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
+from callward.checks.normalize import number_in
 from callward.outcome.terms import Problem
 
 _ABSENT: Any = object()
@@ -80,7 +83,7 @@ def mismatch(match: Mapping[str, str], args: Mapping[str, Any], data: Any) -> Pr
 def _at(value: Any, path: str) -> Any:
     if isinstance(value, dict) and path in value:
         return value[path]
-    for step in path.split("."):
+    for step in path.replace("[", ".").replace("]", "").removeprefix(".").split("."):
         if isinstance(value, dict):
             value = value.get(step, _ABSENT)
         elif isinstance(value, list) and step.isdecimal() and int(step) < len(value):
@@ -91,14 +94,25 @@ def _at(value: Any, path: str) -> Any:
 
 
 def _same(a: Any, b: Any) -> bool:
-    """JSON equality: 3 is 3.0, but True is not 1."""
-    if a != b:
-        return False
+    """JSON equality, in which True is not 1; or another spelling of the same number, moment or UUID."""
     if isinstance(a, dict):
-        return all(_same(member, b[key]) for key, member in a.items())
+        return isinstance(b, dict) and a.keys() == b.keys() and all(_same(one, b[key]) for key, one in a.items())
     if isinstance(a, list):
-        return all(map(_same, a, b))
-    return isinstance(a, bool) == isinstance(b, bool)
+        return isinstance(b, list) and len(a) == len(b) and all(map(_same, a, b))
+    if a == b:
+        return isinstance(a, bool) == isinstance(b, bool)
+    if isinstance(a, str) and isinstance(b, str):
+        return _meaning(a) == _meaning(b)
+    # A Decimal comes back as text, and an id from a URL as a number.
+    text, number = (a, b) if isinstance(a, str) else (b, a)
+    return isinstance(text, str) and type(number) in (int, float) and number_in(text) == number
+
+
+def _meaning(text: str) -> object:
+    with suppress(ValueError):
+        if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:[\d:]*(\.\d{1,6}0*)?(?![\d.:])", text):
+            return datetime.fromisoformat(text)
+    return text.lower() if re.fullmatch(r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) else text
 
 
 _NOUN = r"(?:field|param(?:eter)?|arg(?:ument)?|property|key|attribute|input|value)s?"

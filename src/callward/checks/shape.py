@@ -52,8 +52,9 @@ class Shape:
 
     @cached_property
     def identifiers(self) -> tuple[str, ...]:
-        """The required identifiers that may not be blank."""
-        return tuple(name for name in self.required if _is_identifier(name) and not self.member(name)._allows_blank())
+        """The identifiers that some branch requires, and for which a blank counts as missing."""
+        names = dict.fromkeys(name for part in self.possible for name in part.required)
+        return tuple(name for name in names if _is_identifier(name) and not self.member(name)._allows_blank())
 
     @cached_property
     def needs_sweep(self) -> bool:

@@ -15,12 +15,10 @@ _MOST_PROBED_SHAPES = 200
 
 
 def sweep(container: Any, shape: Shape, path: Path, found: list[Problem]) -> None:
-    if type(container) is dict:
-        for name in shape.identifiers:
-            value = container.get(name)
-            if type(value) is str and not value.strip() and len(found) < MAX_PROBLEMS:
-                where = next(part.pointer for part in shape.certain if name in part.required)
-                found.append(Problem(field_name((*path, name)), "required", schema_path=f"{where}/required"))
+    if type(container) is dict and shape.identifiers:
+        for name in _missing_identifiers(container, shape)[: max(MAX_PROBLEMS - len(found), 0)]:
+            where = next(part.pointer for part in shape.possible if name in part.required)
+            found.append(Problem(field_name((*path, name)), "required", schema_path=f"{where}/required"))
     for key, given in container.items() if type(container) is dict else enumerate(container):
         kind = type(given)
         if kind is float and given.is_integer():
@@ -34,6 +32,15 @@ def sweep(container: Any, shape: Shape, path: Path, found: list[Problem]) -> Non
                 found.append(Problem(field_name((*path, key)), "type", "integer", True, None, f"{where}/type"))
         elif (kind is dict or kind is list) and (member := shape.member(key)).needs_sweep:
             sweep(given, member, (*path, key), found)
+
+
+def _missing_identifiers(record: dict[str, Any], shape: Shape) -> list[str]:
+    """One that only a branch requires is missed only if the record would be refused without it."""
+    blank = [name for name in shape.identifiers if type(value := record.get(name)) is str and not value.strip()]
+    certain = [name for name in blank if name in shape.required]
+    if certain or not blank or shape.rejects(record):
+        return certain
+    return blank if shape.rejects({key: value for key, value in record.items() if key not in blank}) else []
 
 
 def probe(start: Shape) -> Test:

@@ -133,7 +133,7 @@ class Table(Report):
             return ("-",) * len(_STAGES)
         tool = self._tools[outcome.tool]
         has_schema = tool.input_schema is not None or tool.prechecks
-        has = (True, has_schema, tool.permissions, tool.contract.rules or tool.contract.facts)
+        has = (True, has_schema, tool.contract.allow, tool.contract.rules or tool.contract.facts)
         marks = ["ok" if check else "none" for check in has]
         if outcome.stage is not None:
             at = _STAGES.index(outcome.stage)

@@ -117,7 +117,7 @@ def _gaps(tool: "Tool") -> Iterator[str]:
         yield "no_input_schema"
     if contract.effect == "read":
         return
-    if not tool.permissions and not contract.approval:
+    if not tool.contract.allow and not contract.approval:
         yield "no_permission"
     if not tool.verifies:
         yield "no_reply_check"

@@ -1,28 +1,52 @@
 """Builds a checked contract from the keys that its author gave."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, get_args
+from collections.abc import Callable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, TypeAlias, get_args
 
 from callward.contract import sections, values
 from callward.contract.consistency import check_fields, listed_arguments
-from callward.contract.hooks import Reach, constant, hook
+from callward.contract.hooks import Builder, Reach, constant, hook
 from callward.contract.keys import ContractKeys
-from callward.contract.model import Contract, Effect, HttpEndpoint
+from callward.contract.model import Contract, Effect, HttpEndpoint, is_glob
 from callward.contract.values import Place
+
+Keys: TypeAlias = Mapping[str, Any]
 
 NORMALIZERS = ("numeric_strings", "json_strings", "drop_nulls")
 _WRITE_ONLY = ("idempotency_window", "key", "key_window", "undone_by")
 _NOT_FOR_READS = (*_WRITE_ONLY, "status", "doubt_window", "repeat")
+_NO_USE_FOR = {"read": ("doubt_window", "repeat"), "idempotent": ("repeat", "fallback"), "write": ("fallback",)}
 
 
-def build_contract(name: str, keys: Mapping[str, Any]) -> Contract:
-    """Raises ContractError for any mistake that shows without the tool's schema or the other tools."""
+def matching_globs(name: str, entries: Mapping[str, Keys]) -> list[Keys]:
+    """For a glob, the earlier ones that cover it."""
+    found = []
+    for other, keys in entries.items():
+        if is_glob(other):
+            if other == name:
+                break
+            if fnmatchcase(name, other):
+                found.append(keys)
+    return found
+
+
+def build_contract(name: str, *own: Keys, shared: Sequence[Keys] = (), builder: Builder | None = None) -> Contract:
+    """
+    From the entries for this tool alone, over those that it shares with others.
+
+    Raises ContractError for any mistake that shows without the tool's schema or the other tools.
+    """
     place = Place(values.text(name, Place(None, ("A tool's name",))))
-    fields = read_keys(keys, place)
+    fields = read_entries([*shared, *own], place, builder)
     if "effect" not in fields:
         raise place.error(
             "Add `effect`: read (it changes nothing), idempotent (running it twice is the same as once) or write."
         )
+    # A glob may cover reads and writes, and tunes only those that have a use for the key.
+    for key in _NO_USE_FOR[fields["effect"]]:
+        if all(keys.get(key) is None for keys in own):
+            fields.pop(key, None)
     contract = Contract(name=name, **fields)
     _check_effect(contract, fields, place)
     _check_windows(contract, place)
@@ -31,36 +55,52 @@ def build_contract(name: str, keys: Mapping[str, Any]) -> Contract:
     return contract
 
 
-def read_keys(keys: Mapping[str, Any], place: Place) -> dict[str, Any]:
-    """The fields of a contract, each checked alone. None means the default, but for `timeout`."""
-    given = values.record(keys, place, (), ContractKeys.__annotations__)
-    fields = {key: _PLAIN[key](value, place.at(key)) for key, value in given.items() if key in _PLAIN}
-    if keys.get("timeout", 0) is None:
-        fields["timeout"] = None
+def read_entries(entries: Sequence[Keys], place: Place, builder: Builder | None = None) -> dict[str, Any]:
+    """A contract's fields. A later entry's key wins, but none takes away another's checks or sensitive arguments."""
+    given = [values.record(keys, place, (), ContractKeys.__annotations__) for keys in entries]
+    fields: dict[str, Any] = {}
+    facts: dict[str, Any] = {}
+    for keys, stated in zip(entries, given, strict=True):
+        plain = {key: _PLAIN[key](value, place.at(key)) for key, value in stated.items() if key in _PLAIN}
+        if "sensitive" in plain:
+            plain["sensitive"] |= fields.get("sensitive", frozenset())
+        if keys.get("timeout", 0) is None:  # For any other key, None means the default.
+            plain["timeout"] = None
+        fields |= plain
+        for name, source in values.mapping(stated.get("facts", {}), place.at("facts")).items():
+            if facts.setdefault(name, source) != source:
+                raise place.at("facts", name).error("Another entry for this tool has a fact of this name. Rename one.")
     if "http" in fields and "python" in fields:
         raise place.at("python").error("A tool is backed by `http` or by `python`. Remove one of them.")
 
-    facts = frozenset(values.mapping(given.get("facts", {}), place.at("facts")))
-    start = Reach(all_facts=facts, tool=fields.get("python"))
-    with_facts = start.plus("facts")._replace(facts=facts)
-    for key, value in given.items():
-        here = place.at(key)
-        match key:
-            case "allow":
-                fields[key] = constant(value) if isinstance(value, bool) else hook(value, here, start, condition=True)
-            case "facts":
-                fields[key] = sections.read_facts(value, here, start)
-            case "rules":
-                fields[key] = sections.read_rules(value, here, with_facts)
-            case "approval":
-                fields[key] = value if isinstance(value, bool) else hook(value, here, with_facts, condition=True)
-            case "verify":
-                fields[key] = hook(value, here, start.plus("operation", "reply"), condition=True)
-            case "status":
-                fields[key] = sections.read_status(value, here, start.plus("operation"))
-            case "fallback":
-                fields[key], fields["manual"] = sections.read_fallback(value, here, start)
+    looked_up = frozenset(name for name, source in facts.items() if not callable(source))
+    start = Reach(all_facts=frozenset(facts), looked_up=looked_up, tool=fields.get("python"), builder=builder)
+    for stated in given:
+        for key, value in stated.items():
+            _read_hooks(key, value, place.at(key), start, fields)
     return fields
+
+
+def _read_hooks(key: str, value: Any, place: Place, start: Reach, fields: dict[str, Any]) -> None:
+    with_facts = start.plus("facts")._replace(facts=start.all_facts)
+    match key:
+        case "allow":
+            allow = constant(value) if isinstance(value, bool) else hook(value, place, start, condition=True)
+            fields[key] = (*fields.get(key, ()), allow)
+        case "facts":
+            earlier = fields.get(key, {})
+            added = {name: source for name, source in value.items() if name not in earlier}
+            fields[key] = earlier | sections.read_facts(added, place, start._replace(facts=frozenset(earlier)))
+        case "rules":
+            fields[key] = sections.read_rules(value, place, with_facts, fields.get(key, ()))
+        case "approval":
+            fields[key] = value if isinstance(value, bool) else hook(value, place, with_facts, condition=True)
+        case "verify":
+            fields[key] = hook(value, place, start.plus("operation", "reply"), condition=True)
+        case "status":
+            fields[key] = sections.read_status(value, place, start.plus("operation"))
+        case "fallback":
+            fields[key], fields["manual"] = sections.read_fallback(value, place, start)
 
 
 def _check_effect(contract: Contract, fields: Mapping[str, Any], place: Place) -> None:

@@ -80,20 +80,20 @@ def _named_arguments(contract: Contract, names: frozenset[str]) -> Iterator[tupl
 
 def _hooks(contract: Contract) -> list[tuple[Place, Hook]]:
     tool = Place(contract.name)
-    found: list[tuple[Place, object]] = [
-        (tool.at(key), getattr(contract, key)) for key in ("allow", "approval", "verify", "status")
-    ]
+    found: list[tuple[Place, object]] = [(tool.at("allow"), hook) for hook in contract.allow]
+    found += [(tool.at(key), getattr(contract, key)) for key in ("approval", "verify", "status")]
     found += [(tool.at("facts", name), source) for name, source in contract.facts.items()]
     found += [(tool.at("rules", index, "require"), rule.require) for index, rule in enumerate(contract.rules)]
     if isinstance(contract.status, StatusLookup):
         found += [(tool.at("status", key), getattr(contract.status, key)) for key in ("applied", "never", "result")]
-    for place, lookup in _lookups(contract):
+    for place, lookup in lookups(contract):
         found += [(place.at("args", name), hook) for name, hook in (lookup.args or {}).items()]
         found.append((place.at("as_of"), getattr(lookup, "as_of", None)))
     return [(place, hook) for place, hook in found if isinstance(hook, Hook)]
 
 
-def _lookups(contract: Contract) -> Iterator[tuple[Place, Lookup | ToolFallback]]:
+def lookups(contract: Contract) -> Iterator[tuple[Place, Lookup | ToolFallback]]:
+    """The other tools that a call may need."""
     for name, source in contract.facts.items():
         if isinstance(source, Lookup):
             yield Place(contract.name, ("facts", name)), source
@@ -107,7 +107,7 @@ def _lookups(contract: Contract) -> Iterator[tuple[Place, Lookup | ToolFallback]
 def _references(contract: Contract) -> list[_Reference]:
     found = [
         _Reference(place.at("tool"), lookup.tool, None if lookup.args is None else frozenset(lookup.args))
-        for place, lookup in _lookups(contract)
+        for place, lookup in lookups(contract)
     ]
     if contract.undone_by:
         found.append(_Reference(Place(contract.name, ("undone_by",)), contract.undone_by, frozenset(contract.key)))
@@ -151,7 +151,7 @@ def _check_cycles(contract: Contract, contracts: Mapping[str, Contract]) -> None
     waiting = [contract]
     while waiting:
         current = waiting.pop()
-        for place, lookup in _lookups(current):
+        for place, lookup in lookups(current):
             if lookup.tool == contract.name:
                 trail = [current.name]
                 while trail[-1] != contract.name:

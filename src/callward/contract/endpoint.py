@@ -21,6 +21,7 @@ def read_endpoint(value: object, place: Place) -> HttpEndpoint:
         _header_name(name, place.at("headers", name)): _header_value(content, place.at("headers", name))
         for name, content in values.mapping(given.get("headers", {}), place.at("headers")).items()
     }
+    _check_framing(headers, place.at("headers"))
     operation_header = None
     if "operation_header" in given:
         operation_header = _header_name(given["operation_header"], place.at("operation_header"))
@@ -52,6 +53,14 @@ def _url(value: object, place: Place) -> str:
     if re.search(r"[{}]", PLACEHOLDER.sub("", url)):
         raise place.error("A brace here is not part of a {name} placeholder. Close it, or write it as %7B or %7D.")
     return url
+
+
+def _check_framing(headers: dict[str, str], place: Place) -> None:
+    for name, content in headers.items():
+        if name.lower() in ("content-length", "transfer-encoding"):
+            raise place.at(name).error("This header is set for each request. Remove it.")
+        if name.lower() == "content-type" and "json" not in content.lower():
+            raise place.at(name).error("The body is always JSON. For another encoding, back the tool with `python`.")
 
 
 def _header_name(value: object, place: Place) -> str:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from callward.contract import values
-from callward.contract.build import build_contract, read_keys
+from callward.contract.build import build_contract, matching_globs, read_entries
 from callward.contract.caller import Caller
 from callward.contract.document import Document
 from callward.contract.errors import ContractError
 from callward.contract.importing import import_target
-from callward.contract.model import is_glob
+from callward.contract.model import is_backed, is_glob
 from callward.contract.values import Place
 
 SCHEMA_PATH = Path(__file__).with_name("callward.schema.json")
@@ -54,6 +54,8 @@ def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] =
             name: _tool(name, keys, folder)
             for name, keys in values.mapping(document.data.get("tools", {}), Place(None, ("tools",))).items()
         }
+        for name in sorted(tools, key=is_glob, reverse=True):
+            _check_entry(name, tools)
     except ContractError as error:
         raise _locate(document, error.tool, error) from None
     journal = settings.get("journal")
@@ -137,14 +139,19 @@ def _tool(name: str, written: object, folder: Path) -> Mapping[str, Any]:
             for pattern, here in values.entries(value, place.at(key)):
                 if isinstance(pattern, dict) and "exception" in pattern:
                     pattern["exception"] = import_target(pattern["exception"], folder, here.at("exception"))
-    is_backed = keys.get("http") is not None or keys.get("python") is not None
-    if is_backed and is_glob(name):
-        raise place.error("A name with * ? or [ stands for a server's tools, so it cannot have `http` or `python`.")
-    if is_backed or keys.get("effect") is not None:
-        build_contract(name, keys)
-    else:
-        read_keys(keys, place)
     return keys
+
+
+def _check_entry(name: str, tools: Mapping[str, Mapping[str, Any]]) -> None:
+    keys, shared = tools[name], matching_globs(name, tools)
+    if is_backed(keys) and is_glob(name):
+        raise Place(name).error(
+            "A name with * ? or [ stands for a server's tools, so it cannot have `http` or `python`."
+        )
+    if is_backed(keys) or keys.get("effect") is not None:
+        build_contract(name, keys, shared=shared)
+    else:
+        read_entries([*shared, keys], Place(name))
 
 
 def _import_hooks(value: Any, folder: Path, place: Place) -> Any:

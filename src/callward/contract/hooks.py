@@ -1,14 +1,21 @@
 """Turns a function or a CEL expression into a hook. A function's parameters are filled by name."""
 
-import functools
 import inspect
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple, get_args
+from enum import EnumType
+from types import NoneType
+from typing import Any, Literal, NamedTuple, TypeAlias, get_origin
 
+from callward.contract import annotations
 from callward.contract.caller import Caller, Operation
+from callward.contract.errors import ContractError
 from callward.contract.model import Hook
 from callward.contract.values import Place
+from callward.outcome.plain import to_plain
+
+Builder: TypeAlias = Callable[[str, str, Any], Callable[[Any], Any] | None]
+"""Given a hook's name, a parameter and its type: what builds that type from JSON, if anything has to."""
 
 VARIABLES = ("args", "caller", "facts", "operation", "reply")
 NOT_HERE = {
@@ -17,6 +24,7 @@ NOT_HERE = {
     "operation": "There is no operation id at this point. Only `status` and `verify` can read it.",
 }
 _EMPTY = inspect.Parameter.empty
+_EMPTIES = (None, list, dict, set, tuple)
 
 
 class Reach(NamedTuple):
@@ -26,8 +34,11 @@ class Reach(NamedTuple):
     facts: frozenset[str] = frozenset()
     """The facts that have been read by then."""
     all_facts: frozenset[str] = frozenset()
+    looked_up: frozenset[str] = frozenset()
+    """The facts that are a tool's reply, and so are JSON data."""
     tool: Callable[..., Any] | None = None
     """The tool's function, whose defaults stand for the arguments that a call leaves out."""
+    builder: Builder | None = None
 
     def plus(self, *variables: str) -> "Reach":
         return self._replace(variables=self.variables.union(variables))
@@ -47,6 +58,18 @@ def constant(value: object) -> Hook:
     return Hook(lambda _: value, reads=frozenset())
 
 
+def function_name(function: object) -> str:
+    return str(getattr(annotations.unbound(function)[0], "__name__", "")) if callable(function) else ""
+
+
+class _Parameter(NamedTuple):
+    name: str
+    kind: object
+    default: Any
+    annotation: Any
+    unresolved: Exception | None
+
+
 def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
     """Writes the call out as source, as dataclasses do, so that running a hook costs one more frame and no loop."""
     parameters = _parameters(function, place)
@@ -55,28 +78,33 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
     reads_any = False
     for parameter in parameters:
         name = parameter.name
-        if parameter.kind is parameter.VAR_KEYWORD:
-            namespace["taken"] = {other.name for other in parameters} - {name} | _fixed(function)
+        if parameter.kind is inspect.Parameter.VAR_KEYWORD:
+            namespace["taken"] = {other.name for other in parameters} - {name} | annotations.unbound(function)[1]
             passed.append("**{name: value for name, value in scope.args.items() if name not in taken}")
             reads_any = True
             continue
         if variable := _variable(parameter):
             if variable != "operation" and variable in NOT_HERE and variable not in reach.variables:
                 raise place.error(f"The function takes {name!r}. {NOT_HERE[variable]}")
-            source = f"scope.{variable}"
+            source, is_json = f"scope.{variable}", variable in ("args", "reply")
             reads_any |= variable == "args"
-            if not _typed(parameter) and not re.match(r"dict|Dict|Mapping", _annotation(parameter)):
+            if not annotations.injected(parameter.annotation) and not _is_mapping(parameter.annotation):
                 ambiguous.add(name)
         elif name in reach.facts:
-            source = f"scope.facts[{name!r}]"
+            source, is_json = f"scope.facts[{name!r}]", name in reach.looked_up
             ambiguous.add(name)
         elif name in reach.all_facts:
             raise place.error(f"The function takes the fact {name!r}, which it cannot read. {NOT_HERE['facts']}")
         else:
+            source, is_json = f"scope.args[{name!r}]", True
             names.add(name)
-            namespace[f"default_{name}"] = default = _default(parameter, reach.tool, place)
-            source = f"scope.args[{name!r}]" if default is _EMPTY else f"scope.args.get({name!r}, default_{name})"
-        passed.append(source if parameter.kind is parameter.POSITIONAL_ONLY else f"{name}={source}")
+        if build := is_json and _build(parameter, function, place, reach):
+            namespace[f"build_{name}"] = build
+            source = f"build_{name}({source})"
+        if name in names and (default := _default(parameter, reach.tool, place, typed=bool(build))) is not _EMPTY:
+            namespace[f"default_{name}"] = default
+            source = f"({source} if {name!r} in scope.args else default_{name})"
+        passed.append(source if parameter.kind is inspect.Parameter.POSITIONAL_ONLY else f"{name}={source}")
     return Hook(
         eval(f"lambda scope: function({', '.join(passed)})", namespace),
         is_async=inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__),
@@ -86,61 +114,63 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
     )
 
 
-def _parameters(function: Callable[..., Any], place: Place) -> list[inspect.Parameter]:
+def _parameters(function: Callable[..., Any], place: Place) -> list[_Parameter]:
     try:
-        signature = inspect.signature(function, eval_str=True)
-    except Exception:  # An annotation that exists only for the type checker is read as text.
-        try:
-            signature = inspect.signature(function)
-        except ValueError:
-            raise place.error("This function's parameters cannot be read. Wrap it in a function of your own.") from None
-    fixed = _fixed(function)
+        signature = inspect.signature(function)
+    except (ValueError, NameError) as error:
+        raise place.error(f"This function's parameters cannot be read ({error}). Wrap it in one of your own.") from None
+    target, fixed = annotations.unbound(function)
     return [
-        one for one in signature.parameters.values() if one.kind is not one.VAR_POSITIONAL and one.name not in fixed
+        _Parameter(one.name, one.kind, one.default, *_annotation(one.annotation, inspect.unwrap(target)))
+        for one in signature.parameters.values()
+        if one.kind is not one.VAR_POSITIONAL and one.name not in fixed
     ]
 
 
-def _fixed(function: Callable[..., Any]) -> set[str]:
-    """The keywords that the author has bound, which a model's argument must never replace."""
-    return set(function.keywords) if isinstance(function, functools.partial) else set()
+def _annotation(written: Any, function: Any) -> tuple[Any, Exception | None]:
+    try:
+        return annotations.resolve(written, function), None
+    except Exception as error:  # Our own types may well be imported only for the type checker.
+        name = re.sub(r"\w+\.|['\"]|\[.*| \| None$", "", str(written))
+        known = {"Caller": Caller, "Operation": Operation, "Mapping": dict, "dict": dict}.get(name)
+        return (known, None) if known else (Any, error)
 
 
-def _annotation(parameter: inspect.Parameter) -> str:
-    """The annotation as text, without module names."""
-    annotation = parameter.annotation
-    if annotation is _EMPTY:
-        return ""
-    return re.sub(
-        r"\w+\.|['\"]", "", annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
-    )
+def _is_mapping(annotation: Any) -> bool:
+    kind = get_origin(annotation) or annotation
+    return isinstance(kind, type) and hasattr(kind, "keys")
 
 
-def _typed(parameter: inspect.Parameter) -> str | None:
-    annotation = parameter.annotation
-    for kind, variable in ((Caller, "caller"), (Operation, "operation")):
-        if annotation is kind or (isinstance(annotation, str) and _annotation(parameter) == kind.__name__):
-            return variable
-        if kind in get_args(annotation) and type(None) in get_args(annotation):
-            return variable
-    return None
-
-
-def _variable(parameter: inspect.Parameter) -> str | None:
+def _variable(parameter: _Parameter) -> str | None:
     """The variable that a parameter asks for. `operation: str` asks for the tool's argument of that name."""
-    if typed := _typed(parameter):
-        return typed
-    if parameter.name != "reply" and re.match(r"(str|int|float|bool|list|Literal)\b", _annotation(parameter)):
+    if typed := annotations.injected(parameter.annotation):
+        return "caller" if typed is Caller else "operation"
+    first = annotations.union_members(annotations.bare(parameter.annotation))[0]
+    is_argument = (get_origin(first) or first) in (str, int, float, bool, list, Literal) or isinstance(first, EnumType)
+    return parameter.name if parameter.name == "reply" or (parameter.name in VARIABLES and not is_argument) else None
+
+
+def _build(parameter: _Parameter, function: object, place: Place, reach: Reach) -> Callable[[Any], Any] | None:
+    if parameter.unresolved:
+        raise place.error(f"The annotation of {parameter.name} {annotations.unresolved(parameter.unresolved)}")
+    if reach.builder is None or parameter.annotation is Any:
         return None
-    return parameter.name if parameter.name in VARIABLES else None
+    try:
+        return reach.builder(function_name(function) or "the function", parameter.name, parameter.annotation)
+    except ContractError as error:
+        raise place.error(str(error)) from None
 
 
-def _default(parameter: inspect.Parameter, tool: Callable[..., Any] | None, place: Place) -> Any:
+def _default(parameter: _Parameter, tool: Callable[..., Any] | None, place: Place, *, typed: bool) -> Any:
     """What stands for an absent argument. With nothing, the hook raises: an unasked-for None could pass a check."""
     if parameter.default is not _EMPTY:
         return parameter.default
-    for own in _parameters(tool, place) if tool else ():
-        if own.name == parameter.name and isinstance(own.default, str | int | float | None):
-            return own.default
-    return (
-        None if re.search(r"^Optional\[|^None \||\| None$|^Union\[.*None(Type)?\]$", _annotation(parameter)) else _EMPTY
+    default: Any = {one.name: one.default for one in (_parameters(tool, place) if tool else ())}.get(
+        parameter.name, _EMPTY
     )
+    if hasattr(default, "validation_alias"):  # pydantic's Field. What a factory will give cannot be known.
+        is_known = not default.is_required() and default.default_factory in _EMPTIES
+        default = default.get_default(call_default_factory=True) if is_known else _EMPTY
+    if default is not _EMPTY and (plain := to_plain(default)) != f"<{type(default).__name__}>":
+        return default if typed else plain
+    return None if NoneType in annotations.union_members(annotations.bare(parameter.annotation)) else _EMPTY

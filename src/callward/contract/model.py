@@ -123,7 +123,8 @@ class Contract:
 
     input_schema: Schema | None = None
     normalize: frozenset[str] = frozenset()
-    allow: Hook | None = None
+    allow: tuple[Hook, ...] = ()
+    """One from each entry that matches the tool. All must pass."""
     facts: Mapping[str, Hook | Lookup] = field(default_factory=dict)
     """Read in order; a later one may use earlier ones."""
     rules: tuple[Requirement, ...] = ()
@@ -159,6 +160,11 @@ class Contract:
     def time_allowed(self) -> float:
         """The overall deadline: by default, room for every attempt and 30 s of waits."""
         return self.deadline or self.attempts * (self.timeout or 30) + 30
+
+
+def is_backed(keys: Mapping[str, Any]) -> bool:
+    """Whether an entry is a tool, and not only a contract for one that comes from elsewhere."""
+    return keys.get("http") is not None or keys.get("python") is not None
 
 
 def is_glob(name: str) -> bool:

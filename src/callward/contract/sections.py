@@ -1,11 +1,11 @@
 """Reads the keys of a contract that have a structure of their own."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from callward.contract import values
-from callward.contract.hooks import VARIABLES, Reach, constant, hook
+from callward.contract.hooks import VARIABLES, Reach, constant, function_name, hook
 from callward.contract.keys import Rule
 from callward.contract.model import (
     CacheFallback,
@@ -31,7 +31,7 @@ def read_facts(value: object, place: Place, reach: Reach) -> dict[str, Hook | Lo
         if not name.isidentifier() or name in VARIABLES:
             raise here.error(f"Name a fact with letters, digits and _, and none of {', '.join(VARIABLES)}.")
         # A fact may share its name with an argument that it is read from.
-        earlier = reach.plus("facts")._replace(facts=frozenset(facts), all_facts=reach.all_facts - {name})
+        earlier = reach.plus("facts")._replace(facts=reach.facts.union(facts), all_facts=reach.all_facts - {name})
         if callable(source):
             facts[name] = hook(source, here, earlier)
         elif isinstance(source, Mapping):
@@ -49,9 +49,10 @@ def _lookup(given: Mapping[str, Any], place: Place, reach: Reach) -> Lookup:
     return Lookup(values.text(given["tool"], place.at("tool")), args)
 
 
-def read_rules(value: object, place: Place, reach: Reach) -> tuple[Requirement, ...]:
-    rules = []
-    for number, (rule, here) in enumerate(values.entries(value, place), 1):
+def read_rules(value: object, place: Place, reach: Reach, earlier: Sequence[Requirement]) -> tuple[Requirement, ...]:
+    """The rules of other entries for the same tool come first."""
+    rules = list(earlier)
+    for rule, here in values.entries(value, place):
         if isinstance(rule, Rule):
             rule = {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
         is_bare = not isinstance(rule, Mapping)
@@ -60,19 +61,26 @@ def read_rules(value: object, place: Place, reach: Reach) -> tuple[Requirement, 
             if is_bare
             else values.record(rule, here, ("require",), ("name", "field", "message", "fixable"))
         )
-        # An expression is never a rule's name, since the model sees the name.
-        own_name = getattr(given["require"], "__name__", "")
-        name = given.get("name", own_name if own_name.isidentifier() else f"rule_{number}")
+        require = hook(given["require"], here if is_bare else here.at("require"), reach, condition=True)
+        only_argument = min(require.reads) if require.reads and len(require.reads) == 1 else None
         rules.append(
             Requirement(
-                values.text(name, here.at("name")),
-                hook(given["require"], here if is_bare else here.at("require"), reach, condition=True),
-                values.text(given["field"], here.at("field")) if "field" in given else None,
+                values.text(given.get("name", _rule_name(given["require"], rules)), here.at("name")),
+                require,
+                values.text(given["field"], here.at("field")) if "field" in given else only_argument,
                 values.wording(given["message"], here.at("message")) if "message" in given else None,
                 values.flag(given.get("fixable", False), here.at("fixable")),
             )
         )
     return tuple(rules)
+
+
+def _rule_name(require: object, earlier: list[Requirement]) -> str:
+    """Never an expression, since the model sees the name. One function may make many rules."""
+    own, number = function_name(require), len(earlier) + 1
+    if not own.isidentifier():
+        return f"rule_{number}"
+    return f"{own}_{number}" if any(rule.name == own for rule in earlier) else own
 
 
 def read_errors(value: object, place: Place) -> tuple[ErrorPattern, ...]:

@@ -38,6 +38,8 @@ def _describe(value: object) -> str:
         return "text" if value.strip() else "blank text"
     if isinstance(value, Mapping):
         return "a mapping"
+    if isinstance(value, type):
+        return f"the class {value.__name__}"
     return "a function" if callable(value) else f"a {type(value).__name__}"
 
 

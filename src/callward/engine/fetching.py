@@ -43,6 +43,7 @@ def look_up(engine: Engine, parent: Call, lookup: Lookup, scope: Scope) -> Steps
     call = parent.derive(lookup.tool, source)
     if not _prepare(engine, call):
         engine.trace(parent, "lookup", tool=lookup.tool, reason=Reason.CONTRACT.value)
+        engine.warn(f"The tool {parent.name!r} needs {lookup.tool!r}, which is absent or refuses the arguments given.")
         return Failure(Reason.CONTRACT)
     if wait := engine.breakers.wait(call, call.started):
         return Failure(Reason.UNAVAILABLE, retry_after=wait)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 from callward.contract.model import Hook, Scope
 from callward.engine.call import Call
@@ -15,21 +15,35 @@ from callward.outcome.terms import Reason
 HOOK_TIMEOUT = 30.0
 
 
+class _Raised(NamedTuple):
+    error: Exception
+
+    def again(self) -> NoReturn:
+        raise self.error
+
+
 def evaluate(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
-    """A condition's value, or a `Failure`. A sync one runs in place."""
-    return (
-        (yield from invoke(engine, call, hook, scope))
-        if hook.is_async
-        else evaluate_in_place(engine, call, hook, scope)
-    )
+    """A hook's value, or a `Failure`. A sync one runs in place."""
+    return (yield from finish(engine, call, begin(hook, scope)))
 
 
-def evaluate_in_place(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Any:
+def begin(hook: Hook, scope: Scope) -> Any:
+    """The value, or what `finish` makes one of. They are apart so that a check that passes costs no generator."""
     try:
         return hook.run(scope)
     except Exception as error:
-        engine.trace(call, "hook", **describe(error))
-        return Failure(Reason.CONTRACT)
+        return _Raised(error)
+
+
+def finish(engine: Engine, call: Call, begun: Any) -> Steps[Any]:
+    if type(begun) is _Raised:
+        # Only the driver's side knows a library's timeout, or a framework's interrupt, when it sees one.
+        value = yield from _perform(engine, call, Invoke(begun.again, False, None))
+    elif hasattr(type(begun), "__await__"):  # also from a lambda or a sync decorator around an async function
+        value = yield from _perform(engine, call, Invoke(lambda: begun, True, call.contract.timeout or HOOK_TIMEOUT))
+    else:
+        return begun
+    return Failure(Reason.CONTRACT) if isinstance(value, Failure) and value.reason is Reason.TOOL_ERROR else value
 
 
 def evaluate_each(
@@ -46,12 +60,16 @@ def evaluate_each(
 def invoke(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
     """The value of a hook that may do I/O, or a `Failure`. It has the tool's timeout."""
     timeout = call.contract.timeout or (HOOK_TIMEOUT if hook.is_async else None)
-    result = yield Invoke(partial(hook.run, scope), hook.is_async, timeout)
+    return (yield from _perform(engine, call, Invoke(partial(hook.run, scope), hook.is_async, timeout)))
+
+
+def _perform(engine: Engine, call: Call, invocation: Invoke) -> Steps[Any]:
+    result = yield invocation
     if isinstance(result, Reply):
         return result.value
     if isinstance(result, Pause):
         raise result.interrupt
-    failure = classify(result, call.contract, scope.args)
+    failure = classify(result, call.contract, call.args)
     engine.trace(call, "hook", reason=failure.reason.value, **describe(result.error))
     return failure
 

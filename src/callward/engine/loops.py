@@ -9,7 +9,7 @@ from callward.contract.caller import Caller, plain_attributes
 from callward.engine.bounded import Bounded
 from callward.engine.call import Call
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import ABOUT_ACCESS, NextStep, Reason, Status
+from callward.outcome.terms import ABOUT_ACCESS, PASSING, NextStep, Reason, Status
 
 HOLD_FOR = 60.0
 TOOL_ERRORS_BEFORE_HOLD = 3
@@ -65,7 +65,9 @@ class Loops:
         signature = hash((outcome.reason, re.sub(_IDS, "", outcome.report or "")))
         earlier = holds.pop(fingerprint, None)
         failures = earlier.failures + 1 if earlier and earlier.signature == signature and earlier.until > now else 1
-        until = now + max(HOLD_FOR, outcome.retry_after or 0)
+        # With attempts left, only the receiver's request for a rest ended the call, and the model was told how long.
+        rests = outcome.retry_after and outcome.reason in PASSING and call.attempts < call.contract.attempts
+        until = now + max(0 if rests else HOLD_FOR, outcome.retry_after or 0)
         hold = Hold(outcome.reason, outcome.next_step, until, plain_attributes(caller), signature, failures)
         holds[fingerprint] = hold
         for oldest in list(holds)[:-_MOST_HOLDS_EACH]:

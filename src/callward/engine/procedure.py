@@ -31,7 +31,7 @@ _DONE = Status.DONE  # looking a member up on its enum costs as much as a functi
 def check(engine: Engine, call: Call) -> Steps[Outcome]:
     """Sends nothing to the tool, remembers nothing, and leaves the journal alone."""
     refusal = check_shape(engine, call, to_send=False)
-    if not refusal and call.tool.permissions:
+    if not refusal and call.contract.allow:
         refusal = yield from check_permission(engine, call)
     if not refusal and (call.contract.rules or call.contract.facts):
         refusal = yield from check_rules(engine, call)
@@ -40,7 +40,7 @@ def check(engine: Engine, call: Call) -> Steps[Outcome]:
 
 def run(engine: Engine, call: Call, as_fallback: bool = False) -> Steps[Outcome]:
     outcome = check_shape(engine, call, to_send=True, internal_too=as_fallback)
-    if not outcome and call.tool.permissions:
+    if not outcome and call.contract.allow:
         outcome = yield from check_permission(engine, call)
     if not outcome:
         outcome = yield from (_read if call.contract.effect == "read" else write)(engine, call)

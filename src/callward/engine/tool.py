@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from callward.checks.schema import ArgumentSchema, ReplySchema
-from callward.contract.model import Contract, Hook, Schema
+from callward.contract.model import Contract, Schema
 from callward.engine.sending import Backend
 from callward.outcome.terms import Problem
 
@@ -21,8 +21,6 @@ class Tool:
     arguments: ArgumentSchema | None = None
     """None if a schema that came from elsewhere is unusable, for the reason in `flaw`."""
     flaw: str | None = None
-    permissions: tuple[Hook, ...] = ()
-    """The `allow` of every contract that matches it."""
     replies: ReplySchema | None = None
     prechecks: tuple[Callable[[dict[str, Any]], tuple[Problem, ...]], ...] = ()
     """The rest of the schema stage: a contract's tighter schema, or a parameter type's own validators."""

@@ -41,13 +41,14 @@ def judge(engine: Engine, call: Call, result: Reply | Fault) -> Steps[Failure | 
 
 def _error_inside(call: Call, reply: Reply, envelope: str | None) -> Failure | None:
     """An error that came dressed as a success. Only the author's own pattern makes it a clean failure."""
-    contract = call.contract
-    is_text = isinstance(reply.data, str)
-    whole = reply.data if is_text else json.dumps(reply.data, ensure_ascii=False)
-    pattern = find_pattern(Fault("report", http_status=reply.http_status, text=whole), contract)
+    contract, is_text = call.contract, isinstance(reply.data, str)
     # A record may well quote an error, so a pattern catches one only by naming its status.
-    if pattern and (envelope is not None or is_text or pattern.status):
-        return classify(Fault("report", http_status=reply.http_status, text=whole), contract, call.args)
+    is_suspect = envelope is not None or is_text
+    if is_suspect or (reply.http_status and any(one.status == reply.http_status for one in contract.errors)):
+        whole = reply.data if is_text else json.dumps(reply.data, ensure_ascii=False)
+        fault = Fault("report", http_status=reply.http_status, text=whole)
+        if (pattern := find_pattern(fault, contract)) and (is_suspect or pattern.status):
+            return classify(fault, contract, call.args)
     if envelope is None:
         return None
     failure = classify(Fault("report", text=envelope), contract, call.args)

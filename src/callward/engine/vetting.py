@@ -8,7 +8,7 @@ from callward.engine.call import Call
 from callward.engine.classify import Failure
 from callward.engine.effects import Steps
 from callward.engine.fetching import look_up
-from callward.engine.hooks import evaluate, evaluate_in_place, invoke
+from callward.engine.hooks import begin, evaluate, finish, invoke
 from callward.engine.outcomes import refused, unverified
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
@@ -41,16 +41,13 @@ def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = 
 
 
 def check_permission(engine: Engine, call: Call) -> Steps[Outcome | None]:
-    for allow in call.tool.permissions:
-        verdict = (
-            (yield from invoke(engine, call, allow, call))
-            if allow.is_async
-            else evaluate_in_place(engine, call, allow, call)
-        )
+    for allow in call.contract.allow:
+        verdict = begin(allow, call)
+        if verdict is True or (verdict := (yield from finish(engine, call, verdict))) is True:
+            continue
         if verdict is False or verdict is None:
             return refused(call, Reason.PERMISSION, NextStep.CONTACT_OPERATOR, stage="permission")
-        if verdict is not True:
-            return unverified(call, "permission", verdict if isinstance(verdict, Failure) else None)
+        return _undecided(engine, call, "permission", verdict)
     return None
 
 
@@ -66,17 +63,12 @@ def check_rules(engine: Engine, call: Call) -> Steps[Outcome | None]:
             return unverified(call, "rules", fact)
         call.facts[name] = fact
     for rule in call.contract.rules:
-        hook = rule.require
-        verdict = (
-            (yield from invoke(engine, call, hook, call))
-            if hook.is_async
-            else evaluate_in_place(engine, call, hook, call)
-        )
+        verdict = begin(rule.require, call)
+        if verdict is True or (verdict := (yield from finish(engine, call, verdict))) is True:
+            continue
         if verdict is False or verdict is None:
             return _broken_rule(call, rule)
-        if verdict is not True:
-            failure = verdict if isinstance(verdict, Failure) else None
-            return unverified(call, "rules", failure, problems=(Problem(rule.field, rule.name),))
+        return _undecided(engine, call, "rules", verdict, (Problem(rule.field, rule.name),))
     return None
 
 
@@ -86,9 +78,14 @@ def needs_approval(engine: Engine, call: Call) -> Steps[bool | Outcome]:
     if isinstance(condition, bool):
         return condition
     verdict = yield from evaluate(engine, call, condition, call.scope())
-    if isinstance(verdict, bool):
-        return verdict
-    return unverified(call, "rules", verdict if isinstance(verdict, Failure) else None)
+    return verdict if isinstance(verdict, bool) else _undecided(engine, call, "rules", verdict)
+
+
+def _undecided(engine: Engine, call: Call, stage: str, verdict: object, problems: tuple[Problem, ...] = ()) -> Outcome:
+    if isinstance(verdict, Failure):
+        return unverified(call, stage, verdict, problems=problems)
+    engine.warn(f"A condition of the tool {call.name!r} gave a {type(verdict).__name__}. It must give True or False.")
+    return unverified(call, stage, problems=problems)
 
 
 def _against_schema(call: Call, problems: tuple[Problem, ...]) -> Outcome:
@@ -105,7 +102,9 @@ def _broken_rule(call: Call, rule: Requirement) -> Outcome:
 def _unknown_tool(engine: Engine, call: Call) -> Outcome:
     from difflib import get_close_matches
 
-    name = str(call.name)[:_LONGEST_NAME]
+    if not isinstance(call.name, str):
+        call.name = ""
+    name = call.name[:_LONGEST_NAME]
     visible = [known for known, tool in engine.tools.copy().items() if not tool.contract.internal and known != name]
     if call.missing_from is not None:
         visible = [known for known in call.missing_from if known in visible or known not in engine.tools]

@@ -1,31 +1,23 @@
 """Makes tools from contracts, and joins a contract to a tool that comes from a server or a framework."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
 from callward.checks.schema import ArgumentSchema, ReplySchema
-from callward.contract.build import build_contract, read_keys
-from callward.contract.consistency import check_fields, check_references
+from callward.contract.build import Keys, build_contract, matching_globs, read_entries
+from callward.contract.consistency import check_fields, check_references, lookups
 from callward.contract.errors import ContractError
-from callward.contract.model import Contract, Effect, Schema, is_glob
-from callward.contract.values import Place
+from callward.contract.model import Contract, Effect, Schema, is_backed, is_glob
+from callward.contract.values import Place, suggest
 from callward.engine.sending import Backend
 from callward.engine.state import Engine
 from callward.engine.tool import Tool
 
 if TYPE_CHECKING:
     from callward.backends.http_clients import HttpClients
-
-Keys = Mapping[str, Any]
-
-_NO_CONTRACT: dict[Effect, Keys] = {
-    "read": {"timeout": None},
-    "idempotent": {"timeout": None, "doubt_window": 3600},
-    "write": {"timeout": None, "doubt_window": 3600, "repeat": "run"},
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,26 +37,20 @@ class Registry:
         self._named: dict[str, Keys] = {}
         self._globs: dict[str, Keys] = {}
         self.contracts: dict[str, Contract] = {}
+        self.unproven: set[str] = set()
+        """The tools that may lack something to run, or a tool that they name. It may yet come, in any order."""
         self._http: HttpClients | None = None
 
     def add(self, name: str, keys: Keys) -> None:
         """With `http` or `python` it is a tool. Without, it is a contract for the tools that match its name."""
-        is_tool = keys.get("http") is not None or keys.get("python") is not None
         with self._lock:
-            taken = self._origins if is_tool else self._globs if is_glob(name) else self._named
+            taken = self._origins if is_backed(keys) else self._globs if is_glob(name) else self._named
             if name in taken:
                 raise ContractError(f"The name {name!r} is registered already. Give each tool its own name.")
-            if is_tool:
+            if is_backed(keys):
                 self._install(name, _Origin(keys))
-                return
-            read_keys(keys, Place(name))
-            (self._globs if is_glob(name) else self._named)[name] = keys
-            for known in [known for known in self._origins if fnmatchcase(known, name)] if is_glob(name) else [name]:
-                if known in self._origins:
-                    self._install(known, self._origins[known])
-                elif keys.get("effect"):
-                    # Calls can be checked against it until its tool comes.
-                    self._publish(self._build(name, _Origin({})))
+            else:
+                self._add_entry(name, keys)
 
     def adopt(
         self,
@@ -85,15 +71,66 @@ class Registry:
         with self._lock:
             if name in self._origins and self._origins[name].adopted:
                 del self._origins[name], self.contracts[name], self._engine.tools[name]
+                self.unproven.discard(name)
 
     def unmatched(self) -> list[str]:
         with self._lock:
             globs = [glob for glob in self._globs if not any(fnmatchcase(name, glob) for name in self._origins)]
             return [name for name in self._named if name not in self._origins] + globs
 
+    def require_runnable(self, name: str) -> None:
+        """Raises before the first send, and not when an outage first calls for the status check or the fallback."""
+        if not isinstance(name, str) or name not in self.unproven:
+            return
+        tools = self._engine.tools
+        if name not in tools or tools[name].contract.internal:
+            return
+        if not tools[name].backend:
+            raise Place(name).error(
+                "There is nothing to run. Give it `http` or `python`, or call it through its adapter."
+            )
+        for place, lookup in lookups(tools[name].contract):
+            if not (lookup.tool in tools and tools[lookup.tool].backend):
+                raise self._absent(place, lookup.tool)
+            if place.path[0] == "fallback":
+                self.require_runnable(lookup.tool)
+        self.unproven.discard(name)
+
+    def require_facts(self, name: str) -> None:
+        """For a check, which may be of a contract whose server is not there. A name that nothing lists is a slip."""
+        if isinstance(name, str) and name in self.unproven and not self.contracts[name].internal:
+            for place, lookup in lookups(self.contracts[name]):
+                if place.path[0] == "facts" and not (
+                    self._lists(lookup.tool) or matching_globs(lookup.tool, self._globs)
+                ):
+                    raise self._absent(place, lookup.tool)
+
     def close(self) -> None:
         if self._http:
             self._http.close()
+
+    def _lists(self, name: str) -> bool:
+        return name in self._origins or name in self._named
+
+    def _absent(self, place: Place, name: str) -> ContractError:
+        if self._lists(name):
+            return place.at("tool").error(f"The tool {name!r} has nothing to run. Give it `http` or `python`.")
+        return place.at("tool").error(f"There is no tool {name!r}. {suggest(name, self.contracts)}")
+
+    def _add_entry(self, name: str, keys: Keys) -> None:
+        """An entry that does not fit one of its tools changes none of them."""
+        fields = read_entries([*matching_globs(name, self._globs), keys], Place(name))
+        origins = {known: one for known, one in self._origins.items() if known == name or fnmatchcase(known, name)}
+        if not is_glob(name) and not origins and "effect" in fields:
+            origins = {name: _Origin({})}  # Calls can be checked against it until its tool comes.
+        entries = self._globs if is_glob(name) else self._named
+        entries[name] = keys
+        try:
+            for tool in [self._build(known, origin) for known, origin in origins.items()]:
+                self._publish(tool)
+        except ContractError:
+            del entries[name]
+            raise
 
     def _install(self, name: str, origin: _Origin) -> Tool:
         tool = self._build(name, origin)
@@ -107,6 +144,8 @@ class Registry:
         linked = replace(contract, input_schema=tool.input_schema) if contract.python else contract
         check_references(linked, self.contracts)
         self.contracts[contract.name], engine.tools[contract.name] = linked, tool
+        if not tool.backend or any(lookups(contract)):
+            self.unproven.add(contract.name)
         if contract.undone_by:
             engine.undone_by[contract.undone_by] = {
                 **engine.undone_by.get(contract.undone_by, {}),
@@ -122,16 +161,15 @@ class Registry:
             engine.secrets = engine.secrets.union(credentials)
 
     def _build(self, name: str, origin: _Origin) -> Tool:
-        globs = [keys for glob, keys in self._globs.items() if fnmatchcase(name, glob)]
+        shared = matching_globs(name, self._globs)
         named = [self._named[name]] if name in self._named else []
-        layers = [*globs, *named] if origin.adopted else [*globs, origin.keys, *named]
-        keys = _merge(layers)
-        own_schema = origin.keys.get("input_schema") if origin.keys else named[0].get("input_schema")
-        tighter = [one for layer in layers if (one := layer.get("input_schema")) is not None and one is not own_schema]
-        keys["input_schema"] = own_schema
+        # The first schema is the tool's own, and the others tighten it.
+        first, *rest = [origin.keys, *named] if origin.keys else named
+        tighter = [keys["input_schema"] for keys in (*shared, *rest) if keys.get("input_schema") is not None]
         if origin.adopted:
-            keys = _fill_in(keys, origin)
-        contract = build_contract(name, keys)
+            shared.insert(0, _defaults(origin.keys, [*shared, *named]))
+        contract = build_contract(name, *(named if origin.adopted else [first, *rest]), shared=shared, builder=_builder)
+        contract = replace(contract, input_schema=None if origin.adopted else first.get("input_schema"))
         tool = self._with_backend(contract, origin.backend)
         if origin.adopted:
             _compile_foreign(tool, origin.keys)
@@ -139,11 +177,6 @@ class Registry:
             _compile(tool)
         tool.verifies = bool(tool.replies or contract.match or contract.verify)
         tool.prechecks += tuple(_Tighter(schema) for schema in tighter)
-        tool.permissions = tuple(
-            build_contract(name, {**keys, "allow": layer["allow"]}).allow if len(layers) > 1 else contract.allow  # type: ignore[misc]
-            for layer in layers
-            if layer.get("allow") is not None
-        )
         # Until its tool comes, a contract's schema may list only the arguments that it tightens.
         if tool.arguments and origin.keys:
             check_fields(contract, tool.arguments.closed_to)
@@ -158,6 +191,7 @@ class Registry:
             tool.description = contract.description or function.description
             tool.input_schema, tool.output_schema = function.input_schema, function.output_schema
             tool.prechecks = (function.precheck,) if function.precheck else ()
+            tool.contract = replace(contract, sensitive=contract.sensitive | function.secret_arguments)
         elif contract.http:
             from callward.backends.http import HttpBackend
             from callward.backends.http_clients import HttpClients
@@ -179,27 +213,19 @@ class _Tighter:
         return self._schema.check(args)[1]
 
 
-def _merge(layers: list[Keys]) -> dict[str, Any]:
-    """A later contract's key wins, but no contract takes away another's rules, facts or sensitive arguments."""
-    merged: dict[str, Any] = {}
-    for layer in layers:
-        for key, value in layer.items():
-            if key in ("rules", "sensitive") and merged.get(key):
-                merged[key] = [*merged[key], *(value or ())]
-            elif key == "facts" and merged.get(key):
-                merged[key] = {**merged[key], **(value or {})}
-            elif value is not None or key == "timeout":
-                merged[key] = value
-    return merged
+def _defaults(own: Keys, entries: list[Keys]) -> Keys:
+    """An entry that states the effect is a whole contract. One that does not only adds to the tool's defaults."""
+    defaults = {"effect": own["effect"], "description": own["description"]}
+    if any(keys.get("effect") for keys in entries):
+        return defaults
+    repeat = None if any(keys.get("key") for keys in entries) else "run"
+    return {**defaults, "timeout": None, "doubt_window": 3600, "repeat": repeat}
 
 
-def _fill_in(keys: dict[str, Any], origin: _Origin) -> dict[str, Any]:
-    """A contract that states the effect is a whole contract. One that does not only adds to the tool's defaults."""
-    defaults = {} if "effect" in keys else dict(_NO_CONTRACT[origin.keys["effect"]])
-    if keys.get("key"):
-        defaults.pop("repeat", None)
-    own = {"effect": origin.keys["effect"], "description": origin.keys["description"]}
-    return {**own, **defaults, **keys, "input_schema": None}
+def _builder(hook: str, name: str, annotation: Any) -> Callable[[Any], Any] | None:
+    from callward.backends.hook_values import builder
+
+    return builder(hook, name, annotation)
 
 
 def _compile(tool: Tool) -> None:
