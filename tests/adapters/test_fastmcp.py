@@ -204,3 +204,28 @@ def test_over_http_clients_without_a_token_are_kept_apart(server, pay, effects, 
     server.tool(pay)
     pay_over_http(server, [{"X-User": "ada"}, {"X-User": "bora"}], mode)
     assert len(effects) == 2
+
+
+@pytest.mark.parametrize("args", [{"sku": "P-1"}, {"sku": 7}], ids=["valid", "invalid"])
+def test_a_tool_that_a_session_cannot_see_stays_unknown_to_it(server, guard, args):
+    @server.tool
+    def look(sku: str) -> str:
+        return "in stock"
+
+    @server.tool
+    async def sign_out(ctx: Context) -> None:
+        await ctx.disable_components(names={"look"})
+
+    async def run():
+        async with Client(server, mode="legacy") as client:
+            await client.call_tool("sign_out")
+            return await client.call_tool("look", args, raise_on_error=False)
+
+    guard.add("look", effect="read")
+    assert asyncio.run(run()).content[0].text == "Unknown tool: 'look'"
+
+
+def test_off_http_a_doubt_outlives_the_server(guard, pay, effects):
+    for _ in range(2):
+        call(FastMCP("shop", tools=[pay], middleware=[CallwardMiddleware(guard)]), "pay", {"order": "A"})
+    assert effects == ["A"]

@@ -8,11 +8,12 @@ from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
 from langchain.tools import InjectedState, InjectedToolCallId, ToolRuntime, tool
 from langchain_core.messages import ToolMessage
+from langchain_core.tools import BaseTool, Tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy, interrupt
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BaseModel
 
 from benchmarks.scoreboard.chats.chat import ask
 from benchmarks.scoreboard.chats.langchain import AsyncLangChainChat, LangChainChat, ToolNodeChat
@@ -268,3 +269,31 @@ def test_cancelling_the_run_cancels_the_write_and_leaves_it_in_doubt(chat_with, 
     chat.script.append([ask("ship", order="A")])
     asyncio.run(cancel_midway())
     assert statuses(guard.pending()) == ["unknown"]
+
+
+@synchronously
+def test_each_kind_of_tool_is_checked_by_the_schema_that_the_model_was_shown(chat_with):
+    class Branch(BaseModel):
+        title: str
+        branches: list["Branch"] = []
+
+    class Shout(BaseTool):
+        name: str = "shout"
+        description: str = "Shouts."
+
+        def _run(self, text: str) -> str:
+            return text.upper()
+
+    def outline(title: str, root: Branch) -> str:
+        return root.branches[0].title
+
+    chat = chat_with(Tool("echo", lambda text: text, "Echoes."), Shout(), outline)
+    root = {"title": "a", "branches": [{"title": "b"}]}
+    told = chat.say(ask("echo", __arg1="hi"), ask("shout", text="hi"), ask("outline", title="t", root=root))
+    assert told == ["hi", "HI", "b"]
+
+
+@synchronously
+def test_two_calls_with_one_id_or_none_both_run(chat_with, refund, effects):
+    chat_with(refund).say(*([ask("refund", order=order + id, call_id=id) for order in "AB"] for id in ("", "x")))
+    assert sorted(order for order, _ in effects) == ["A", "Ax", "B", "Bx"]

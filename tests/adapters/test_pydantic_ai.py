@@ -7,7 +7,9 @@ from pydantic import BaseModel
 from pydantic_ai import Agent, ApprovalRequired, DeferredToolResults, ModelRetry, RunContext, Tool, ToolReturn
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
 from pydantic_ai.exceptions import RunCancelled
+from pydantic_ai.models.test import TestModel
 from pydantic_ai.tools import ToolAnnotations, ToolApproved
+from pydantic_ai.toolsets import FunctionToolset
 
 from benchmarks.scoreboard.chats.chat import ask
 from benchmarks.scoreboard.chats.pydantic_ai import PydanticAIChat
@@ -146,3 +148,14 @@ def test_a_stopped_run_keeps_its_history(chat_with, guard, refund, outcomes):
     chat.say(*(ask("refund", order="A") for _ in range(9)))
     assert isinstance(chat.error, RunCancelled) and len(outcomes) == 5 and len(chat.script) == 4
     assert chat.error.all_messages()[-1].parts[0].content == outcomes[-1].for_model
+
+
+def test_a_prefixed_toolset_is_guarded_in_a_streamed_run_with_typed_output(guard, refund, effects):
+    async def stream():
+        async with agent.run_stream("Go on.") as result:
+            return await result.get_output()
+
+    guard.add("eu_refund", allow=False)
+    toolsets = [FunctionToolset([refund]).prefixed(region) for region in ("eu", "tr")]
+    agent = Agent(TestModel(), toolsets=toolsets, output_type=Order, capabilities=[CallwardCapability(guard)])
+    assert isinstance(asyncio.run(stream()), Order) and len(effects) == 1

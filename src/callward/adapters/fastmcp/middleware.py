@@ -6,17 +6,16 @@ from secrets import token_hex
 from typing import Any
 
 from fastmcp import FastMCP
-from fastmcp.exceptions import NotFoundError, ToolError
+from fastmcp.exceptions import ToolError
 from fastmcp.server.middleware import CallNext, Middleware, MiddlewareContext
-from fastmcp.server.middleware.authorization import _requested_version
 from fastmcp.server.middleware.error_handling import RetryMiddleware
-from fastmcp.server.providers.addressing import parse_hashed_backend_name
 from fastmcp.tools import Tool, ToolResult
 from mcp_types import CallToolRequestParams
 
 from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, needs_adapter, offered
 from callward.adapters.fastmcp import asking
 from callward.adapters.fastmcp.callers import is_stateless, locate
+from callward.adapters.fastmcp.lookup import find_plain_tool, find_tool
 from callward.adapters.fastmcp.tool import FastMCPTool, NotFinal
 from callward.adapters.handler import Handler
 from callward.checks.canonical import canonical
@@ -54,8 +53,9 @@ class CallwardMiddleware(Middleware):
     ) -> ToolResult:
         bridge, ctx, message = self._bridge, context.fastmcp_context, context.message
         assert ctx
-        self._refuse_retries_within(ctx.fastmcp)
-        handler = await self._handler(ctx.fastmcp, context, call_next)
+        self._refuse_retries_within(server := ctx.fastmcp)
+        unconfirmed = await find_plain_tool(server, message.name) if self._is_plain_read(message.name) else None
+        handler = await self._handler(server, unconfirmed or await find_tool(server, message), context, call_next)
         place = locate(ctx)
         # MCP has no call id. This one is the same for each try that other middleware makes at one request.
         call_id = vars(ctx).setdefault("_callward_call_id", token_hex(8))
@@ -79,16 +79,19 @@ class CallwardMiddleware(Middleware):
             return unfinished
         if self._paused.entries and call.call_id != call_id:
             self._paused.drop(_pause_key(call))
+        if unconfirmed and not handler.fresh:
+            await find_tool(server, message)
         return handler.answer(outcome)
 
-    async def _handler(self, server: FastMCP[Any], context: Request, call_next: CallNext[Any, Any]) -> FastMCPTool:
+    def _is_plain_read(self, name: str) -> bool:
+        """Whether a success can only come from the server itself, which then has checked that the client may call."""
+        known = self._bridge.guard.registered.get(name)
+        return bool(known and known.contract.effect == "read" and not (known.backend or known.contract.approval))
+
+    async def _handler(
+        self, server: FastMCP[Any], tool: Tool, context: Request, call_next: CallNext[Any, Any]
+    ) -> FastMCPTool:
         message = context.message
-        version = _requested_version(message.meta)
-        tool = await server.get_tool(message.name, version)
-        if tool is None and (hashed := parse_hashed_backend_name(message.name)):
-            tool = await server.get_tool_by_hash(*hashed, version=version)
-        if tool is None:
-            raise NotFoundError(f"Unknown tool: {message.name!r}")
 
         def run(args: dict[str, Any]) -> Any:
             return call_next(context.copy(message=message.model_copy(update={"arguments": args})))

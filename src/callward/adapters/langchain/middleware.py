@@ -1,11 +1,11 @@
 """The middleware. It hands on a stand-in for the tool, so the guard is innermost wherever it is in the list."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware import AgentMiddleware, ModelRequest
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.errors import GraphBubbleUp
@@ -45,7 +45,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
     ) -> None:
         """`caller` and `on_outcome` are given the call's `ToolRuntime`."""
         self._bridge = Bridge(guard, caller, on_outcome, unattended)
-        self._running: dict[str, set[asyncio.Task[Any] | None]] = {}
+        self._running: dict[object, set[asyncio.Task[Any] | None]] = {}
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
         bridge = self._bridge
@@ -67,7 +67,19 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
             if lost := visit.lost_in(result):
                 bridge.guard.undelivered(lost)
 
-    async def awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
+    # The async hooks are plain functions that return an awaitable. LangSmith wraps each hook, even with tracing off,
+    # and its wrapper for a coroutine function costs a sixth of a whole step.
+    def awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
+        return self._awrap_tool_call(request, handler)
+
+    def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
+        last_word = _last_word(request.messages)
+        return asyncio.sleep(0, last_word) if last_word else handler(request)
+
+    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
+        return _last_word(request.messages) or handler(request)
+
+    async def _awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
         bridge = self._bridge
         visit = _Visit(bridge, request, handler)
         if visit.tool is None:
@@ -76,7 +88,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
             for answer in visit.pauses.answers(await saver.aget_tuple(checkpoint)):
                 await bridge.adecide(*answer)
         result, task, info = None, asyncio.current_task(), request.runtime.execution_info
-        node = info.task_id if info else ""
+        node = info and info.task_id, id(request.state)
         beside = self._running.setdefault(node, set())
         beside.add(task)
         try:
@@ -85,7 +97,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         except GraphBubbleUp:
             # The node would leave its other calls behind, and a write that is cut short is in doubt.
             beside.discard(task)
-            if others := [other for other in beside if other and info]:
+            if others := [other for other in beside if other]:
                 await asyncio.wait(others)
             if saver and (blank := visit.pauses.spent_answer()):
                 await saver.aput_writes(*blank)
@@ -96,14 +108,6 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
                 self._running.pop(node, None)
             if lost := visit.lost_in(result):
                 await bridge.guard.aundelivered(lost)
-
-    def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], ModelResponse[Any]]) -> Any:
-        return _last_word(request.messages) or handler(request)
-
-    async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[Any], Awaitable[ModelResponse[Any]]]
-    ) -> Any:
-        return _last_word(request.messages) or await handler(request)
 
 
 def own_tools(guard: Guard) -> list[BaseTool]:
