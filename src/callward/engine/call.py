@@ -42,6 +42,8 @@ class Call(Scope):
     """The trail's line on the last attempt or hook that failed."""
     mcp: Mapping[str, str] | None = None
     """For a call that came to the gateway, what its span says of the request."""
+    abandoned = False
+    """Its caller has gone without cancelling, so its result is recorded as unanswered from the start."""
     reach: Callable[[str], Backend | None] | None = None
     """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
     missing_from: Collection[str] | None = None

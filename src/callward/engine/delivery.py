@@ -70,7 +70,7 @@ class Delivery:
                 return (yield from self._give_up(result))
         if self._sent:
             engine.breakers.count(call, None, engine.clock.monotonic())
-        yield from record_success(engine, call, self._record, result, answered=True)
+        yield from record_success(engine, call, self._record, result, answered=not call.abandoned)
         return done(call, self._id, result, replayed=not self._sent)
 
     def _attempt(self) -> Steps[Success | Failure]:
