@@ -22,7 +22,7 @@ from callward.journal.location import open_store
 from callward.outcome import providers
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
-from callward.runtime.desk import Desk, Pending
+from callward.runtime.desk import Desk, Pending, Tenant
 from callward.runtime.runtime import PendingHook, Runtime, has_provider
 
 if TYPE_CHECKING:
@@ -162,25 +162,28 @@ class Guard:
         return providers.result_message(asked, outcome), outcome
 
     # A person's decisions. Each raises DecisionError, and changes nothing, if it comes twice or too late.
+    # With `tenant`, other tenants' operations do not exist.
 
-    def pending(self) -> list[Pending]:
+    def pending(self, *, tenant: Tenant = ...) -> list[Pending]:
         """Approvals and unknown outcomes that wait for a person, oldest first."""
-        return self.desk.pending()
+        return self.desk.pending(tenant)
 
-    def approve(self, operation_id: str, *, by: str, note: str | None = None) -> None:
+    def approve(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
         """Runs nothing: it lets the agent's next identical call run, once."""
-        self.desk.approve(operation_id, by=by, note=note)
+        self.desk.approve(operation_id, by=by, note=note, tenant=tenant)
 
-    def deny(self, operation_id: str, *, by: str, note: str | None = None) -> None:
-        self.desk.deny(operation_id, by=by, note=note)
+    def deny(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
+        self.desk.deny(operation_id, by=by, note=note, tenant=tenant)
 
-    def resolve(self, operation_id: str, *, applied: bool, by: str, note: str | None = None) -> None:
+    def resolve(
+        self, operation_id: str, *, applied: bool, by: str, note: str | None = None, tenant: Tenant = ...
+    ) -> None:
         """Settles an unknown outcome, after a look at the receiver's own record."""
-        self.desk.resolve(operation_id, applied=applied, by=by, note=note)
+        self.desk.resolve(operation_id, applied=applied, by=by, note=note, tenant=tenant)
 
-    def release(self, operation_id: str, *, by: str, note: str | None = None) -> None:
+    def release(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
         """Frees a done operation's business key."""
-        self.desk.release(operation_id, by=by, note=note)
+        self.desk.release(operation_id, by=by, note=note, tenant=tenant)
 
     def reconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
         """Asks the status of each write in doubt, and never resends. `context` makes `operation.context`."""

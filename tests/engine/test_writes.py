@@ -51,6 +51,12 @@ class TestDoubt:
         agent.advance(later)
         assert agent.call("reserve", ORDER).status == status
 
+    def test_an_answer_about_an_earlier_send_is_refused(self, agent):
+        agent.write("reserve", *[TimeoutError()] * 2, idempotency_window=1000, attempts=1)
+        first, _ = (agent.call("reserve", ORDER) for _ in range(2))
+        with pytest.raises(DecisionError, match="sent again"):
+            agent.guard.desk.resolve(first.operation_id, applied=False, by="operator", sends=1)
+
     def test_a_later_rejection_does_not_erase_it(self, agent):
         denied = ToolError("no", "forbidden")
         agent.write("reserve", TimeoutError(), denied, denied, idempotency_window=1000)
@@ -263,6 +269,17 @@ class TestApproval:
         assert (others, agent.sent) == (["awaiting_approval"] * 2, [])
         assert agent.call("pay", ORDER).operation_id == waiting.operation_id
         assert agent.call("pay", ORDER, conversation="other").status == "awaiting_approval"
+
+    @pytest.mark.parametrize("other", ["south", None])
+    def test_a_decision_for_one_tenant_cannot_reach_another(self, agent, other):
+        agent.write("pay", approval=True)
+        waiting = agent.call("pay", ORDER, tenant="north").operation_id
+        assert agent.guard.pending(tenant=other) == []
+        with pytest.raises(DecisionError, match="no operation"):
+            agent.guard.approve(waiting, by="operator", tenant=other)
+        assert [one.operation_id for one in agent.guard.pending(tenant="north")] == [waiting]
+        agent.guard.approve(waiting, by="operator", tenant="north")
+        assert agent.call("pay", ORDER, tenant="north").status == "done"
 
     def test_it_expires(self, agent):
         agent.write("pay", approval=True, approval_window=100)

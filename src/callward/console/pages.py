@@ -51,7 +51,8 @@ class Pages:
             if form.get("question") != question(record):
                 raise DecisionError
             note = form.get("note", "").replace("\r\n", "\n").strip()
-            record = DECISIONS[decision](self._desk, record.id, by=f"{self._name(request)} (console)", note=note)
+            by = f"{self._name(request)} (console)"
+            record = DECISIONS[decision](self._desk, record.id, by=by, note=note, sends=record.sends)
             status, notice = 200, words.DECIDED[decision]
         except DecisionError:
             record = self._find(request)

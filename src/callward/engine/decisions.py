@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Any
 
 from callward.contract.errors import DecisionError
@@ -32,10 +33,17 @@ class Signature:
     by: str
     note: str | None = None
     guard: str | None = None
+    tenant: str | EllipsisType | None = ...
+    """If it is given, None too, only that tenant's operations."""
+    sends: int | None = None
+    """How many sends the person knew of. After one more, "not applied" may no longer be true."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.by, str) or not self.by.strip():
             raise ValueError("Say who decides: `by` must not be blank.")
+
+    def covers(self, record: Record) -> bool:
+        return self.guard in (None, record.guard) and self.tenant in (..., record.tenant)
 
     @property
     def details(self) -> dict[str, Any]:
@@ -93,7 +101,7 @@ def _decide(
     operation_id: str, signature: Signature, allowed: set[State], edit: Callable[[Record, float], None]
 ) -> Steps[Record]:
     def decide(records: list[Record], now: float) -> Decided[Record]:
-        if not records or signature.guard not in (None, records[0].guard):
+        if not records or not signature.covers(records[0]):
             raise DecisionError(f"There is no operation {operation_id!r}.")
         record = records[0]
         record.catch_up(now)
@@ -101,6 +109,8 @@ def _decide(
             last = record.timeline[-1] if record.timeline else {}
             who = f" by {last['by']}" if "by" in last and last["event"] == record.state else ""
             raise DecisionError(f"Operation {record.id} {_STANDING[record.state]}{who}. Nothing was changed.")
+        if signature.sends not in (None, record.sends):
+            raise DecisionError(f"Operation {record.id} has been sent again since you looked. Nothing was changed.")
         edit(record, now)
         return record, records
 

@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
+from types import EllipsisType
+from typing import Any, Required, TypedDict, Unpack
 
 from callward.contract.errors import DecisionError
 from callward.engine import decisions
@@ -19,6 +20,9 @@ from callward.runtime.driver import Driver
 
 SHORTEST_PREFIX = 4
 _MOST_CANDIDATES = 10
+
+Tenant = str | EllipsisType | None
+"""`...` is any tenant, so that a user who has none cannot reach them all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +58,15 @@ class Pending:
         )
 
 
+class Signed(TypedDict, total=False):
+    """See `Signature`."""
+
+    by: Required[str]
+    note: str | None
+    tenant: Tenant
+    sends: int | None
+
+
 class Desk:
     """With a guard's name it sees only that guard's operations. Each decision may raise `DecisionError`."""
 
@@ -65,8 +78,8 @@ class Desk:
         if on_decision:
             self._driver.on_transaction = on_decision
 
-    def pending(self) -> list[Pending]:
-        return [Pending.of(record) for record in self.waiting()]
+    def pending(self, tenant: Tenant = ...) -> list[Pending]:
+        return [Pending.of(record) for record in self.waiting() if tenant in (..., record.tenant)]
 
     def waiting(self, limit: int | None = None, after: str = "") -> list[Record]:
         """Oldest first. `after` is the id of the last one of the page before."""
@@ -89,18 +102,20 @@ class Desk:
             )
         return found[0]
 
-    def approve(self, operation_id: str, *, by: str, note: str | None = None) -> Record:
-        return self._driver.run(decisions.answer_approval(operation_id, Signature(by, note, self.guard), approved=True))
+    def approve(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
+        return self._driver.run(
+            decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=True)
+        )
 
-    def deny(self, operation_id: str, *, by: str, note: str | None = None) -> Record:
-        signature = Signature(by, note, self.guard)
+    def deny(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
+        signature = Signature(guard=self.guard, **signed)
         return self._driver.run(decisions.answer_approval(operation_id, signature, approved=False))
 
-    def resolve(self, operation_id: str, *, applied: bool, by: str, note: str | None = None) -> Record:
-        return self._driver.run(decisions.resolve(operation_id, Signature(by, note, self.guard), applied=applied))
+    def resolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> Record:
+        return self._driver.run(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
 
-    def release(self, operation_id: str, *, by: str, note: str | None = None) -> Record:
-        return self._driver.run(decisions.release(operation_id, Signature(by, note, self.guard)))
+    def release(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
+        return self._driver.run(decisions.release(operation_id, Signature(guard=self.guard, **signed)))
 
     def purge(self, age: float) -> dict[str, int]:
         """Says how many `calls` and operations were `dropped`, and how many older ones were kept, by the reason."""
@@ -110,13 +125,15 @@ class Desk:
         store.scrub()
         return {name: fates[name] for name in ("dropped", "calls", "open", "approvals", "loose_ends", "keys")}
 
-    async def aapprove(self, operation_id: str, *, by: str) -> None:
-        await self._driver.arun(decisions.answer_approval(operation_id, Signature(by, None, self.guard), approved=True))
-
-    async def adeny(self, operation_id: str, *, by: str) -> None:
+    async def aapprove(self, operation_id: str, **signed: Unpack[Signed]) -> None:
         await self._driver.arun(
-            decisions.answer_approval(operation_id, Signature(by, None, self.guard), approved=False)
+            decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=True)
         )
 
-    async def aresolve(self, operation_id: str, *, applied: bool, by: str) -> None:
-        await self._driver.arun(decisions.resolve(operation_id, Signature(by, None, self.guard), applied=applied))
+    async def adeny(self, operation_id: str, **signed: Unpack[Signed]) -> None:
+        await self._driver.arun(
+            decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=False)
+        )
+
+    async def aresolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> None:
+        await self._driver.arun(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
