@@ -57,9 +57,12 @@ class Ledger:
             self.responses.put(message)
         elif "id" in message:
             params = message.get("params") or {}
-            answer = self.answer(message, params, emit)
+            try:
+                answer = self.answer(message, params, emit)
+            except KeyError as missing:
+                answer = {"error": {"code": -32602, "message": f"No such {missing}"}}
             if answer is not None:
-                if VERSION in params.get("_meta", {}) and isinstance(answer.get("result"), dict):
+                if VERSION in str(params.get("_meta")) and isinstance(answer.get("result"), dict):
                     answer["result"].setdefault("resultType", "complete")
                 emit({"jsonrpc": "2.0", **answer, "id": message["id"]})
 

@@ -96,8 +96,9 @@ def check_health(rig):
     assert "The gateway failed" not in rig.stderr
     for call in rig.received("tools/call"):
         arguments = call["params"]["arguments"]
-        assert type(arguments["text"]) is str
-        assert arguments.keys() <= ENTRY["properties"].keys()
+        if call["params"]["name"] in ("post", "echo"):
+            assert type(arguments["text"]) is str
+            assert arguments.keys() <= ENTRY["properties"].keys()
     (rig.folder / "received").unlink(missing_ok=True)
 
 

@@ -5,6 +5,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -167,6 +168,21 @@ def test_a_cancellation_that_crossed_the_answer_makes_the_retry_a_replay(rig):
     assert outcome(client.call("post", NOTE))["replayed"]
     assert rig.effects == ["rent"]
     assert not outcome(client.call("post", NOTE))["replayed"]
+
+
+def test_whenever_the_cancellation_comes_the_retry_behind_it_causes_no_second_effect(rig):
+    client = rig.connect()
+    client.call("post", NOTE)
+    for number in range(150):
+        arguments = {"text": f"e{number}"}
+        call = client.start_call("post", arguments)
+        time.sleep(number / 40_000)
+        cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": call}}
+        retry = {"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": {"name": "post", "arguments": arguments}}
+        client.write(f"{json.dumps(cancel)}\n{json.dumps(retry)}")
+        assert verdict(client.response(0))[0] in {"done", "unknown"}
+    client.call("count", {})
+    assert len(rig.effects) == len(set(rig.effects))
 
 
 @pytest.mark.parametrize("killed", [False, True])

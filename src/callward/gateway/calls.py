@@ -39,8 +39,8 @@ class Calls:
         self._tasks = tasks
         self._ask = ask
         self._forms: dict[str, asyncio.Task[None]] = {}
-        self.asking: list[Sink] = []
-        """The sinks of the calls that wait for a person."""
+        self.in_guard: dict[Sink | None, Call] = {}
+        """Over HTTP, where each request has a sink of its own, the call that the guard is running for it."""
 
     async def answer(self, params: Json, caller: Caller, sink: Sink) -> Verdict:
         if type(params.get("name")) is not str:
@@ -65,7 +65,7 @@ class Calls:
             call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
             call.mcp = tracing.STATELESS_CALL if stateless else tracing.CALL
             try:
-                outcome = await gateway.guard.arun(call)
+                outcome = await self._guarded(call, visit.sink)
             except InputRequired as pause:
                 progress.servers_state = pause.result.get("requestState")
                 return await self._input_required(pause.result, progress, caller, params)
@@ -80,6 +80,13 @@ class Calls:
                 asks = {"inputRequests": {_QUESTION: request}, "_meta": {OUTCOME_META: results.summary(outcome)}}
                 return await self._input_required(asks, progress, caller, params)
             await self._wait_for_person(form, outcome, caller, visit.sink)
+
+    async def _guarded(self, call: Call, sink: Sink | None) -> Outcome:
+        self.in_guard[sink] = call
+        try:
+            return await self._gateway.guard.arun(call)
+        finally:
+            self.in_guard.pop(sink, None)
 
     async def _resume(self, params: Json, caller: Caller, visit: Visit) -> Progress:
         progress = await self._gateway.states.open(params["requestState"], caller, params)
@@ -106,11 +113,7 @@ class Calls:
             earlier.cancel()
         task = self._forms[id] = self._link.spawn(ask())
         task.add_done_callback(lambda _: self._forms.get(id) is task and self._forms.pop(id))
-        self.asking.append(sink)
-        try:
-            await asyncio.wait([task], timeout=PATIENCE)
-        finally:
-            self.asking.remove(sink)
+        await asyncio.wait([task], timeout=PATIENCE)
 
     def _verdict(self, outcome: Outcome, call: Call, visit: Visit, definition: Json | None) -> Json:
         gateway = self._gateway

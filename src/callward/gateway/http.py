@@ -183,7 +183,7 @@ class Endpoint:
         await stream.write(request.receive, send)
         if stream.abandoned and stateless:
             session.relay.cancel(key)
-        elif stream.abandoned:
+        elif stream.abandoned and message["method"] in ("tools/call", "tasks/result"):
             session.relay.disconnected(key, stream.put)
         if opens and (stream.abandoned or "result" not in (stream.answer or {})):
             self.sessions.end(session)

@@ -3,8 +3,9 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Hashable
+from collections.abc import Coroutine, Hashable
 from contextlib import suppress
+from typing import Any
 
 from callward.contract.caller import Caller
 from callward.engine.sending import Fault
@@ -23,6 +24,8 @@ log = logging.getLogger("callward")
 
 _RECENT = 64
 """How many answered writes are remembered, in case a cancellation crossed the answer."""
+_SETTLING = 1
+"""Seconds that new calls give an abandoned one, in case it is recording its result just then."""
 
 
 class Relay:
@@ -36,7 +39,7 @@ class Relay:
         self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask)
         self._running: dict[Hashable, asyncio.Task[None]] = {}
         self._answered: dict[Hashable, Outcome] = {}
-        self._recording: set[asyncio.Task[None]] = set()
+        self._recording: set[asyncio.Task[Any]] = set()
         self._ids = itertools.count(1)
         self._servers_requests: dict[RequestId, tuple[RequestId, int]] = {}
         self._own_requests: dict[RequestId, asyncio.Future[Json]] = {}
@@ -63,10 +66,14 @@ class Relay:
             self._not_delivered(outcome)
         elif task := self._running.get(key):
             task.cancel(notice)
+            self._before_the_next_call(asyncio.wait([task], timeout=_SETTLING))
 
     def disconnected(self, key: Hashable, sink: Sink) -> None:
-        """In the handshake era that cancels nothing. But a call must not start on a yes that comes afterwards."""
-        if key in self._answered or sink in self._calls.asking:
+        """A call's client has gone, in the handshake era. What has begun goes on; what has not must not begin."""
+        if (call := self._calls.in_guard.get(sink)) and (task := self._running.get(key)):
+            call.abandoned = True
+            self._before_the_next_call(asyncio.wait([task], timeout=_SETTLING))
+        else:
             self.cancel(key)
 
     def take(self, message: Json) -> None:
@@ -117,9 +124,13 @@ class Relay:
 
     def _not_delivered(self, outcome: Outcome | None) -> None:
         if outcome and outcome.write and outcome.status == Status.DONE:
-            task = asyncio.create_task(self._guard.aundelivered(outcome))
-            self._recording.add(task)
-            task.add_done_callback(self._recording.discard)
+            self._before_the_next_call(self._guard.aundelivered(outcome))
+
+    def _before_the_next_call(self, work: Coroutine[Any, Any, Any]) -> None:
+        """A client that gave up on an answer asks again at once. The journal must hear of the first thing first."""
+        task = asyncio.create_task(work)
+        self._recording.add(task)
+        task.add_done_callback(self._recording.discard)
 
     async def _answer(self, request: Json, caller: Caller, sink: Sink) -> Verdict:
         method, params = request["method"], request.get("params")
@@ -129,9 +140,10 @@ class Relay:
             versions = {"supported": [wire.STATELESS_VERSION], "requested": str(version)}
             raise RpcError(wire.UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
         if method == "tools/call":
-            if self._recording:
-                # A client that gave up on an answer asks again at once. The journal must hear of the first thing first.
-                await asyncio.wait(self._recording)
+            # Twice, since a call that was ending may only then turn out to be undelivered.
+            for _ in range(2):
+                if self._recording:
+                    await asyncio.wait(self._recording)
             return await self._calls.answer(params or {}, caller, sink)
         if method == "tasks/result" and params and self._tasks.follows(params):
             return await self._tasks.result(params)

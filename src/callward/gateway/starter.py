@@ -29,7 +29,7 @@ name: {name}
 _COMMON = """
 tools:
   "*":
-    timeout: null  # seconds for an attempt; null waits as long as the client does
+    timeout: 600  # seconds for an attempt
 """
 
 

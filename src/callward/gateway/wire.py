@@ -47,7 +47,6 @@ _TRAILING_ID = re.compile(rb"[,{]\s*%b\s*(?:,\s*%b\s*)*\}\s*\Z" % (_ID, _OTHER_M
 _RESPONSE_START = re.compile(rb'\s*\{\s*(?:(?:%b|"jsonrpc"\s*:\s*"2\.0")\s*,\s*)*"(?:result|error)"' % _ID)
 _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[{}\[\],:]', re.DOTALL)
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-_to_text = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 
 class RpcError(Exception):
@@ -77,12 +76,11 @@ def edges(data: bytes | bytearray) -> bytes:
 
 def encode(message: Any) -> bytes:
     try:
-        text = _to_text(message)
+        return jiter.to_json(message, allow_inf_nan=False)
     except ValueError:
-        # JSON has no NaN or infinity. JavaScript writes null for them, and so do we.
-        text = _to_text(json.loads(json.dumps(message), parse_constant=lambda _: None))
-    # Half a surrogate pair goes back to being an escape.
-    return text.encode(errors="backslashreplace")
+        # Half a surrogate pair goes back to being an escape. NaN and infinity become null, as in JavaScript.
+        finite = json.loads(json.dumps(message), parse_constant=lambda _: None)
+        return json.dumps(finite, separators=(",", ":")).encode()
 
 
 def request(id: RequestId, method: str, params: Json | None) -> Json:
