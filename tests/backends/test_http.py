@@ -296,3 +296,8 @@ def test_an_unusable_setting_is_unsent_and_does_not_pass_with_time(send, endpoin
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv(*setting)
     assert seen(send(endpoint("POST"))) == ("unsent", Reason.CONTRACT)
+
+
+def test_a_problem_document_is_no_success_whatever_its_status(send, endpoint, receiver):
+    receiver.script("/", Step(status=200, headers={"Content-Type": "application/problem+json"}))
+    assert seen(send(endpoint("POST"))) == ("lost", Reason.BAD_REPLY)

@@ -37,6 +37,8 @@ def read(response: "Response") -> Reply | Fault:
         if declared > MAX_REPLY_BYTES or not _read_into(body, response, MAX_REPLY_BYTES):
             return Fault("lost", Reason.BAD_REPLY, status, f"The reply is larger than {MAX_REPLY_BYTES} bytes.")
         content_type = headers.get("content-type", "").lower()
+        if content_type.startswith("application/problem+"):
+            return Fault("lost", Reason.BAD_REPLY, status, "The reply describes a problem, whatever its status.")
         charset = response.charset_encoding if "charset" in content_type and "utf-8" not in content_type else None
         text = body.decode(charset or "utf-8", "surrogatepass").removeprefix("\ufeff")
         value = _value(text, content_type.partition(";")[0].strip())

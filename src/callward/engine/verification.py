@@ -2,6 +2,7 @@
 
 import json
 
+from callward.checks.normalize import container_in
 from callward.checks.replies import error_envelope, mismatch
 from callward.engine.call import Call
 from callward.engine.classify import Failure, classify, find_pattern
@@ -19,7 +20,9 @@ def judge(engine: Engine, call: Call, result: Reply | Fault) -> Steps[Failure | 
     if isinstance(result, Fault):
         failure = classify(result, contract, call.args)
     else:
-        envelope = error_envelope(result.data)
+        data = result.data
+        # Many tools return `json.dumps(...)`. A read's text may be a file that happens to hold an error.
+        envelope = error_envelope(container_in(data) if type(data) is str and contract.effect != "read" else data)
         failure = _error_inside(call, result, envelope) if envelope is not None or contract.errors else None
         if not failure and call.tool.verifies:
             failure = yield from _unmet_check(engine, call, result)
