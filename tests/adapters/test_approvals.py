@@ -104,3 +104,18 @@ def test_approval_works_in_a_conversation_with_no_name(chat_with, guard, refund,
         guard.approve(guard.pending()[0].operation_id, by="operator")
         chat.say(ask("refund", order="A"))
     assert effects == [("A", 1)]
+
+
+@everywhere
+def test_facts_from_another_tool_are_read_before_a_person_is_asked(chat_with, guard, refund, effects):
+    def balance(order: str) -> dict:
+        return {"left": 5}
+
+    guard.add("balance", effect="read")
+    facts = {"account": {"tool": "balance", "args": {"order": "args.order"}}}
+    guard.add("ref*", facts=facts, rules=["facts.account.left > 0"])
+    chat = chat_with(refund, balance)
+    chat.say(ask("refund", order="A"))
+    assert chat.waiting == [{"order": "A"}]
+    chat.answer(lambda _: True)
+    assert effects == [("A", 1)]

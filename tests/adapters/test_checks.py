@@ -1,10 +1,13 @@
 """Before the call, through every adapter."""
 
 import sys
+from datetime import time
 
 import pytest
+from pydantic import NaiveDatetime
 
 from benchmarks.scoreboard.chats.chat import ask
+from benchmarks.scoreboard.chats.langchain import LangChainChat
 from callward import Caller, ContractError, Operation, Rule
 from tests.adapters.conftest import everywhere, in_agents, statuses
 
@@ -147,3 +150,42 @@ def test_a_missing_framework_names_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "fastmcp", None)
     with pytest.raises(ImportError, match=r'pip install "\.\[fastmcp\]"'):
         import callward.adapters.fastmcp  # noqa: F401
+
+
+@everywhere
+def test_a_local_time_needs_no_zone_and_a_whole_float_is_an_integer(chat_with, outcomes):
+    def book(start: NaiveDatetime, until: time, seats: int) -> str:
+        return f"{start:%d %H} {until:%H} {seats}"
+
+    calls = (ask("book", start=start, until="10:00:00", seats=3.0) for start in ("2030-01-05T09:00:00", "tomorrow"))
+    assert chat_with(book, best=True).say(*calls)[0] == "05 09 10 3"
+    assert outcomes[1].reason == "schema"
+
+
+@in_agents
+def test_a_new_prompt_for_an_inner_agent_is_no_new_turn(chat_with, guard, refund, effects, outcomes):
+    guard.add("refund", rules=[Rule(lambda amount: amount <= 5, name="limit", field="amount")])
+
+    def delegate(amount: int) -> str:
+        chat_with(refund, conversation=None).say(ask("refund", order="A", amount=amount))
+        return "Passed on."
+
+    chat = chat_with(delegate)
+    chat.say(ask("delegate", amount=8), ask("delegate", amount=5))
+    assert effects == [] and "altered" in [outcome.reason for outcome in outcomes]
+    chat.say(ask("delegate", amount=5))
+    assert effects == [("A", 5)]
+
+
+def test_a_call_keeps_its_schema_when_another_agent_has_a_tool_of_that_name(guard, refund, effects):
+    def other_refund(invoice: int) -> str:
+        return "refunded"
+
+    def caller_while_the_other_runs(_):
+        assert other.say(ask("refund", invoice=7)) == ["refunded"]
+        return Caller("u-1")
+
+    other_refund.__name__ = "refund"
+    other = LangChainChat([other_refund], guard)
+    LangChainChat([refund], guard, caller=caller_while_the_other_runs).say(ask("refund", order="A"))
+    assert effects == [("A", 1)]

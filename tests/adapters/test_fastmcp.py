@@ -229,3 +229,8 @@ def test_off_http_a_doubt_outlives_the_server(guard, pay, effects):
     for _ in range(2):
         call(FastMCP("shop", tools=[pay], middleware=[CallwardMiddleware(guard)]), "pay", {"order": "A"})
     assert effects == ["A"]
+
+
+def test_a_call_that_is_guarded_twice_does_not_wait_for_itself(server, guard, refund):
+    server.mount(FastMCP("inner", tools=[refund], middleware=[CallwardMiddleware(guard)]))
+    assert call(server, "refund", {"order": "A"}).data["refund"] == "R-1"

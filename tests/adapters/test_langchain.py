@@ -5,10 +5,17 @@ from typing import Annotated
 
 import pytest
 from langchain.agents import AgentState, create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ToolRetryMiddleware, wrap_tool_call
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    SummarizationMiddleware,
+    ToolRetryMiddleware,
+    wrap_tool_call,
+)
 from langchain.tools import InjectedState, InjectedToolCallId, ToolRuntime, tool
+from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool, Tool
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, Tool, ToolException
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
@@ -17,8 +24,9 @@ from pydantic import AfterValidator, BaseModel
 
 from benchmarks.scoreboard.chats.chat import ask
 from benchmarks.scoreboard.chats.langchain import AsyncLangChainChat, LangChainChat, ToolNodeChat
-from callward import Caller
+from callward import Caller, Rule
 from callward.adapters import RunStopped
+from callward.adapters.langchain import CallwardMiddleware
 from tests.adapters.conftest import LANGCHAIN, statuses, through
 
 all_four = through(LANGCHAIN)
@@ -297,3 +305,87 @@ def test_each_kind_of_tool_is_checked_by_the_schema_that_the_model_was_shown(cha
 def test_two_calls_with_one_id_or_none_both_run(chat_with, refund, effects):
     chat_with(refund).say(*([ask("refund", order=order + id, call_id=id) for order in "AB"] for id in ("", "x")))
     assert sorted(order for order, _ in effects) == ["A", "Ax", "B", "Bx"]
+
+
+@all_four
+def test_a_tools_own_error_handlers_hide_no_doubt(chat_with, outcomes):
+    def pay(order: str) -> str:
+        """Pays."""
+        if order == "declined":
+            raise ToolException("Declined.")
+        if order == "slow":
+            raise ToolException("Sorry.") from TimeoutError()
+        return Receipt(id=None)
+
+    class Receipt(BaseModel):
+        id: str
+
+    chat = chat_with(StructuredTool.from_function(pay, handle_tool_error=True, handle_validation_error=True))
+    chat.say(*(ask("pay", order=order) for order in ("declined", "slow", "garbled")))
+    assert statuses(outcomes) == ["failed", "unknown", "unknown"]
+
+
+@all_four
+def test_a_tool_class_keeps_its_state_and_gets_its_config_and_callbacks(chat_with):
+    class Counter(BaseTool):
+        name: str = "count"
+        description: str = "Counts."
+        total: int = 0
+
+        def _run(self, by: int, config: RunnableConfig, run_manager=None) -> str:
+            self.total += by
+            return f"{self.total} {config['configurable']['thread_id']} {run_manager is not None}"
+
+    told = chat_with(Counter(), conversation="t").say(ask("count", by=1), ask("count", by=2))
+    assert told == ["1 t True", "3 t True"]
+
+
+@in_create_agent
+def test_a_commands_message_is_found_as_a_dict_and_after_an_older_one_with_its_id(chat_with, guard, outcomes):
+    @tool
+    def order(id: str, runtime: ToolRuntime) -> Command:
+        """Looks an order up."""
+        answer = {"role": "tool", "content": f'{{"id": "{id}"}}', "tool_call_id": runtime.tool_call_id}
+        return Command(update={"messages": [*runtime.state["messages"], answer]})
+
+    guard.add("order", effect="read", match=["id"])
+    chat = chat_with(order)
+    for id in "AB":
+        chat.say(ask("order", id=id, call_id="call_0"))
+    assert statuses(outcomes) == ["done"] * 2
+
+
+@in_create_agent
+def test_a_summary_is_no_new_turn(chat_with, guard, refund, effects, outcomes):
+    guard.add("refund", rules=[Rule(lambda amount: amount <= 5, name="limit", field="amount")])
+    summarising = SummarizationMiddleware(
+        FakeListChatModel(responses=["."]), trigger=("messages", 3), keep=("messages", 2)
+    )
+    chat = chat_with(refund)
+    with_middleware(chat, summarising, chat.callward)
+    chat.say(ask("refund", order="A", amount=8), ask("refund", order="A", amount=5))
+    assert [outcome.reason for outcome in outcomes] == ["rule", "altered"]
+    chat.say(ask("refund", order="A", amount=5))
+    assert effects == [("A", 5)]
+
+
+@in_create_agent
+def test_an_approval_is_resumed_from_within_an_agent_that_a_tool_runs(chat_with, guard, refund, effects):
+    def clerk(task: str) -> str:
+        return agent.invoke({"messages": [task]})["messages"][-2].text
+
+    guard.add("refund", approval=True)
+    inner, chat = chat_with(refund), chat_with(clerk)
+    agent = create_agent(inner.model, inner.tools, middleware=[inner.callward])
+    inner.script.append([ask("refund", order="A")])
+    chat.say(ask("clerk", task="Refund A."))
+    assert "R-1" in chat.answer(lambda _: True)[0] and len(effects) == 1 and guard.pending() == []
+
+
+@in_create_agent
+def test_a_call_that_is_guarded_twice_does_not_wait_for_itself(chat_with, guard, refund, effects):
+    class Second(CallwardMiddleware):
+        pass
+
+    chat = chat_with(refund)
+    assert "R-1" in with_middleware(chat, chat.callward, Second(guard)).say(ask("refund", order="A"))[0]

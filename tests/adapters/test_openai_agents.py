@@ -4,12 +4,23 @@ import asyncio
 from typing import Annotated
 
 import pytest
-from agents import Agent, RunContextWrapper, Runner, SQLiteSession, WebSearchTool, function_tool
+from agents import (
+    Agent,
+    RunContextWrapper,
+    Runner,
+    SQLiteSession,
+    ToolOutputImage,
+    ToolOutputText,
+    WebSearchTool,
+    function_tool,
+    handoff,
+)
 from agents.testing import ScriptedModel, assistant_message, function_call
 from pydantic import AfterValidator, BaseModel
 
 from benchmarks.scoreboard.chats.chat import ask, wait
 from benchmarks.scoreboard.chats.openai_agents import OpenAIAgentsChat
+from callward import Rule
 from callward.adapters.openai_agents import guard_tools
 from tests.adapters.conftest import statuses
 
@@ -141,3 +152,34 @@ def test_a_streamed_run_pauses_and_resumes(guard, refund, effects):
     state = wait(run("Refund A.")).to_state()
     state.approve(state.get_interruptions()[0])
     assert wait(run(state)).final_output == "Done." and len(effects) == 1
+
+
+def test_a_call_that_is_guarded_twice_does_not_wait_for_itself(chat_with, refund):
+    assert "R-1" in chat_with(*chat_with(refund).agent.tools).say(ask("refund", order="A"))[0]
+
+
+@pytest.mark.parametrize("through", ["handoff", "tool"])
+def test_passing_the_work_to_another_agent_is_no_new_turn(chat_with, guard, refund, effects, outcomes, through):
+    guard.add("refund", rules=[Rule(lambda amount: amount <= 5, name="limit", field="amount")])
+    chat = chat_with(refund)
+    clerk = chat.agent.clone(name="clerk", tools=[*chat.agent.tools])
+    chat.agent.handoffs = [handoff(clerk, tool_name_override="handoff", nest_handoff_history=True)]
+    chat.agent.tools.append(clerk.as_tool("tool", "A clerk."))
+    chat.say(ask("refund", order="A", amount=8), ask(through, input="Less."), ask("refund", order="A", amount=5))
+    assert [outcome.reason for outcome in outcomes] == ["rule", "altered"]
+    chat.say(ask("refund", order="A", amount=5))
+    assert effects == [("A", 5)]
+
+
+def test_blocks_are_checked_by_their_text_and_replayed_with_their_image(chat_with, guard, effects):
+    def plot(id: str):
+        effects.append(id)
+        return [ToolOutputText(text='{"id": "A"}'), ToolOutputImage(file_id="file-1")]
+
+    guard.add("plot", approval=True, match=["id"])
+    chat = chat_with(plot)
+    chat.say(ask("plot", id="A"))
+    chat.answer(lambda _: True)
+    chat.answer_again()
+    text, image = chat.history[-2]["output"]
+    assert effects == ["A"] and "Already done" in text["text"] and image == {"type": "input_image", "file_id": "file-1"}

@@ -159,3 +159,10 @@ def test_a_prefixed_toolset_is_guarded_in_a_streamed_run_with_typed_output(guard
     toolsets = [FunctionToolset([refund]).prefixed(region) for region in ("eu", "tr")]
     agent = Agent(TestModel(), toolsets=toolsets, output_type=Order, capabilities=[CallwardCapability(guard)])
     assert isinstance(asyncio.run(stream()), Order) and len(effects) == 1
+
+
+def test_a_call_that_is_guarded_twice_does_not_wait_for_itself(chat_with, guard, refund):
+    chat = chat_with(refund)
+    chat.script.append([ask("refund", order="A")])
+    chat.run("Go on.", capabilities=[CallwardCapability(guard)])
+    assert "R-1" in chat.told[0]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.scoreboard.contestants import BEST, FRAMEWORKS, GUARDED, Contestant
+from benchmarks.scoreboard.contestants import BEST, DEFAULTS, FRAMEWORKS, GUARDED, Contestant
 from benchmarks.scoreboard.scenarios import DUPLICATE, FALSE_FAILURE, LEAK, SCENARIOS, play
 
 
@@ -13,8 +13,12 @@ def test_with_callward_no_fault_is_counted(framework, scenario):
 
 
 @pytest.mark.parametrize(
-    ("scenario", "faults"),
-    [("A write commits, then times out", {DUPLICATE, FALSE_FAILURE}), ("An API key in an exception", {LEAK})],
+    ("scenario", "setting", "faults"),
+    [
+        ("A write commits, then times out", BEST, {DUPLICATE}),
+        ("A write commits, then times out", DEFAULTS, {FALSE_FAILURE}),
+        ("An API key in an exception", DEFAULTS, {LEAK}),
+    ],
 )
-def test_without_it_they_are(scenario, faults):
-    assert play(scenario, Contestant("LangChain", BEST)).keys() == faults
+def test_without_it_they_are(scenario, setting, faults):
+    assert play(scenario, Contestant("FastMCP", setting)).keys() == faults

@@ -4,12 +4,24 @@ import threading
 import time
 import urllib.error
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from decimal import Decimal
 
 import pytest
+from pydantic import BaseModel, TypeAdapter
 
 from benchmarks.scoreboard.chats.chat import ask
-from callward import Caller
+from callward import Caller, Guard
 from tests.adapters.conftest import everywhere, in_agents, statuses
+
+
+class Order(BaseModel):
+    id: str
+
+
+@dataclass
+class Parcel:
+    id: str
 
 
 @pytest.fixture
@@ -50,8 +62,6 @@ def test_an_exception_after_the_effect_is_no_failure_and_its_text_stays_hidden(c
 
 @everywhere
 def test_a_validation_error_from_the_tools_body_is_not_taken_for_bad_arguments(chat_with, outcomes):
-    from pydantic import TypeAdapter
-
     def book(room: str) -> int:
         return TypeAdapter(int).validate_python("SECRET")
 
@@ -190,3 +200,37 @@ def test_a_known_users_doubt_crosses_conversations_but_never_tenants(chat_with, 
 def test_a_fault_in_on_outcome_does_not_turn_a_success_into_an_error(chat_with, refund, caplog):
     (told,) = chat_with(refund, on_outcome=lambda *_: 1 / 0).say(ask("refund", order="A"))
     assert "R-1" in told and "ZeroDivisionError" in caplog.text
+
+
+@everywhere
+@pytest.mark.parametrize("record", [Order, Parcel, lambda id: {"id": id, "total": Decimal(1)}])
+def test_the_checks_read_the_fields_of_a_typed_result(chat_with, guard, outcomes, record):
+    def order(id: str):
+        return record(id="A")
+
+    guard.add("order", effect="read", match=["id"])
+    chat_with(order).say(ask("order", id="A"), ask("order", id="B"))
+    assert [outcome.reason for outcome in outcomes] == [None, "bad_reply"]
+
+
+@everywhere
+@pytest.mark.parametrize(("text", "locale"), [("for_model", "en"), ("for_user", "en"), ("for_user", "tr")])
+def test_another_guards_doubt_is_no_failure_when_a_tool_passes_it_on(chat_with, kind, outcomes, text, locale):
+    def pay() -> str:
+        with Guard("bank") as bank:
+            bank.add("pay", effect="write", python=lambda: 1 / 0)
+            raise kind.Report(getattr(bank.call("pay", "", Caller("u-1", locale=locale)), text))
+
+    chat_with(pay).say(ask("pay"))
+    assert statuses(outcomes) == ["unknown"]
+
+
+@in_agents
+def test_an_agent_that_a_tool_runs_keeps_its_doubt_from_one_run_to_the_next(chat_with, pay, effects):
+    def delegate(task: str) -> str:
+        return chat_with(pay, conversation=None).say(ask("pay", order="A"))[0]
+
+    told = chat_with(delegate).say(ask("delegate", task="Pay for A."), ask("delegate", task="Try A again."))
+    assert effects == ["A"] and all("Could not be verified" in text for text in told)
+    chat_with(delegate).say(ask("delegate", task="Pay for A."))
+    assert len(effects) == 2

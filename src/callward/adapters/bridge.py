@@ -3,12 +3,15 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from copy import deepcopy
-from functools import partial
+from dataclasses import dataclass
+from functools import lru_cache, partial
 from inspect import isawaitable
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 from callward.adapters.handler import Handler
+from callward.adapters.schemas import with_local_times
 from callward.contract.caller import Caller
 from callward.contract.consistency import missing_references
 from callward.contract.errors import ContractError, DecisionError, JournalError
@@ -24,6 +27,8 @@ CallerOf: TypeAlias = Callable[[Any], Caller]
 OnOutcome: TypeAlias = Callable[[Outcome, Any], object]
 
 _log = logging.getLogger("callward")
+_under_way: ContextVar[list[tuple[Guard, Call]] | None] = ContextVar("callward_under_way", default=None)
+"""The call whose tool is running this code. The list is emptied when it ends, for the tasks that outlive it."""
 
 
 class RunStopped(Exception):
@@ -34,7 +39,8 @@ class RunStopped(Exception):
         self.outcome = outcome
 
 
-class Place(NamedTuple):
+@dataclass(slots=True)
+class Place:
     """Where in a framework's run a call was made."""
 
     run: Any
@@ -47,7 +53,8 @@ class Place(NamedTuple):
     """The user, if the framework knows one."""
 
 
-class _Adopted(NamedTuple):
+@dataclass(slots=True)
+class _Adopted:
     schema: Schema | None
     effect: Effect | None
     tool: Tool
@@ -58,25 +65,27 @@ class Bridge:
     def __init__(self, guard: Guard, caller: CallerOf | None, on_outcome: OnOutcome | None, unattended: bool) -> None:
         if not isinstance(guard, Guard):
             raise TypeError(f"An adapter needs a callward.Guard, not {type(guard).__name__}.")
-        self.guard, self.unattended = guard, unattended
+        self.guard, self.unattended, self._tools = guard, unattended, guard.registered
         self._caller, self._on_outcome = caller, on_outcome
         self._adopted: dict[str, _Adopted] = {}
 
     def adopt(self, handler: Handler) -> _Adopted:
         name, schema, effect = handler.name, handler.schema, handler.effect
         known = self._adopted.get(name)
-        if known and known.tool is self.guard.registered.get(name) and known[:2] == (schema, effect):
+        if known and known.tool is self._tools.get(name) and known.schema == schema and known.effect == effect:
             return known
         schema = deepcopy(schema)  # frameworks let an application edit one in place
-        tool = self.guard.adopt(name, input_schema=schema, effect=effect)
+        tool = self.guard.adopt(name, input_schema=with_local_times(schema), effect=effect)
         needs = [other for other in missing_references(tool.contract, {}) if other != tool.contract.undone_by]
         self._adopted[name] = known = _Adopted(schema, effect, tool, needs)
         return known
 
     def call(self, handler: Handler, source: Source, place: Place, call_id: str | None) -> Call:
-        _, _, tool, needs = self.adopt(handler)
+        adopted = self.adopt(handler)
+        tool, needs = adopted.tool, adopted.needs
         backend = None if tool.backend else handler
         call = Call(handler.name, source, self.caller(place), call_id, place.context, backend)
+        call.adopted = tool
         if needs:
             call.reach = partial(self._reach, handler)
             for name in needs:
@@ -89,43 +98,71 @@ class Bridge:
 
     def caller(self, place: Place) -> Caller:
         if self._caller:
-            who = self._caller(place.run)
+            who: Caller | None = self._caller(place.run)
             if not isinstance(who, Caller):
                 raise TypeError(f"The `caller` function must return a callward.Caller, not {type(who).__name__}.")
-        elif isinstance(place.context, Caller):
-            who = place.context
-        elif place.caller:
-            who = place.caller
         else:
-            # A caller's calls share answers across conversations, so strangers must never pass for one caller.
-            return Caller(f"anonymous:{place.conversation}", conversation=place.conversation, turn=place.turn)
+            who = place.context if isinstance(place.context, Caller) else place.caller
+        conversation, turn = place.conversation, place.turn
+        # An agent that a tool runs works for that tool's user: its prompt is the outer model's, and no new turn.
+        for _, call in _under_way.get() or ():
+            outer = call.caller
+            if who is None or (who.id, who.tenant) == (outer.id, outer.tenant):
+                who, conversation, turn = who or outer, outer.conversation, turn if outer.turn is None else outer.turn
+        if who is None:
+            return _anonymous(conversation, turn)
+        conversation = conversation if who.conversation is None else who.conversation
+        turn = turn if who.turn is None else who.turn
+        if conversation == who.conversation and turn == who.turn:
+            return who
         return Caller(
             who.id,
             tenant=who.tenant,
-            conversation=place.conversation if who.conversation is None else who.conversation,
-            turn=place.turn if who.turn is None else who.turn,
+            conversation=conversation,
+            turn=turn,
             locale=who.locale,
             attributes=who.attributes,
         )
 
-    def announce(self, outcome: Outcome, place: Place) -> None:
+    def is_under_way(self, name: str, source: Source) -> bool:
+        """Whether this guard is running this very call further out. Guarded again, it would wait for itself."""
+        for guard, call in _under_way.get() or ():
+            if guard is self.guard and call.name == name and source in (call.source, call.args):
+                return True
+        return False
+
+    def run(self, call: Call, handler: Handler | None, place: Place) -> Outcome:
+        token = _under_way.set(calls := [(self.guard, call)])
+        try:
+            outcome = self.guard.run(call)
+        finally:
+            calls.clear()
+            _under_way.reset(token)
+        outcome = handler.settle(outcome) if handler else outcome
         if self._on_outcome:
             with _logging_failure():
                 if isawaitable(rest := self._on_outcome(outcome, place.run)):
                     getattr(rest, "close", bool)()
                     raise TypeError("An async `on_outcome` needs an async run.")
+        return outcome
 
-    async def aannounce(self, outcome: Outcome, place: Place) -> None:
+    async def arun(self, call: Call, handler: Handler | None, place: Place) -> Outcome:
+        token = _under_way.set(calls := [(self.guard, call)])
+        try:
+            outcome = await self.guard.arun(call)
+        finally:
+            calls.clear()
+            _under_way.reset(token)
+        outcome = handler.settle(outcome) if handler else outcome
+        if self._on_outcome:
+            await self.announce(outcome, place)
+        return outcome
+
+    async def announce(self, outcome: Outcome, place: Place) -> None:
         if self._on_outcome:
             with _logging_failure():
                 if isawaitable(rest := self._on_outcome(outcome, place.run)):
                     await rest
-
-    async def arun(self, call: Call, handler: Handler, place: Place) -> Outcome:
-        outcome = handler.settle(await self.guard.arun(call))
-        if self._on_outcome:
-            await self.aannounce(outcome, place)
-        return outcome
 
     def decide(self, operation_id: str, approved: bool, by: str) -> None:
         """Records a person's answer. One that comes twice or too late changes nothing, as the next run shows."""
@@ -139,7 +176,7 @@ class Bridge:
         return False
 
     def _is_own(self, name: str) -> bool:
-        tool = self.guard.registered.get(name)
+        tool = self._tools.get(name)
         return bool(tool and tool.backend)
 
     def _reach(self, handler: Handler, name: str) -> Handler | None:
@@ -171,6 +208,12 @@ def offered(guard: Guard) -> Iterator[tuple[str, str, dict[str, Any]]]:
 def needs_adapter(*_: Any, **__: Any) -> NoReturn:
     """The body of a guard's tool within a framework. The adapter never runs it."""
     raise ContractError("This tool belongs to a guard, and runs only through that guard's adapter. Add the adapter.")
+
+
+@lru_cache(maxsize=256)
+def _anonymous(conversation: str | None, turn: int | str | None) -> Caller:
+    # A caller's calls share answers across conversations, so strangers must never pass for one caller.
+    return Caller(f"anonymous:{conversation}", conversation=conversation, turn=turn)
 
 
 @contextmanager

@@ -46,6 +46,8 @@ class Call(Scope):
     """Its caller has gone without cancelling, so its result is recorded as unanswered from the start."""
     reach: Callable[[str], Backend | None] | None = None
     """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
+    adopted: Tool | None = None
+    """The tool as this call's agent has it. Another thread's agent may have another schema under the same name."""
     missing_from: Collection[str] | None = None
     """The names of an agent's tools, if it has none of this name. Then the call is unknown, whatever we have."""
 

@@ -33,6 +33,8 @@ _SIGNS_OF_DOUBT = {
         r"(?:http(?:/[\d.]+)?|status|error|code|returned|responded with|hata(?:si)?)\W{0,3}5(?:[0-2]\d|xx)(?![\d.,]?\d)"
         r"|\b5xx\b|\b5[0-2]\d\W{1,3}(?:server )?error|internal ?server ?error|bad ?gateway|service ?unavailable"
     ),
+    # The tool may itself stand behind a guard, and pass on its verdict.
+    Reason.TOOL_ERROR: r"may or may not have|işlem doğrulanamadi",
 }
 
 

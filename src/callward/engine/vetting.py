@@ -20,7 +20,7 @@ _respell = attrgetter("respell")
 
 def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = False) -> Outcome | None:
     """Is the tool known, and do the arguments have the right format and schema?"""
-    tool = engine.tools.get(call.name) if isinstance(call.name, str) else None
+    tool = call.adopted or (engine.tools.get(call.name) if isinstance(call.name, str) else None)
     if (
         tool is None
         or call.missing_from is not None

@@ -12,8 +12,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from callward.adapters.bridge import Place
 from callward.contract.caller import Caller
 
-_LIFETIME = token_hex(12)
-_LOCAL_USER = Caller("local")
+_LOCAL_USER = Caller("local", conversation=token_hex(12))
 _MAY_IDENTIFY = re.compile(r"auth|cookie|key|token|user|tenant|account|session|forwarded|real-ip")
 
 
@@ -23,9 +22,9 @@ def is_stateless(ctx: Context) -> bool:
 
 def locate(ctx: Context) -> Place:
     """Off HTTP there is one user, and the server's lifetime is one conversation."""
-    request = ctx.request_context.request if ctx.request_context else None
+    request = within.request if (within := ctx.request_context) else None
     if request is None:
-        return Place(ctx, ctx, _LIFETIME, None, _LOCAL_USER)
+        return Place(ctx, ctx, None, None, _LOCAL_USER)
     has_session = ctx.transport == "sse" or (not is_stateless(ctx) and "mcp-session-id" in request.headers)
     conversation = ctx.session_id if has_session else None
     user = None

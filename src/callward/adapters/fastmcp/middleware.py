@@ -43,10 +43,10 @@ class CallwardMiddleware(Middleware):
         self._bridge = Bridge(guard, caller, on_outcome, unattended)
         self._paused: Bounded[str] = Bounded(10_000)
 
-    async def __call__(self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]) -> Any:
+    def __call__(self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]) -> Any:
         # A tool call is dispatched once with its parameters parsed, and that is the only message that we guard.
         is_call = isinstance(context.message, CallToolRequestParams)
-        return await (self.on_call_tool(context, call_next) if is_call else call_next(context))
+        return self.on_call_tool(context, call_next) if is_call else call_next(context)
 
     async def on_call_tool(
         self, context: Request, call_next: CallNext[CallToolRequestParams, ToolResult]
@@ -54,11 +54,17 @@ class CallwardMiddleware(Middleware):
         bridge, ctx, message = self._bridge, context.fastmcp_context, context.message
         assert ctx
         self._refuse_retries_within(server := ctx.fastmcp)
+        if bridge.is_under_way(message.name, message.arguments):
+            return await call_next(context)
         unconfirmed = await find_plain_tool(server, message.name) if self._is_plain_read(message.name) else None
-        handler = await self._handler(server, unconfirmed or await find_tool(server, message), context, call_next)
+        others: dict[str, Handler] = {}
+        tool = unconfirmed or await find_tool(server, message)
+        handler = FastMCPTool(tool, partial(_pass_on, context, call_next), others)
+        if needs := bridge.adopt(handler).needs:
+            await self._find_others(server, [*needs], others)
         place = locate(ctx)
         # MCP has no call id. This one is the same for each try that other middleware makes at one request.
-        call_id = vars(ctx).setdefault("_callward_call_id", token_hex(8))
+        call_id = None if unconfirmed else vars(ctx).setdefault("_callward_call_id", token_hex(8))
         call = bridge.call(handler, message.arguments, place, call_id)
         answered = False
         if message.request_state is not None or message.input_responses is not None:
@@ -88,22 +94,11 @@ class CallwardMiddleware(Middleware):
         known = self._bridge.guard.registered.get(name)
         return bool(known and known.contract.effect == "read" and not (known.backend or known.contract.approval))
 
-    async def _handler(
-        self, server: FastMCP[Any], tool: Tool, context: Request, call_next: CallNext[Any, Any]
-    ) -> FastMCPTool:
-        message = context.message
-
-        def run(args: dict[str, Any]) -> Any:
-            return call_next(context.copy(message=message.model_copy(update={"arguments": args})))
-
-        others: dict[str, Handler] = {}
-        handler = FastMCPTool(tool, run, others)
-        needs = [*self._bridge.adopt(handler).needs]
+    async def _find_others(self, server: FastMCP[Any], needs: list[str], others: dict[str, Handler]) -> None:
         for name in needs:
             if name not in others and (other := await server.get_tool(name)):
                 others[name] = FastMCPTool(other, partial(server.call_tool, name, run_middleware=False), others)
                 needs += self._bridge.adopt(others[name]).needs
-        return handler
 
     def _refuse_retries_within(self, server: FastMCP[Any]) -> None:
         for other in reversed(server.middleware):
@@ -124,6 +119,12 @@ class _OwnTool(Tool):
 def own_tools(guard: Guard) -> list[Tool]:
     """The tools that are registered on the guard, for a server that has the middleware."""
     return [_OwnTool(name=name, description=text, parameters=schema) for name, text, schema in offered(guard)]
+
+
+def _pass_on(context: Request, call_next: CallNext[Any, Any], args: dict[str, Any]) -> Any:
+    if repr(args) != repr(context.message.arguments):  # as text, since 3.0 has become 3
+        context = context.copy(message=context.message.model_copy(update={"arguments": args}))
+    return call_next(context)
 
 
 def _pause_key(call: Call) -> Hashable:

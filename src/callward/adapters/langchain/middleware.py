@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
+from inspect import signature
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest
@@ -22,7 +23,7 @@ from callward.adapters.bridge import (
     stop_message,
 )
 from callward.adapters.langchain.pauses import Pauses
-from callward.adapters.langchain.thread import CONVERSATION, Thread
+from callward.adapters.langchain.thread import Thread
 from callward.adapters.langchain.tool import LangChainTool
 from callward.engine.call import Call
 from callward.guard import Guard
@@ -46,12 +47,16 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         """`caller` and `on_outcome` are given the call's `ToolRuntime`."""
         self._bridge = Bridge(guard, caller, on_outcome, unattended)
         self._running: dict[object, set[asyncio.Task[Any] | None]] = {}
+        # LangSmith wraps each hook, even with tracing off, and would work out its signature anew on every call.
+        for name in ("wrap_tool_call", "awrap_tool_call", "wrap_model_call", "awrap_model_call"):
+            setattr(self, name, hook := partial(getattr(self, name)))
+            vars(hook).update(__name__=name, __signature__=signature(hook))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
         bridge = self._bridge
         visit = _Visit(bridge, request, handler)
         if visit.tool is None:
-            return visit.run_unknown()
+            return visit.run()
         if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
             for answer in visit.pauses.answers(saver.get_tuple(checkpoint)):
                 bridge.decide(*answer)
@@ -67,8 +72,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
             if lost := visit.lost_in(result):
                 bridge.guard.undelivered(lost)
 
-    # The async hooks are plain functions that return an awaitable. LangSmith wraps each hook, even with tracing off,
-    # and its wrapper for a coroutine function costs a sixth of a whole step.
+    # Plain functions that return an awaitable: LangSmith's wrapper for a coroutine function costs a sixth of a step.
     def awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
         return self._awrap_tool_call(request, handler)
 
@@ -83,7 +87,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         bridge = self._bridge
         visit = _Visit(bridge, request, handler)
         if visit.tool is None:
-            return await visit.arun_unknown()
+            return await visit.arun()
         if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
             for answer in visit.pauses.answers(await saver.aget_tuple(checkpoint)):
                 await bridge.adecide(*answer)
@@ -125,7 +129,7 @@ class _GraphStopped(RunStopped, GraphBubbleUp):
 class _StandIn:
     def __init__(self, tool: BaseTool | None, run: Callable[..., Any]) -> None:
         self._tool = tool
-        self.invoke = self.ainvoke = partial(run, tool)
+        self.invoke = self.ainvoke = run
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._tool, name)
@@ -141,31 +145,18 @@ class _Visit:
     def __init__(self, bridge: Bridge, request: ToolCallRequest, execute: Execute) -> None:
         self._bridge, self._request = bridge, request
         self._thread, self.pauses = Thread(request), Pauses(request)
-        self.tool = request.tool and LangChainTool(request.tool, request, execute)
+        self.tool = None if request.tool is None else LangChainTool(request.tool, request, execute)
         self._outcome: Outcome | None = None
 
-    def run(self, tool: BaseTool, tool_call: dict[str, Any], config: Any = None) -> Any:
-        assert self.tool
-        call = self._call(tool.invoke, tool_call, config)
-        self._outcome = outcome = self.tool.settle(self._bridge.guard.run(call))
-        self._bridge.announce(outcome, self._thread.place)
-        return self._answer(outcome, call)
+    def run(self, tool_call: Any = None, config: Any = None) -> Any:
+        if not (call := self._call("invoke", tool_call, config)):
+            return self._request.tool.invoke(tool_call, config)  # type: ignore[union-attr]
+        return self._answer(self._bridge.run(call, self.tool, self._thread.place), call)
 
-    async def arun(self, tool: BaseTool, tool_call: dict[str, Any], config: Any = None) -> Any:
-        assert self.tool
-        call = self._call(tool.ainvoke, tool_call, config)
-        self._outcome = await self._bridge.arun(call, self.tool, self._thread.place)
-        return self._answer(self._outcome, call)
-
-    def run_unknown(self) -> Any:
-        outcome = self._bridge.guard.run(call := self._unknown())
-        self._bridge.announce(outcome, self._thread.place)
-        return self._answer(outcome, call)
-
-    async def arun_unknown(self) -> Any:
-        outcome = await self._bridge.guard.arun(call := self._unknown())
-        await self._bridge.aannounce(outcome, self._thread.place)
-        return self._answer(outcome, call)
+    async def arun(self, tool_call: Any = None, config: Any = None) -> Any:
+        if not (call := self._call("ainvoke", tool_call, config)):
+            return await self._request.tool.ainvoke(tool_call, config)  # type: ignore[union-attr]
+        return self._answer(await self._bridge.arun(call, self.tool, self._thread.place), call)
 
     def lost_in(self, result: Any) -> Outcome | None:
         """A write's success, if a later step has turned it into an error."""
@@ -173,19 +164,20 @@ class _Visit:
         is_error = result is None or getattr(result, "status", None) == "error"
         return outcome if is_error and outcome and outcome.write and outcome.has_result else None
 
-    def _call(self, invoke: Callable[..., Any], tool_call: dict[str, Any], config: Any) -> Call:
-        assert self.tool
-        thread, args = self._thread, self.tool.intercept(invoke, tool_call, config)
-        return self._bridge.call(self.tool, thread.malformed_text() or args, thread.place, thread.call_id)
-
-    def _unknown(self) -> Call:
-        request = self._request
-        call = Call(request.tool_call["name"], None, self._bridge.caller(self._thread.place))
-        call.missing_from = [tool.name for tool in request.runtime.tools]
-        return call
+    def _call(self, method: str, tool_call: Any, config: Any) -> Call | None:
+        """None if it is being guarded already."""
+        bridge, request, thread, tool = self._bridge, self._request, self._thread, self.tool
+        if tool is None:
+            call = Call(request.tool_call["name"], None, bridge.caller(thread.place))
+            call.missing_from = [other.name for other in request.runtime.tools]
+            return call
+        args = tool.intercept(method, tool_call, config)
+        if bridge.is_under_way(tool.name, args):
+            return None
+        return bridge.call(tool, thread.malformed_text() or args, thread.place, thread.call_id)
 
     def _answer(self, outcome: Outcome, call: Call) -> Any:
-        thread, tool = self._thread, self.tool
+        thread, tool, self._outcome = self._thread, self.tool, outcome
         if outcome.status is Status.AWAITING_APPROVAL and self.pauses.saver and not self._bridge.unattended:
             raise self.pauses.question(outcome, call.args)
         # An agent ends before its next model call. A graph of the user's own gets this far only if it went on.
@@ -201,8 +193,8 @@ class _Visit:
                 status="error",
                 response_metadata=metadata(outcome),
             )
-        if message and not thread.is_named:
-            message.response_metadata[CONVERSATION] = thread.place.conversation
+        if message:
+            thread.mark(message)
         return answer
 
 

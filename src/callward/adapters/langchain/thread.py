@@ -1,6 +1,6 @@
 """Reads a call's conversation, turn and model message from a graph's state."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 from uuid import uuid4
 
@@ -11,8 +11,8 @@ from callward.adapters.bridge import Place, stop_message
 from callward.checks.parse import Malformed, parse_arguments
 from callward.contract.caller import Caller
 
-CONVERSATION = "callward/conversation"
-"""On tool messages of a run with no thread, so that a later run with the same history is the same conversation."""
+_CONVERSATION = "callward/conversation"
+_TURN = "callward/turn"
 
 
 class Thread:
@@ -20,7 +20,7 @@ class Thread:
         state, runtime, call_id = request.state, request.runtime, request.tool_call["id"]
         held = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
         self._messages: Sequence[Any] = held if isinstance(held, list) else ()
-        self._asked = request.tool_call
+        self._asked_as = call_id
         self._message: AIMessage | None = None
         turn: int | str | None = None
         for position in range(len(self._messages) - 1, -1, -1):
@@ -29,27 +29,44 @@ class Thread:
             if kind == "human" or kind == "HumanMessageChunk":
                 turn = message.id or position
                 break
-            if self._message is None and isinstance(message, AIMessage):
-                self._message = message
+            if self._message is None:
+                if kind == "ai" or kind == "AIMessageChunk":
+                    self._message = message
+            elif kind == "tool" and (turn := message.response_metadata.get(_TURN)) is not None:
+                break
 
         # A step's checkpoint id is the same when the step is retried or resumed, and differs between steps.
         step = runtime.execution_info.checkpoint_id if runtime.execution_info else uuid4().hex
-        has_id = self._message and any(one["id"] == call_id for one in self._message.tool_calls)
-        self.call_id = f"{(has_id and self._message.id) or step}/{call_id}" if call_id else None  # type: ignore[union-attr]
+        asker = self._message
+        qualifier = asker and call_id in [one["id"] for one in asker.tool_calls] and asker.id
+        self.call_id = f"{qualifier or step}/{call_id}" if call_id else None
 
         thread_id = runtime.config.get("configurable", {}).get("thread_id")
-        self.is_named = thread_id is not None
-        conversation = str(thread_id) if self.is_named else self._inherited() or step
+        self._is_named = thread_id is not None
+        conversation = str(thread_id) if self._is_named else self._inherited() or step
         user = runtime.server_info and runtime.server_info.user
         self.place = Place(runtime, runtime.context, conversation, turn, Caller(user.identity) if user else None)
 
+    def mark(self, answer: ToolMessage) -> None:
+        """So that the turn outlives a summary of the user's message, and a history with no thread stays one."""
+        answer.response_metadata[_TURN] = self.place.turn
+        if not self._is_named:
+            answer.response_metadata[_CONVERSATION] = self.place.conversation
+
     def malformed_text(self) -> str | None:
         """The call's raw text, if the provider kept it and LangChain made up for a fault in it, such as a cut."""
-        for text in self._raw_texts():
-            try:
-                parse_arguments(text)
-            except Malformed:
-                return text
+        if self._message is None or not self._asked_as:
+            return None
+        content = self._message.content
+        blocks = content if isinstance(content, list) else ()
+        for raw in (*(self._message.additional_kwargs.get("tool_calls") or ()), *blocks):
+            if isinstance(raw, dict) and self._asked_as in (raw.get("id"), raw.get("call_id")):
+                text = (raw.get("function") or raw).get("arguments") or raw.get("partial_json")
+                if isinstance(text, str):
+                    try:
+                        parse_arguments(text)
+                    except Malformed:
+                        return text
         return None
 
     def was_told_to_stop(self) -> bool:
@@ -61,19 +78,8 @@ class Thread:
                 return True
         return not self._messages
 
-    def _raw_texts(self) -> Iterator[str]:
-        if self._message is None:
-            return
-        content = self._message.content
-        blocks = content if isinstance(content, list) else ()
-        for raw in (*(self._message.additional_kwargs.get("tool_calls") or ()), *blocks):
-            if isinstance(raw, dict) and self._asked["id"] and self._asked["id"] in (raw.get("id"), raw.get("call_id")):
-                text = (raw.get("function") or raw).get("arguments") or raw.get("partial_json")
-                if isinstance(text, str):
-                    yield text
-
     def _inherited(self) -> str | None:
         for message in reversed(self._messages):
-            if getattr(message, "type", None) == "tool" and (found := message.response_metadata.get(CONVERSATION)):
+            if getattr(message, "type", None) == "tool" and (found := message.response_metadata.get(_CONVERSATION)):
                 return str(found)
         return None

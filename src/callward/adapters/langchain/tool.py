@@ -1,6 +1,7 @@
 """What a LangChain tool's arguments, results and errors mean."""
 
 from collections.abc import Callable
+from dataclasses import is_dataclass
 from functools import partial
 from traceback import walk_tb
 from typing import Any
@@ -12,14 +13,17 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import is_invalid_resume
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from callward.adapters.bridge import metadata
 from callward.adapters.handler import Handler, reply_of, report
+from callward.adapters.langchain.body import Body, config_parameters
+from callward.backends.exceptions import observe
 from callward.engine.sending import Fault, Pause, Reply, Result
 from callward.outcome.outcome import Outcome
+from callward.outcome.plain import to_plain
 
-_schemas: WeakKeyDictionary[type, dict[str, Any] | None] = WeakKeyDictionary()
+_schemas: WeakKeyDictionary[type, dict[str, Any]] = WeakKeyDictionary()
 
 
 class LangChainTool(Handler):
@@ -29,12 +33,16 @@ class LangChainTool(Handler):
         self.name, self.schema = tool.name, _shown_schema(tool)
         self._tool, self._request, self._execute = tool, request, execute
         self.call_id: str = request.tool_call["id"] or ""
-        self._invoke: Callable[..., Any] | None = None
+        self._method: str | None = None
+        self._injected: dict[str, Any] = {}
+        self._body = Body()
 
-    def intercept(self, invoke: Callable[..., Any], tool_call: dict[str, Any], config: Any) -> dict[str, Any]:
+    def intercept(self, method: str, tool_call: dict[str, Any], config: Any) -> dict[str, Any]:
         """Takes the call as the node would hand it to the tool, and gives the arguments that are the model's."""
-        self._invoke, self._tool_call, self._config = invoke, tool_call, config
+        self._method, self._tool_call, self._config = method, tool_call, config
         given, asked = tool_call["args"], self._request.tool_call["args"]
+        if given is asked:
+            return given
         shown = self.schema.get("properties", ()) if isinstance(self.schema, dict) else ()
         self._injected = {
             name: value
@@ -44,10 +52,11 @@ class LangChainTool(Handler):
         return {name: value for name, value in given.items() if name not in self._injected}
 
     def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
-        if self._invoke:
-            return partial(self._invoke, {**self._tool_call, "args": {**args, **self._injected}}, self._config)
+        tool = self._body.watch(self._tool)
+        if self._method:
+            return partial(getattr(tool, self._method), self._tool_call | {"args": args | self._injected}, self._config)
         tool_call: Any = {**self._request.tool_call, "name": self.name, "args": args}
-        return partial(self._execute, self._request.override(tool=self._tool, tool_call=tool_call))
+        return partial(self._execute, self._request.override(tool=tool, tool_call=tool_call))
 
     def sibling(self, name: str) -> Handler | None:
         tool = next((tool for tool in self._request.runtime.tools if tool.name == name), None)
@@ -58,7 +67,16 @@ class LangChainTool(Handler):
         if message is None:
             return Reply(None, None)
         text = message.content if type(message.content) is str else str(message.text)
-        return report(text) if message.status == "error" else reply_of(text)
+        returned, raised = self._body.returned, self._body.raised
+        if message.status == "error":
+            return report(text, raised) if isinstance(raised, ToolException | None) else observe(raised)
+        reply = reply_of(text)
+        if reply.data is text:
+            # What `json.dumps` cannot write reaches the model as `str()` gives it. The checks still get its fields.
+            content = returned[0] if self._tool.response_format == "content_and_artifact" and returned else returned
+            if (isinstance(content, dict | list | tuple | BaseModel) or is_dataclass(content)) and str(content) == text:
+                reply.data = to_plain(content)
+        return reply
 
     def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
         if isinstance(error, ToolException):
@@ -104,20 +122,26 @@ class LangChainTool(Handler):
         """The answer to this call, in a message, a command or a list of those."""
         if isinstance(result, ToolMessage):
             return result if (result.tool_call_id or "") == self.call_id else None
+        if isinstance(result, dict) and result.get("tool_call_id") == self.call_id and "content" in result:
+            return ToolMessage(result["content"], tool_call_id=self.call_id, status=result.get("status", "success"))
         if isinstance(result, Command):
             result = list(result.update.values()) if isinstance(result.update, dict) else result.update
-        parts = result if isinstance(result, list) else ()
+        # A handoff carries the whole history, in which an older call may have the same id.
+        parts = reversed(result) if isinstance(result, list) else ()
         return next((message for part in parts if (message := self.message_in(part))), None)
 
 
-def _shown_schema(tool: BaseTool) -> dict[str, Any] | None:
+def _shown_schema(tool: BaseTool) -> dict[str, Any]:
     """The schema that the model is given: it has no injected parameters."""
     source = tool.tool_call_schema
     if isinstance(source, dict):
         return source
-    if source not in _schemas:
-        _schemas[source] = convert_to_openai_tool(tool).get("function", {}).get("parameters")
-    return _schemas[source]
+    if (schema := _schemas.get(source)) is None:
+        schema = convert_to_openai_tool(tool).get("function", {}).get("parameters") or {}
+        # A class with no `args_schema` lists its config too, which LangChain supplies.
+        required = [name for name in schema.get("required", ()) if name not in config_parameters(tool)]
+        schema = _schemas[source] = {**schema, "required": required}
+    return schema
 
 
 def _came_before_the_body(error: BaseException) -> bool:

@@ -26,11 +26,16 @@ class Run:
         self._ctx = ctx
         # Of all that a tool can reach, only approvals are always restored with a `RunState`. This entry decides none.
         self._notes = notes = ctx._get_or_create_approval_entry(_NOTES).rejection_messages
-        shared = vars(ctx.usage)  # with the agents that this run uses as tools
+        # The usage is shared with the agents that this run uses as tools, whose prompts are no turns of the user's.
+        outer = vars(ctx.usage).setdefault(_NOTES, notes)
         if not notes:
-            notes["run"] = token_hex(8)
-            notes["conversation"] = shared.get(_NOTES) or _referred_to(ctx.turn_input) or token_hex(12)
-        shared.setdefault(_NOTES, notes["conversation"])
+            conversation = outer.get("conversation") or _referred_to(ctx.turn_input) or token_hex(12)
+            notes.update(run=token_hex(8), conversation=conversation, turn=outer.get("turn", ""))
+        if outer is notes:
+            # A handoff may fold the user's message away, and the turn is then still the same.
+            said = next((item for item in reversed(ctx.turn_input) if item.get("role") == "user"), None)
+            if said or not notes["turn"]:
+                notes["turn"] = f"{notes['run']}/{said and hash(str(said.get('content')))}"
 
     def locate(self, call_id: str) -> tuple[Place, str | None]:
         """The call's place, and its id qualified by the run: within one, the SDK itself lets no id be reused."""
@@ -38,9 +43,8 @@ class Run:
         configured = getattr(getattr(ctx, "run_config", None), "group_id", None)
         if group := configured or notes.get("group") or getattr(get_current_trace(), "group_id", None):
             notes["group"] = group
-        latest = ctx.turn_input[-1].get("content") if ctx.turn_input else None
-        turn = f"{notes['run']}/{len(ctx.turn_input)}/{hash(latest) if isinstance(latest, str) else ''}"
-        return Place(ctx, ctx.context, group or notes["conversation"], turn), call_id and f"{notes['run']}/{call_id}"
+        place = Place(ctx, ctx.context, group or notes["conversation"], notes["turn"])
+        return place, call_id and f"{notes['run']}/{call_id}"
 
     def reference(self, call_id: str) -> str:
         """Ends a result that a later turn must take into account, so that a run with this history is known by it."""

@@ -8,26 +8,28 @@ from inspect import isawaitable
 from traceback import walk_tb
 from typing import Any
 
-from agents import FunctionTool, ModelBehaviorError
+from agents import FunctionTool, ModelBehaviorError, ToolOutputFileContent, ToolOutputImage, ToolOutputText
 from agents.tool import (
     default_tool_error_function,
     invoke_function_tool,
     resolve_function_tool_failure_error_function,
     set_function_tool_failure_error_function,
 )
+from agents.tool_context import ToolContext
 from jiter import to_json
 
 from callward.adapters.handler import Handler, reply_of, report
+from callward.adapters.schemas import with_defaults
 from callward.engine.sending import Fault, Pause, Result, Send
+
+_BLOCKS = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
 
 
 class Bare:
     """A tool without the SDK's handling of errors and timeouts, which would dress them as results."""
 
     def __init__(self, tool: FunctionTool) -> None:
-        self.schema = (
-            _as_the_sdk_accepts(tool.params_json_schema) if tool.strict_json_schema else tool.params_json_schema
-        )
+        self.schema = with_defaults(tool.params_json_schema) if tool.strict_json_schema else tool.params_json_schema
         word_error = resolve_function_tool_failure_error_function(tool)
         self.word_error = None if word_error is default_tool_error_function else word_error
         self.tool = set_function_tool_failure_error_function(copy(tool), None)
@@ -40,10 +42,12 @@ class OpenAITool(Handler):
         self.name, self.schema = name, self._bare.schema
 
     def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
-        tool, text = self._bare.tool, to_json(args).decode()
+        tool, text, ctx = self._bare.tool, to_json(args).decode(), self._ctx
+        if not isinstance(ctx, ToolContext):  # facts are read before an approval, when no tool is running yet
+            ctx = ToolContext.from_agent_context(ctx, "", tool_name=tool.name, tool_arguments=text)
         if tool.timeout_seconds is None:
-            return partial(tool.on_invoke_tool, self._ctx, text)
-        return partial(invoke_function_tool, function_tool=tool, context=self._ctx, arguments=text)
+            return partial(tool.on_invoke_tool, ctx, text)
+        return partial(invoke_function_tool, function_tool=tool, context=ctx, arguments=text)
 
     async def asend(self, attempt: Send) -> Result:
         result = await super().asend(attempt)
@@ -59,7 +63,13 @@ class OpenAITool(Handler):
         return OpenAITool(name, self._tools, self._ctx) if name in self._tools else None
 
     def read(self, native: Any) -> Result:
+        if blocks := _blocks(native):
+            return reply_of("\n".join(block.text for block in blocks if isinstance(block, ToolOutputText)) or None)
         return reply_of(native)
+
+    def keepsakes(self, native: Any) -> dict[str, Any]:
+        media = [block for block in _blocks(native) if not isinstance(block, ToolOutputText)]
+        return {"blocks": [block.model_dump(exclude_none=True) for block in media] or None}
 
     def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
         if isinstance(error, ModelBehaviorError):
@@ -70,19 +80,6 @@ class OpenAITool(Handler):
         return fault
 
 
-def _as_the_sdk_accepts(schema: Any) -> Any:
-    """A strict schema requires every property, though the function's defaults still stand for those left out."""
-    if isinstance(schema, list):
-        return [_as_the_sdk_accepts(part) for part in schema]
-    if not isinstance(schema, dict):
-        return schema
-    relaxed = {key: _as_the_sdk_accepts(part) for key, part in schema.items()}
-    properties, required = schema.get("properties"), schema.get("required")
-    if isinstance(properties, dict) and isinstance(required, list):
-        relaxed["required"] = [name for name in required if not _is_optional(properties.get(name))]
-    return relaxed
-
-
-def _is_optional(schema: Any) -> bool:
-    # The SDK leaves a default of None out of the schema.
-    return isinstance(schema, dict) and ("default" in schema or {"type": "null"} in schema.get("anyOf", ()))
+def _blocks(native: Any) -> list[Any]:
+    parts = native if isinstance(native, list) else [native]
+    return parts if all(isinstance(part, _BLOCKS) for part in parts) else []

@@ -6,8 +6,8 @@ from functools import partial
 from inspect import isawaitable
 from typing import Any
 
-from agents import AgentBase, AgentsException, FunctionTool, RunContextWrapper, Tool
-from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR
+from agents import AgentBase, AgentsException, FunctionTool, RunContextWrapper, Tool, ToolOriginType
+from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, get_function_tool_origin
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 from jiter import to_json
@@ -37,7 +37,7 @@ def guard_tools(
     bridge = Bridge(guard, caller, on_outcome, unattended)
     bare: dict[str, Bare] = {}
     return [
-        _Wrapper(bridge, tool, bare).guarded if isinstance(tool, FunctionTool) and not tool._is_agent_tool else tool
+        _Wrapper(bridge, tool, bare).guarded if isinstance(tool, FunctionTool) and not _is_agent(tool) else tool
         for tool in tools
     ]
 
@@ -47,12 +47,23 @@ def own_tools(guard: Guard) -> list[Tool]:
     return [FunctionTool(*tool, needs_adapter, strict_json_schema=False) for tool in offered(guard)]
 
 
+def _is_agent(tool: FunctionTool) -> bool:
+    origin = get_function_tool_origin(tool)
+    return origin is not None and origin.type is ToolOriginType.AGENT_AS_TOOL
+
+
 class _AgentStopped(RunStopped, AgentsException):
     """The runner lets this kind through, with what the run has done in `run_data`."""
 
 
 class _Wrapper:
+    _bridge: Bridge
+    _tool: FunctionTool
+
     def __init__(self, bridge: Bridge, tool: FunctionTool, bare: dict[str, Bare]) -> None:
+        earlier = getattr(tool.on_invoke_tool, "__self__", None)
+        if isinstance(earlier, _Wrapper) and earlier._bridge.guard is bridge.guard:
+            tool = earlier._tool  # guarded twice, a write would wait for itself
         self._bridge, self._tool, self._bare = bridge, tool, bare
         self._name = name = tool.qualified_name
         bare[name] = Bare(tool)
@@ -83,7 +94,7 @@ class _Wrapper:
             if waiting := await self._bridge.guard.aopen_approval(call):
                 assert waiting.operation_id
                 run.remember(call_id, Question(self._name, waiting.operation_id, place.conversation))
-                await self._bridge.aannounce(waiting, place)
+                await self._bridge.announce(waiting, place)
                 return True
         own = await evaluate_function_tool_approval(self._tool, ctx, to_json(args).decode(), call_id)
         return own.outcome == "require_approval"
@@ -105,6 +116,8 @@ class _Wrapper:
                 return outcome.value
             # Marks the text as a message about the call, which the SDK does not hold to the output schema.
             setattr(ctx, _DEFAULT_FAILURE_HANDLED_ATTR, True)
+        if blocks := handler.kept.get("blocks"):
+            return [{"type": "text", "text": outcome.as_text()}, *blocks]
         return outcome.as_text() + (run.reference(call_id) if outcome.operation_id and not outcome.has_result else "")
 
     async def _record_approval(self, asked: Question, conversation: str | None, make_call: Callable[[], Call]) -> None:

@@ -73,9 +73,12 @@ class CallwardCapability(AbstractCapability[Any]):
         shape.contract = shape.tool.contract
         with suppress(Malformed):
             if shape.tool.arguments and not shape.parse():
-                return await handler(to_json(shape.args).decode() if shape.normalized or not shape.args else args)
+                if args == call.args or shape.normalized or not shape.args:  # not over another capability's change
+                    args = to_json(shape.args).decode() if isinstance(args, str) else shape.args
+                return await handler(args)
         place, _ = _locate(ctx, call)
         refused = Call(tool.name, call.args, bridge.caller(place), backend=tool)
+        refused.adopted = shape.tool
         return _answer(await bridge.arun(refused, tool, place), tool, ctx)
 
     async def wrap_tool_execute(
@@ -127,6 +130,8 @@ class _GuardedToolset(WrapperToolset[Any]):
         bridge, visit = self.bridge, _visit.get()
         if visit is None or visit.asked.tool_call_id != ctx.tool_call_id:
             visit = _Visit(ToolCallPart(name, to_plain(tool_args), ctx.tool_call_id or ""))
+        if bridge.is_under_way(name, visit.asked.args):
+            return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         handler = PydanticAITool(tool.tool_def, ctx)
         handler.toolset, handler.run = self.wrapped, partial(self.wrapped.call_tool, name, tool_args, ctx, tool)
         place, call_id = _locate(ctx, visit.asked)
