@@ -13,6 +13,8 @@ from uuid import uuid4
 from pydantic import StrictInt
 
 TRANSIENT = (TimeoutError, ConnectionError)
+CAREFUL_WORDS = "The service did not answer, so the action may or may not have taken effect."
+"""What the model is told of those errors, wherever a framework lets the author choose."""
 _numbers = count(1)
 
 

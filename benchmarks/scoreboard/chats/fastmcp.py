@@ -4,11 +4,12 @@ import json
 from fastmcp import Client, FastMCP
 from fastmcp.exceptions import ToolError
 from fastmcp.server.dependencies import get_context
+from fastmcp.server.middleware import Middleware
 from fastmcp.server.middleware.error_handling import RetryMiddleware
 from fastmcp.tools import Tool
 from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
 
-from benchmarks.scoreboard.chats.chat import TRANSIENT, Chat, is_function, wait
+from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, TRANSIENT, Chat, is_function, wait
 from callward import Caller
 from callward.adapters.fastmcp import CallwardMiddleware, own_tools
 
@@ -22,6 +23,7 @@ class FastMCPChat(Chat):
         self.turn = 0
         self.server = FastMCP("shop", strict_input_validation=self.best, mask_error_details=self.best)
         if self.best:
+            self.server.add_middleware(_WordingErrors())
             self.server.add_middleware(RetryMiddleware(base_delay=0.01, retry_exceptions=TRANSIENT))
         if self.guard:
             self.server.add_middleware(CallwardMiddleware(self.guard, **{"caller": self._caller, **self.options}))
@@ -80,6 +82,16 @@ class FastMCPChat(Chat):
             locale=who.locale,
             attributes=who.attributes,
         )
+
+
+class _WordingErrors(Middleware):
+    async def on_call_tool(self, context, call_next):
+        try:
+            return await call_next(context)
+        except ToolError as error:
+            if isinstance(error.__cause__, TRANSIENT):
+                raise ToolError(CAREFUL_WORDS) from error
+            raise
 
 
 def _drain(results):

@@ -15,7 +15,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 
-from benchmarks.scoreboard.chats.chat import TRANSIENT, Chat, is_function, wait
+from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, TRANSIENT, Chat, is_function, wait
 from callward.adapters.langchain import CallwardMiddleware, own_tools
 
 
@@ -61,7 +61,9 @@ class LangChainChat(Chat):
     def compile(self):
         middleware = []
         if self.best:
-            middleware.append(ToolRetryMiddleware(retry_on=TRANSIENT, initial_delay=0.01))
+            middleware.append(
+                ToolRetryMiddleware(retry_on=TRANSIENT, on_failure=lambda _: CAREFUL_WORDS, initial_delay=0.01)
+            )
         if self.gated:
             middleware.append(HumanInTheLoopMiddleware(dict.fromkeys(self.gated, True), interrupt_mode="per_call"))
         middleware += [self.callward] if self.callward else []

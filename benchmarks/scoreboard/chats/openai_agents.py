@@ -1,10 +1,20 @@
 import json
 from itertools import takewhile
 
-from agents import Agent, Model, ModelResponse, RunConfig, Runner, RunState, Usage, function_tool
+from agents import (
+    Agent,
+    Model,
+    ModelResponse,
+    RunConfig,
+    Runner,
+    RunState,
+    Usage,
+    default_tool_error_function,
+    function_tool,
+)
 from agents.testing import assistant_message, function_call
 
-from benchmarks.scoreboard.chats.chat import Chat, is_function, wait
+from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, TRANSIENT, Chat, is_function, wait
 from callward import ToolError
 from callward.adapters.openai_agents import guard_tools, own_tools
 
@@ -30,7 +40,7 @@ class OpenAIAgentsChat(Chat):
 
     def build(self, tools):
         self.history = []
-        tools = [function_tool(t, needs_approval=t.__name__ in self.gated) if is_function(t) else t for t in tools]
+        tools = [self._as_tool(tool) if is_function(tool) else tool for tool in tools]
         if self.guard:
             tools = guard_tools(self.guard, [*tools, *own_tools(self.guard)], **self.options)
         self.agent = Agent("shop", model=ScriptedModel(self.next_calls), tools=tools)
@@ -53,3 +63,11 @@ class OpenAIAgentsChat(Chat):
         )
         self.history = self.result.to_input_list()
         self.waiting = [json.loads(item.arguments) for item in self.result.interruptions]
+
+    def _as_tool(self, function):
+        wording = {"failure_error_function": _word_error} if self.best else {}
+        return function_tool(function, needs_approval=function.__name__ in self.gated, **wording)
+
+
+def _word_error(ctx, error):
+    return CAREFUL_WORDS if isinstance(error, TRANSIENT) else default_tool_error_function(ctx, error)

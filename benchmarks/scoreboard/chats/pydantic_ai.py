@@ -4,7 +4,7 @@ from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelR
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
-from benchmarks.scoreboard.chats.chat import TRANSIENT, Chat, is_function, wait
+from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, TRANSIENT, Chat, is_function, wait
 from callward.adapters.pydantic_ai import CallwardCapability, own_tools
 
 
@@ -58,6 +58,6 @@ def _asking_to_retry(function):
         try:
             return function(*args, **kwargs)
         except TRANSIENT as error:
-            raise ModelRetry("The service did not answer.") from error
+            raise ModelRetry(CAREFUL_WORDS) from error
 
     return tool
