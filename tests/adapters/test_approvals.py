@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.scoreboard.chats.chat import ask
 from benchmarks.scoreboard.chats.langchain import LangChainChat
-from callward import Caller
+from callward import Caller, Rule
 from tests.adapters.conftest import everywhere, in_agents, statuses
 
 
@@ -119,3 +119,15 @@ def test_facts_from_another_tool_are_read_before_a_person_is_asked(chat_with, gu
     assert chat.waiting == [{"order": "A"}]
     chat.answer(lambda _: True)
     assert effects == [("A", 1)]
+
+
+@in_agents
+def test_an_answer_about_another_call_is_no_new_turn(chat_with, guard, refund, effects, outcomes):
+    def reserve(quantity: int) -> str:
+        return "reserved"
+
+    guard.add("reserve", rules=[Rule(lambda quantity: quantity <= 5, name="in_stock", field="quantity")])
+    chat = chat_with(refund, reserve)
+    chat.say(ask("reserve", quantity=8), ask("refund", order="A"), ask("reserve", quantity=5))
+    chat.answer(lambda _: True)
+    assert len(effects) == 1 and outcomes[-1].reason == "altered"

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import asynccontextmanager
+from typing import Annotated
 
 import pytest
 import uvicorn
@@ -15,6 +16,7 @@ from fastmcp.server.middleware.error_handling import RetryMiddleware
 from fastmcp.tools import ToolResult
 from fastmcp.utilities.types import Image
 from mcp_types import ElicitRequest, ElicitRequestFormParams, InputRequiredResult
+from pydantic import AfterValidator
 
 from callward.adapters.fastmcp import CallwardMiddleware
 from tests.adapters.conftest import statuses
@@ -234,3 +236,21 @@ def test_off_http_a_doubt_outlives_the_server(guard, pay, effects):
 def test_a_call_that_is_guarded_twice_does_not_wait_for_itself(server, guard, refund):
     server.mount(FastMCP("inner", tools=[refund], middleware=[CallwardMiddleware(guard)]))
     assert call(server, "refund", {"order": "A"}).data["refund"] == "R-1"
+
+
+def test_bad_arguments_are_a_clean_failure_only_if_they_are_the_calls_own(server, outcomes):
+    def even(number):
+        assert number % 2 == 0
+        return number
+
+    def pair(socks: Annotated[int, AfterValidator(even)]) -> str:
+        return "paired"
+
+    @server.tool
+    async def pack() -> None:
+        await FastMCP("other", tools=[pair]).call_tool("pair", {"socks": "SECRET"})
+
+    server.tool(pair)
+    call(server, "pair", {"socks": 3})
+    assert "SECRET" not in call(server, "pack", {}).content[0].text
+    assert statuses(outcomes) == ["failed", "unknown"]

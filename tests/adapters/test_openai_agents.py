@@ -183,3 +183,14 @@ def test_blocks_are_checked_by_their_text_and_replayed_with_their_image(chat_wit
     chat.answer_again()
     text, image = chat.history[-2]["output"]
     assert effects == ["A"] and "Already done" in text["text"] and image == {"type": "input_image", "file_id": "file-1"}
+
+
+def test_an_object_is_replayed_in_the_words_that_the_model_had(chat_with, guard):
+    class Ticket:
+        def __str__(self):
+            return "Ticket 7"
+
+    guard.add("book", approval=True)
+    chat = chat_with(function_tool(lambda: Ticket(), name_override="book"))
+    chat.say(ask("book"))
+    assert chat.answer(lambda _: True) == ["Ticket 7"] and "Ticket 7" in chat.answer_again()[0]

@@ -5,14 +5,16 @@ import asyncio
 import pytest
 from pydantic import BaseModel
 from pydantic_ai import Agent, ApprovalRequired, DeferredToolResults, ModelRetry, RunContext, Tool, ToolReturn
-from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls
+from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, ProcessHistory
 from pydantic_ai.exceptions import RunCancelled
+from pydantic_ai.messages import ModelRequest
 from pydantic_ai.models.test import TestModel
 from pydantic_ai.tools import ToolAnnotations, ToolApproved
 from pydantic_ai.toolsets import FunctionToolset
 
 from benchmarks.scoreboard.chats.chat import ask
 from benchmarks.scoreboard.chats.pydantic_ai import PydanticAIChat
+from callward import Rule
 from callward.adapters.pydantic_ai import CallwardCapability
 from tests.adapters.conftest import statuses
 
@@ -166,3 +168,18 @@ def test_a_call_that_is_guarded_twice_does_not_wait_for_itself(chat_with, guard,
     chat.script.append([ask("refund", order="A")])
     chat.run("Go on.", capabilities=[CallwardCapability(guard)])
     assert "R-1" in chat.told[0]
+
+
+def test_neither_a_summary_nor_a_tools_content_is_a_new_turn(chat_with, guard, refund, effects):
+    def screenshot() -> ToolReturn:
+        return ToolReturn("Taken.", content=["It shows the till."])
+
+    def summarise(messages):
+        return [ModelRequest.user_text_prompt("So far:"), *messages[-2:]] if len(messages) > 2 else messages
+
+    guard.add("refund", rules=[Rule(lambda amount: amount <= 5, name="limit", field="amount")])
+    chat = with_capabilities(chat_with(refund, screenshot), ProcessHistory(summarise), CallwardCapability(guard))
+    chat.say(ask("refund", order="A", amount=8), ask("screenshot"), ask("refund", order="A", amount=5))
+    assert effects == []
+    chat.say(ask("refund", order="A", amount=5))
+    assert effects == [("A", 5)]

@@ -24,10 +24,11 @@ def test_no_call_gets_anothers_answer_and_none_that_succeeded_is_blocked(guard):
         StructuredTool(name=one["name"], description="", args_schema=one["parameters"], func=recorded_reply)
         for one in map(itemgetter("function"), json.loads((folder / "tools.json").read_text(encoding="utf-8")))
     ]
-    chat, answered = LangChainChat(tools, guard), 0
+    chat, answered = LangChainChat(tools, guard, conversation=None), 0
     for (conversation, _), rows in groupby(calls, itemgetter("conversation", "turn")):
         turn, told_before = list(rows), len(chat.told)
-        chat.config = {"configurable": {"thread_id": conversation}}
+        if chat.config != (config := {"configurable": {"thread_id": conversation}}):
+            chat.config, chat.history = config, []
         told = chat.say(*(Ask(call["name"], call["arguments"], call["call_id"]) for call in turn))
         for call, text in zip(turn, told, strict=True):
             assert text == call["reply"] or (call["error_kind"] and text.startswith("Refused")), call

@@ -1,5 +1,7 @@
 """The scoreboard's scenarios, over real sockets and with a process that is really killed."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from benchmarks.scoreboard.contestants import BEST, DEFAULTS, FRAMEWORKS, GUARDED, Contestant
@@ -7,9 +9,10 @@ from benchmarks.scoreboard.scenarios import DUPLICATE, FALSE_FAILURE, LEAK, SCEN
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda title: SCENARIOS[title].__name__)
-@pytest.mark.parametrize("framework", FRAMEWORKS)
-def test_with_callward_no_fault_is_counted(framework, scenario):
-    assert play(scenario, Contestant(framework, GUARDED)) == {}
+def test_with_callward_no_fault_is_counted(scenario):
+    with ThreadPoolExecutor() as pool:  # side by side, since each waits for timeouts and leases
+        scores = {name: pool.submit(play, scenario, Contestant(name, GUARDED)) for name in FRAMEWORKS}
+    assert {name: score.result() for name, score in scores.items()} == {name: {} for name in FRAMEWORKS}
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import dropwhile
 from traceback import walk_tb
+from types import FrameType
 from typing import Any
 
+from fastmcp import FastMCP
 from fastmcp.exceptions import AuthorizationError, ToolError, ValidationError
 from fastmcp.tools import FunctionTool, Tool, ToolResult
 from fastmcp.tools.base import InputRequiredToolResult
@@ -51,15 +54,13 @@ class FastMCPTool(Handler):
         return report(text) if native.is_error else reply_of(text or None)
 
     def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
-        if isinstance(error, ValidationError):
-            return report(str(error), reason="invalid")
-        if isinstance(error, AuthorizationError):
-            return report(str(error), reason="forbidden")
+        if isinstance(error, ValidationError | AuthorizationError) and _came_before_the_body(error):
+            return report(str(error), reason="invalid" if isinstance(error, ValidationError) else "forbidden")
         if not isinstance(error, ToolError):
             return fault
         # The server wraps every exception in a ToolError, which is no report of the tool's.
         *_, (raiser, _) = walk_tb(error.__traceback__)
-        if error.__cause__ and raiser.f_globals.get("__name__", "").startswith("fastmcp."):
+        if error.__cause__ and _is_fastmcps(raiser):
             cause = observe(error.__cause__)
             return self.explain(cause, error.__cause__) if isinstance(cause, Fault) else cause
         return report(str(error), error)
@@ -90,3 +91,13 @@ class FastMCPTool(Handler):
     @property
     def _wraps(self) -> bool:
         return bool((self._tool.output_schema or {}).get("x-fastmcp-wrap-result"))
+
+
+def _came_before_the_body(error: BaseException) -> bool:
+    """A tool that calls another gets the same errors, perhaps after its own effect."""
+    frames = (frame for frame, _ in walk_tb(error.__traceback__))
+    return all(map(_is_fastmcps, dropwhile(lambda frame: frame.f_code is not FastMCP.call_tool.__code__, frames)))
+
+
+def _is_fastmcps(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith("fastmcp.")

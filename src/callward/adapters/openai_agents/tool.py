@@ -65,7 +65,10 @@ class OpenAITool(Handler):
     def read(self, native: Any) -> Result:
         if blocks := _blocks(native):
             return reply_of("\n".join(block.text for block in blocks if isinstance(block, ToolOutputText)) or None)
-        return reply_of(native)
+        reply = reply_of(native)
+        if type(reply.value) is str and not isinstance(native, str):
+            reply.value = str(native)  # as the SDK words it for the model
+        return reply
 
     def keepsakes(self, native: Any) -> dict[str, Any]:
         media = [block for block in _blocks(native) if not isinstance(block, ToolOutputText)]

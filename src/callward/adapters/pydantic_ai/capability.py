@@ -158,18 +158,23 @@ async def _record_answer(bridge: Bridge, call: Call, *, approved: bool) -> None:
 
 def _locate(ctx: RunContext[Any], asked: ToolCallPart) -> tuple[Place, str | None]:
     """The call's place, and its id qualified by its model message. Timestamps survive a stored history."""
-    turn = call_id = response = None
-    for message in reversed(ctx.messages):
-        if isinstance(message, ModelResponse):
-            response = response or message
-        elif prompt := next((part for part in reversed(message.parts) if isinstance(part, UserPromptPart)), None):
-            turn = prompt.timestamp.isoformat()
-            if response:
-                break
+    call_id = None
+    response = next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
     if response and asked.tool_call_id:
         call_id = f"{response.timestamp.timestamp()}/{response.provider_response_id}/{asked.tool_call_id}"
     user = Caller(ctx.user_id) if ctx.user_id else None
-    return Place(ctx, ctx.deps, ctx.conversation_id or ctx.run_id, turn, user), call_id
+    return Place(ctx, ctx.deps, ctx.conversation_id or ctx.run_id, _turn(ctx), user), call_id
+
+
+def _turn(ctx: RunContext[Any]) -> str | None:
+    """The run that the user's latest message began. Summaries and tools' own content pass for prompts within it."""
+    if ctx.prompt is not None:
+        return ctx.run_id
+    for message in reversed(ctx.messages):
+        prompts = [part for part in message.parts if isinstance(part, UserPromptPart)]
+        if prompts and not any(isinstance(part, ToolReturnPart) for part in message.parts):
+            return message.run_id or prompts[-1].timestamp.isoformat()
+    return None
 
 
 def _can_pause(ctx: RunContext[Any]) -> bool:
