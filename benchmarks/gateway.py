@@ -32,6 +32,8 @@ proxy = create_proxy(target if isinstance(target, str) else StdioTransport(targe
 proxy.run(show_banner=False, **options)
 """
 QUIET = {"FASTMCP_CHECK_FOR_UPDATES": "off", "FASTMCP_TELEMETRY_MODE": "off", "FASTMCP_LOG_LEVEL": "ERROR"}
+# An installed package starts from bytecode, so a checkout must be allowed to write its own in the warm-up round.
+ENVIRONMENT = {**os.environ, **QUIET, "PYTHONDONTWRITEBYTECODE": ""}
 CONTRACT = {
     "caller": {"id": "clerk", "attributes": {"accounts": ["A-1", "A-2"]}},
     "tools": {
@@ -55,7 +57,7 @@ def message(method, params):
 
 def launch(stack, command):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    process = stack.enter_context(subprocess.Popen(command, env=os.environ | QUIET, **pipes))
+    process = stack.enter_context(subprocess.Popen(command, env=ENVIRONMENT, **pipes))
     stack.callback(process.terminate)
     return process
 

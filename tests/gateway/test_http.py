@@ -15,6 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from callward.gateway.wire import MESSAGE_LIMIT
 from tests.gateway.rig import CALLWARD, FORMS, NOTE, eventually, is_running, messages, outcome, texts, verdict
+from tests.support.postgres import PASSWORD
 
 ADA, BORA = "ada-token-0123456789", "bora-token-0123456789"
 TOKENS = {
@@ -216,6 +217,16 @@ def test_a_yes_after_the_client_has_dropped_the_call_runs_nothing(rig):
     assert rig.effects == []
     assert not outcome(client.call("post", NOTE))["replayed"]
     assert rig.effects == ["rent"]
+
+
+def test_the_command_for_a_person_never_shows_a_databases_password(rig, postgres):
+    rig.journal = postgres.new_schema()
+    tools = {"post": {"approval": True}}
+    by_address = texts(rig.connect(tools=tools).call("post", NOTE))[-1]
+    by_file = texts(rig.connect(name="ledger", journal=rig.journal, tools=tools).call("post", NOTE))[-1]
+    assert "--journal" in by_address
+    assert f"-c {rig.folder / 'callward.json'}" in by_file
+    assert PASSWORD not in by_address + by_file
 
 
 def test_gateways_that_share_a_postgresql_journal_act_as_one(rig, postgres):

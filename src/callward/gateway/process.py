@@ -91,6 +91,9 @@ class _Run(asyncio.SubprocessProtocol):
             return
         watchdog = _watch(process.get_pid())
         self._input = process.get_pipe_transport(0)
+        # asyncio reads into a new 256 KiB buffer each time, which the allocator maps and unmaps afresh.
+        output: Any = process.get_pipe_transport(1)
+        output.max_size = 2**16
         self.started.set_result(None)
         try:
             await self.ending.wait()

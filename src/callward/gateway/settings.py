@@ -40,7 +40,7 @@ class Gateway:
         """A `callward` command that finds this gateway's journal from any folder."""
         address, file = self.guard.journal.address, self.guard.file
         # A database's address is shown without its password, which the file can supply.
-        by_file = "://" in address and self._config and file and file.name and file.journal
+        by_file = "://" in address and file and file.name and "://" in (file.journal or "")
         where = ("-c", str(self._config)) if by_file else ("--journal", address)
         program = ["callward"] if shutil.which("callward") == own_program()[0] else own_program()
         return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*program, *words, *where])
