@@ -140,7 +140,6 @@ def problems(backend, args):
         (Filter, {"text": "a"}, {"text": "a"}, {"limit": 1}),
         (list[Span] | None, [{"start": "2030-01-05"}], [{"start": date(2030, 1, 5)}], [{}]),
     ],
-    ids=str,
 )
 def test_an_annotation_decides_what_is_refused_and_what_the_function_receives(
     send, annotation, given, received, refused
