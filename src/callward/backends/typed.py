@@ -1,10 +1,9 @@
 """The part of a signature that needs pydantic: its schema, and building typed arguments from JSON."""
 
-import json
 import re
 import sys
 import typing
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any, NotRequired, Union, get_args, get_origin
 
@@ -12,8 +11,9 @@ import typing_extensions
 from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
-from pydantic_core import SchemaError
+from pydantic_core import SchemaError, to_json
 
+from callward.backends.core_schemas import nodes, validator_of
 from callward.backends.json_types import JsonSchema, needs_no_building, reply_number
 from callward.backends.signature import ABSENT, NO_DEFAULT, REST, Parameter, typed_dict_fields
 from callward.checks.explain import MAX_PROBLEMS
@@ -52,7 +52,7 @@ class TypedParameters:
                 "Use a JSON type, a dataclass or a pydantic model. Bind your own objects with functools.partial, "
                 "or pass them as context=."
             ) from None
-        records = [node["cls"] for node in _nodes(model.__pydantic_core_schema__) if node["type"] == "dataclass"]
+        records = [node["cls"] for node in nodes(model.__pydantic_core_schema__) if node["type"] == "dataclass"]
         if any(issubclass(record, Caller | Operation) for record in records):
             raise ContractError(
                 f"A parameter of {tool} would let the model make up a Caller or an Operation. "
@@ -77,15 +77,17 @@ class TypedParameters:
         self.can_reject = False
         if built:
             model = model if len(built) == len(parameters) else _model(built)
-            self._validate = model.__pydantic_validator__.validate_json
-            self.can_reject = not derive or not all(map(_is_faithful, _nodes(model.__pydantic_core_schema__)))
+            self._validate = validator_of(model).validate_json
+            self.can_reject = not derive or not all(map(_is_faithful, nodes(model.__pydantic_core_schema__)))
 
     def build(self, args: dict[str, Any]) -> None:
         """Replaces JSON with typed values, under their parameters' names. Raises whatever a validator raises."""
         given = {key: args.pop(key) for _, key, _ in self._built if key in args}
         # Not strict: the schema has already refused wrong types, and strict mode breaks models' "before" validators.
-        values = self._validate(json.dumps(given)).__dict__
-        args.update({name: values[field] for name, key, field in self._built if key in given})
+        values = self._validate(to_json(given)).__dict__
+        for name, key, field in self._built:
+            if key in given:
+                args[name] = values[field]
 
 
 def problems(error: Exception, args: dict[str, Any]) -> tuple[Problem, ...]:
@@ -120,7 +122,7 @@ def reply_form(annotation: Any) -> tuple[JsonSchema, Callable[[Any], Any]]:
     except _UNBUILDABLE:
         return {}, to_plain
     # A model knows its own aliases and serializers, but a dataclass or an `Annotated` value does not.
-    if any("serialization" in node or "serialization_alias" in node for node in _nodes(adapter.core_schema)):
+    if any("serialization" in node or "serialization_alias" in node for node in nodes(adapter.core_schema)):
         return schema, partial(to_plain_with, adapter.serializer)
     return schema, to_plain
 
@@ -223,19 +225,6 @@ def _portable(annotation: Any, entered: tuple[Any, ...] = ()) -> Any:
         return annotation
     origin: Any = Union if len(union_members(annotation)) > 1 else get_origin(annotation)
     return origin[copies]
-
-
-def _nodes(core: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(core, dict):
-        is_node = isinstance(core.get("type"), str)
-        if is_node:
-            yield core
-        for key, child in core.items():
-            if not is_node or key not in ("metadata", "default", "serialization"):
-                yield from _nodes(child)
-    elif isinstance(core, list | tuple):
-        for child in core:
-            yield from _nodes(child)
 
 
 def _is_faithful(node: dict[str, Any]) -> bool:
