@@ -362,3 +362,20 @@ def test_parent_and_child_both_work_after_a_fork():
         print(work())
     """
     assert output_of(script).splitlines() == ["(0, 1) True", "(0, 1)"]
+
+
+def test_calls_that_share_a_timer_each_keep_their_own_timeout():
+    async def main():
+        stuck = [arun(asyncio.Event().wait, True, timeout) for timeout in (0.01, 0.06, 0.1)]
+        results = await asyncio.gather(*stuck, arun(partial(asyncio.sleep, 0.15, "slow"), True, 60))
+        assert (await arun(partial(asyncio.sleep, 0, "quick"), True, 0.05)).value == "quick"
+        await asyncio.sleep(0.1)  # past the timeout of a call that has ended
+        return results, await arun(asyncio.Event().wait, True, 0.06), asyncio.current_task().cancelling()
+
+    assert asyncio.run(main()) == ([*[TIMED_OUT] * 3, Reply("slow", "slow")], TIMED_OUT, 0)
+
+
+def test_a_loop_that_ends_before_its_shared_timer_does_not_cost_the_next_one_its_timeouts():
+    for _ in range(5):
+        assert asyncio.run(arun(partial(asyncio.sleep, 0, "quick"), True, 60)).value == "quick"
+        assert asyncio.run(arun(asyncio.Event().wait, True, 0.05)) == TIMED_OUT

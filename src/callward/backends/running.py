@@ -4,7 +4,7 @@ Pass a tool as `functools.partial(tool, ...)`: abandoned calls are counted for e
 """
 
 import sys
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
 from functools import partial
 from threading import TIMEOUT_MAX, Lock
@@ -13,6 +13,7 @@ from types import CoroutineType, coroutine
 from typing import Any
 
 from callward.backends import workers
+from callward.backends.deadlines import Deadline
 from callward.backends.exceptions import observe
 from callward.engine.sending import Fault, Reply, Result
 from callward.outcome.terms import Reason
@@ -29,8 +30,10 @@ def run(
     """`late` gets, once and on any thread, a result that comes after a timeout or an interrupt."""
     if is_async:
         return _wait(function, True, timeout, late)
-    started = monotonic()
-    result = _in_place(function) if timeout is None else _wait(function, False, timeout, late)
+    if timeout is None:
+        started, result = 0.0, _in_place(function)
+    else:
+        started, result = monotonic(), _wait(function, False, timeout, late)
     if type(result) is Reply and type(result.value) not in JSON_TYPES and (rest := _undone(result)):
         return _wait(rest, True, _left(timeout, started), late)
     return result
@@ -150,30 +153,17 @@ async def _finish(steps: Any, awaited: Any, timeout: float | None) -> Result:
     task = asyncio.current_task(loop)
     assert task is not None
     asked_before = task.cancelling()
-    expiries = 0
-    timer: asyncio.TimerHandle | None = None
-
-    def expire() -> None:
-        nonlocal expiries, timer
-        expiries += 1
-        task.cancel()
-        timer = loop.call_later(max(timeout or 0, 1), expire)  # in case the tool swallows it and carries on
-
-    if timeout is not None:
-        timer = loop.call_later(min(timeout, NO_LIMIT), expire)
+    deadline = Deadline(loop, task, timeout if timeout is None or timeout < NO_LIMIT else NO_LIMIT)
     try:
         value = await _resume(steps, awaited)
     except asyncio.CancelledError as error:
-        if task.cancelling() > (asked_before + expiries if expiries else 0):
+        if task.cancelling() > (asked_before + deadline.expiries if deadline.expiries else 0):
             raise
-        return Fault("lost", Reason.TIMEOUT) if expiries else observe(error)
+        return Fault("lost", Reason.TIMEOUT) if deadline.expiries else observe(error)
     except Exception as error:
-        return Fault("lost", Reason.TIMEOUT) if expiries else observe(error)
+        return Fault("lost", Reason.TIMEOUT) if deadline.expiries else observe(error)
     finally:
-        if timer:
-            timer.cancel()
-        for _ in range(expiries):
-            task.uncancel()
+        deadline.lift()
     return Reply(value, value)
 
 
@@ -204,7 +194,7 @@ def _is_failure(error: BaseException) -> bool:
 
 def _undone(reply: Reply) -> Callable[[], Any] | None:
     """A lambda or a sync decorator around an async function returns its work undone."""
-    return (lambda: reply.value) if hasattr(type(reply.value), "__await__") else None
+    return (lambda: reply.value) if issubclass(type(reply.value), Awaitable) else None
 
 
 def _left(timeout: float | None, started: float) -> float | None:
