@@ -74,14 +74,13 @@ class FunctionBackend:
             if isinstance(bound, tuple):
                 return None
             named = bound
-        elif self._injected or self._positional:
-            named = named.copy()
+        if not (self._injected or self._positional):
+            return partial(self._function, **named)
+        named = named.copy()
         for name, is_caller in self._injected:
             named[name] = attempt.caller if is_caller else attempt.operation
-        if self._positional:
-            leading = [named.pop(name, default) for name, default in self._positional.items()]
-            return partial(self._function, *leading, **named)
-        return partial(self._function, **named)
+        leading = list(map(named.pop, self._positional, self._positional.values())) if self._positional else ()
+        return partial(self._function, *leading, **named)
 
     def _as_data(self, result: Result) -> Result:
         if type(result) is Reply:

@@ -103,7 +103,9 @@ class _Search:
             if name not in value:
                 self._missing(part, "required", name, value, path)
         for key, member in value.items():
-            if key in properties and not patterns and properties[key].accepts(member):
+            if not patterns and key in properties:
+                if not (inner := properties[key]).accepts(member):
+                    self.visit(inner, member, (*path, key), key not in part.required, ())
                 continue
             for inner in part.for_key(key):
                 if inner.accepts(member):
@@ -194,7 +196,7 @@ class _Search:
         )
 
     def _add(self, problem: Problem) -> None:
-        if not self.found or not any(problem[:3] == known[:3] for known in self.found):
+        if not self.found or problem[:3] not in [known[:3] for known in self.found]:
             self.found.append(problem)
         self._limit -= 1
         if self._limit <= 0:

@@ -36,7 +36,8 @@ def _soundness_schema() -> dict[str, Any]:
     levels: dict[str, Any] = {"0": {"type": scalars}}
     for level in range(1, MAX_DEPTH + 1):
         inner = {"$ref": f"#/$defs/{level - 1}"}
-        levels[str(level)] = {"type": [*scalars, "object", "array"], "items": inner, "additionalProperties": inner}
+        containers = [{"type": "object", "additionalProperties": inner}, {"type": "array", "items": inner}]
+        levels[str(level)] = {"anyOf": [levels["0"], *containers]}
     return {"$defs": levels, **levels.pop(str(MAX_DEPTH))}
 
 
@@ -51,7 +52,7 @@ def parse_arguments(source: str | bytes | Mapping[str, Any] | None, json_strings
     """
     if source is None:
         return {}
-    value = parse_value(source) if isinstance(source, (str, bytes)) else _copy(source)
+    value = parse_value(source) if type(source) is str or isinstance(source, (str, bytes)) else _copy(source)
     if type(value) is dict:
         return value
     if value is None:

@@ -18,6 +18,7 @@ from callward.contract.values import Place, suggest
 MAX_LENGTH = 10_000
 _FIELDS = {"caller": ("id", "tenant", "conversation", "turn", "locale", "attributes"), "operation": ("id",)}
 _ENVIRONMENT = "_environment"
+_KEYS, _LISTS = (str, int, float), (list, tuple, set, frozenset)
 # CEL rounds an integer to compare it with a double, which changes the answer only for doubles in this range.
 _INEXACT_FROM, _INEXACT_TO = 2.0**53, 2.0**64
 _PYTHON_WORDS = {"and": "&&", "or": "||", "not": "!", "True": "true", "False": "false", "None": "null", "len": "size"}
@@ -136,7 +137,9 @@ def _explain(error: str, tokens: list[str]) -> str:
 
 def _evaluator(program: Any, parts: _Parts, environment: list[str]) -> Callable[[Scope], Any]:
     def run(scope: Scope) -> Any:
-        data = {name: _select(_variable(name, scope), below, scope) for name, below in parts.items()}
+        data = {}
+        for name, below in parts.items():
+            data[name] = _select(_variable(name, scope, below), below, scope)
         if environment:
             data[_ENVIRONMENT] = environment
         result = program.eval(data=data)
@@ -150,9 +153,14 @@ def _evaluator(program: Any, parts: _Parts, environment: list[str]) -> Callable[
     return run
 
 
-def _variable(name: Any, scope: Scope) -> Any:
+def _variable(name: Any, scope: Scope, parts: _Parts | None = None) -> Any:
+    """Of a caller or an operation, only the field that `parts` names, if it names just one."""
     value = getattr(scope, name)
-    return {field: getattr(value, field) for field in _FIELDS[name]} if name in _FIELDS else value
+    if name not in _FIELDS:
+        return value
+    if parts and len(parts) == 1 and type(field := next(iter(parts))) is str:
+        return {field: getattr(value, field)}
+    return {field: getattr(value, field) for field in _FIELDS[name]}
 
 
 def _follow(path: Path, scope: Scope) -> Any:
@@ -160,11 +168,13 @@ def _follow(path: Path, scope: Scope) -> Any:
     value = _variable(path[0], scope)
     for step in path[1:]:
         key = step if isinstance(step, str) else _follow(step, scope)
-        is_index = type(key) in (int, float) and isinstance(value, list | tuple) and key in range(len(value))
-        is_key = isinstance(key, str | int | float) and not isinstance(key, bool) and isinstance(value, Mapping)
-        if not is_index and not (is_key and key in value):
+        if type(value) is dict or isinstance(value, Mapping):
+            is_there = isinstance(key, _KEYS) and type(key) is not bool and key in value
+        elif is_there := type(key) in (int, float) and isinstance(value, list | tuple) and key in range(len(value)):
+            key = int(key)
+        if not is_there:
             raise ExpressionError("The expression reads a key that is not there.")
-        value = value[int(key) if is_index else key]
+        value = value[key]
     return value
 
 
@@ -181,7 +191,8 @@ def _select(value: Any, parts: _Parts | None, scope: Scope) -> Any:
         if type(key) is not str:
             return _to_cel(value)
         if key in value:
-            selected[_to_cel(key)] = _select(value[key], None if key in selected else below, scope)
+            whole = below is None or key in selected
+            selected[_to_cel(key)] = _to_cel(value[key]) if whole else _select(value[key], below, scope)
     return selected
 
 
@@ -195,9 +206,9 @@ def _to_cel(value: Any) -> Any:
         return value
     if kind is float and math.isfinite(value):
         return int(value) if _INEXACT_FROM <= abs(value) <= _INEXACT_TO else value
-    if isinstance(value, list | tuple | set | frozenset):
+    if isinstance(value, _LISTS):
         return [_to_cel(item) for item in value]
-    if isinstance(value, Mapping):
+    if isinstance(value, (dict, Mapping)):
         return {_to_cel(key): _to_cel(item) for key, item in value.items()}
     if isinstance(value, Enum):
         return _to_cel(value.value)

@@ -26,6 +26,13 @@ class Bounded(Generic[V]):
             while self._room < 0:
                 self._room += self._sizes.pop(self.entries.popitem(last=False)[0])
 
+    def touch(self, key: Hashable) -> V | None:
+        """Gives the value, and counts it as put just now."""
+        with self._lock:
+            if (value := self.entries.get(key)) is not None:
+                self.entries.move_to_end(key)
+            return value
+
     def drop(self, key: Hashable) -> None:
         with self._lock:
             self._room += self._sizes.pop(key, 0)

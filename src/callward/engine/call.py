@@ -34,8 +34,6 @@ class Call(Scope):
     started: float
     args: dict[str, Any] = _ParsedAgain()  # type: ignore[assignment]
 
-    attempts = 0
-    normalized: tuple[tuple[str, str], ...] = ()
     trail: tuple[Event, ...] = ()
     """Diagnostics that are not yet in an operation's timeline."""
     last_failure: Event | None = None
@@ -46,9 +44,9 @@ class Call(Scope):
     """Its caller has gone without cancelling, so its result is recorded as unanswered from the start."""
     reach: Callable[[str], Backend | None] | None = None
     """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
-    adopted: Tool | None = None
+    adopted: Tool | None
     """The tool as this call's agent has it. Another thread's agent may have another schema under the same name."""
-    missing_from: Collection[str] | None = None
+    missing_from: Collection[str] | None
     """The names of an agent's tools, if it has none of this name. Then the call is unknown, whatever we have."""
 
     def __init__(
@@ -71,6 +69,9 @@ class Call(Scope):
         self.operation = _NO_OPERATION if context is None else Operation("", context)
         self.backend = backend
         self.can_ask = can_ask
+        self.adopted = self.missing_from = None
+        self.attempts = 0
+        self.normalized: tuple[tuple[str, str], ...] = ()
 
     def parse(self) -> tuple[Problem, ...]:
         """Reads the arguments, and gives their problems under the schema. Raises `Malformed`."""

@@ -11,7 +11,7 @@ from callward.engine.hooks import evaluate_each
 from callward.engine.retry import shortened_timeout, wait_to_retry
 from callward.engine.sending import Pause, Reply, Send
 from callward.engine.state import Engine
-from callward.engine.verification import judge
+from callward.engine.verification import examine, judge
 from callward.outcome.terms import Reason
 
 
@@ -27,11 +27,12 @@ def next_attempt(engine: Engine, call: Call) -> Send:
 def fetch(engine: Engine, call: Call) -> Steps[Reply | Failure]:
     while True:
         result = yield next_attempt(engine, call)
-        if isinstance(result, Pause):
+        if type(result) is Pause:
             raise result.interrupt
-        failure = yield from judge(engine, call, result)
+        failure = (yield from judge(engine, call, result)) if call.contract.verify else examine(engine, call, result)
         if failure is None or not (yield from wait_to_retry(engine, call, failure)):
-            engine.breakers.count(call, failure.reason if failure else None, engine.clock.monotonic())
+            if failure or engine.breakers.failures.entries:
+                engine.breakers.count(call, failure.reason if failure else None, engine.clock.monotonic())
             return failure or result
 
 

@@ -16,6 +16,7 @@ TOOL_ERRORS_BEFORE_HOLD = 3
 REFUSALS_BEFORE_STOP = 5
 MOST_CONVERSATIONS = 10_000
 _MOST_HOLDS_EACH = 64
+_REFUSED, _DONE = Status.REFUSED, Status.DONE
 _IDS = r"(?i)\bid\W+\S+|\S*[\d_-]\S*"
 
 
@@ -77,13 +78,13 @@ class Loops:
 
     def watch(self, call: Call, outcome: Outcome) -> Outcome:
         """Sees every outcome on its way to the model."""
-        if outcome.reason and outcome.status is Status.REFUSED:
+        if outcome.status is _REFUSED and outcome.reason:
             return self._count_refusal(call, outcome)
         if self._conversations.entries and (
             conversation := self._conversations.entries.get(conversation_of(call.caller))
         ):
             conversation.last_refusal = None
-            if outcome.status is Status.DONE and conversation.holds:
+            if conversation.holds and outcome.status is _DONE:
                 _lift_holds(conversation, call, outcome)
         return outcome
 
@@ -97,8 +98,9 @@ class Loops:
 
     def _enter(self, caller: Caller) -> _Conversation:
         key = conversation_of(caller)
-        conversation = self._conversations.entries.get(key) or _Conversation()
-        self._conversations.put(key, conversation)
+        conversation = self._conversations.touch(key)
+        if conversation is None:
+            self._conversations.put(key, conversation := _Conversation())
         return conversation
 
 

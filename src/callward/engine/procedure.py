@@ -19,13 +19,14 @@ from callward.engine.hooks import evaluate, evaluate_each
 from callward.engine.outcomes import breaker_open, failed, held
 from callward.engine.recording import report
 from callward.engine.sameness import Verdict
+from callward.engine.sending import Reply
 from callward.engine.state import Engine
 from callward.engine.vetting import check_permission, check_rules, check_shape, needs_approval
 from callward.engine.writing import admit, no_journal, prepare_admission, write
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import PASSING, Detail, Status
 
-_DONE = Status.DONE  # looking a member up on its enum costs as much as a function call
+_DRAFT, _DONE = Status.DRAFT, Status.DONE  # looking a member up on its enum costs as much as a function call
 
 
 def check(engine: Engine, call: Call) -> Steps[Outcome]:
@@ -35,7 +36,7 @@ def check(engine: Engine, call: Call) -> Steps[Outcome]:
         refusal = yield from check_permission(engine, call)
     if not refusal and (call.contract.rules or call.contract.facts):
         refusal = yield from check_rules(engine, call)
-    return refusal or call.outcome(Status.DRAFT)
+    return refusal or call.outcome(_DRAFT)
 
 
 def run(engine: Engine, call: Call, as_fallback: bool = False) -> Steps[Outcome]:
@@ -64,7 +65,7 @@ def _read(engine: Engine, call: Call) -> Steps[Outcome]:
     else:
         result = yield from fetch(engine, call)
         cached = contract.fallback and any(isinstance(option, CacheFallback) for option in contract.fallback)
-        if not isinstance(result, Failure):
+        if isinstance(result, Reply):
             if cached:
                 engine.cache.keep(call, result.value, engine.clock.time())
             call.reply = result.data

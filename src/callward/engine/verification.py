@@ -15,19 +15,35 @@ from callward.outcome.terms import Problem, Reason
 
 def judge(engine: Engine, call: Call, result: Reply | Fault) -> Steps[Failure | None]:
     """None for a reply that passes every check of the contract."""
+    failure = examine(engine, call, result)
+    if not failure and call.contract.verify:
+        failure = yield from _verify(engine, call, result)
+    return failure
+
+
+def examine(engine: Engine, call: Call, result: Reply | Fault) -> Failure | None:
+    """Every check but the author's `verify`, which may have to wait."""
     contract = call.contract
-    failure: Failure | None
-    if isinstance(result, Fault):
-        failure = classify(result, contract, call.args)
-    else:
+    if isinstance(result, Reply):
         data = result.data
         # Many tools return `json.dumps(...)`. A read's text may be a file that happens to hold an error.
         envelope = error_envelope(container_in(data) if type(data) is str and contract.effect != "read" else data)
         failure = _error_inside(call, result, envelope) if envelope is not None or contract.errors else None
         if not failure and call.tool.verifies:
-            failure = yield from _unmet_check(engine, call, result)
-        if not failure:
-            return None
+            failure = _unmet_check(call, result)
+    else:
+        failure = classify(result, contract, call.args)
+    return failure and _traced(engine, call, result, failure)
+
+
+def _verify(engine: Engine, call: Call, reply: Reply | Fault) -> Steps[Failure | None]:
+    assert call.contract.verify and isinstance(reply, Reply)
+    if (yield from evaluate(engine, call, call.contract.verify, call.scope(reply.data))) is True:
+        return None
+    return _traced(engine, call, reply, _bad_reply(Problem(None, "verify")))
+
+
+def _traced(engine: Engine, call: Call, result: Reply | Fault, failure: Failure) -> Failure:
     engine.trace(
         call,
         "attempt",
@@ -59,12 +75,13 @@ def _error_inside(call: Call, reply: Reply, envelope: str | None) -> Failure | N
     return failure
 
 
-def _unmet_check(engine: Engine, call: Call, reply: Reply) -> Steps[Failure | None]:
+def _unmet_check(call: Call, reply: Reply) -> Failure | None:
     contract, schema = call.contract, call.tool.replies
     problem = schema.problem(reply.data) if schema else None
     if not problem and contract.match:
         problem = mismatch(contract.match, call.args, reply.data)
-    if not problem and contract.verify:
-        verdict = yield from evaluate(engine, call, contract.verify, call.scope(reply.data))
-        problem = None if verdict is True else Problem(None, "verify")
-    return Failure(Reason.BAD_REPLY, possible=True, problems=(problem,)) if problem else None
+    return _bad_reply(problem) if problem else None
+
+
+def _bad_reply(problem: Problem) -> Failure:
+    return Failure(Reason.BAD_REPLY, possible=True, problems=(problem,))

@@ -1,7 +1,5 @@
 """The decisions before a call. Each gives a refusal, or None to go on."""
 
-from operator import attrgetter
-
 from callward.checks.parse import Malformed
 from callward.contract.model import Hook, Requirement
 from callward.engine.call import Call
@@ -15,7 +13,8 @@ from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
 
 _LONGEST_NAME = 128
-_respell = attrgetter("respell")
+# Looking a member up on its enum costs as much as a function call, and this is the commonest refusal.
+_REFUSED, _SCHEMA, _FIX_CALL, _ASK_USER = Status.REFUSED, Reason.SCHEMA, NextStep.FIX_CALL, NextStep.ASK_USER
 
 
 def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = False) -> Outcome | None:
@@ -35,8 +34,9 @@ def check_shape(engine: Engine, call: Call, to_send: bool, internal_too: bool = 
         problems = call.parse()
     except Malformed as malformed:
         return refused(call, Reason.FORMAT, NextStep.FIX_CALL, problems=(malformed.problem,), stage="format")
-    for precheck in tool.prechecks:
-        problems = problems or precheck(call.args)
+    if tool.prechecks:
+        for precheck in tool.prechecks:
+            problems = problems or precheck(call.args)
     return _against_schema(call, problems) if problems else None
 
 
@@ -54,14 +54,15 @@ def check_permission(engine: Engine, call: Call) -> Steps[Outcome | None]:
 def check_rules(engine: Engine, call: Call) -> Steps[Outcome | None]:
     """Reads the facts afresh, and stops at the first rule that does not pass: a later one may rely on it."""
     call.facts = {}
-    for name, source in call.contract.facts.items():
-        if isinstance(source, Hook):
-            fact = yield from invoke(engine, call, source, call)
-        else:
-            fact = yield from look_up(engine, call, source, call)
-        if isinstance(fact, Failure):
-            return unverified(call, "rules", fact)
-        call.facts[name] = fact
+    if call.contract.facts:
+        for name, source in call.contract.facts.items():
+            if isinstance(source, Hook):
+                fact = yield from invoke(engine, call, source, call)
+            else:
+                fact = yield from look_up(engine, call, source, call)
+            if isinstance(fact, Failure):
+                return unverified(call, "rules", fact)
+            call.facts[name] = fact
     for rule in call.contract.rules:
         verdict = begin(rule.require, call)
         if verdict is True or (verdict := (yield from finish(engine, call, verdict))) is True:
@@ -89,8 +90,11 @@ def _undecided(engine: Engine, call: Call, stage: str, verdict: object, problems
 
 
 def _against_schema(call: Call, problems: tuple[Problem, ...]) -> Outcome:
-    next_step = NextStep.FIX_CALL if all(map(_respell, problems)) else NextStep.ASK_USER
-    return call.outcome(Status.REFUSED, reason=Reason.SCHEMA, next_step=next_step, problems=problems, stage="schema")
+    next_step = _FIX_CALL
+    for problem in problems:
+        if not problem.respell:
+            next_step = _ASK_USER
+    return call.outcome(_REFUSED, reason=_SCHEMA, next_step=next_step, problems=problems, stage="schema")
 
 
 def _broken_rule(call: Call, rule: Requirement) -> Outcome:

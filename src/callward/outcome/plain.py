@@ -93,7 +93,7 @@ def _simpler(value: Any, room: int) -> Any:
         return int.__int__(value)
     if isinstance(value, float):
         return float.__float__(value)
-    if isinstance(value, bytes | bytearray | memoryview):
+    if isinstance(value, (bytes, bytearray, memoryview)):
         return _text_or_base64(bytes(value))
     if hasattr(kind, "__pydantic_serializer__"):
         return _dumped(value.__pydantic_serializer__, value)
