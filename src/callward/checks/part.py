@@ -1,6 +1,6 @@
 """One subschema, and the subschemas that it leads to."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 Test: TypeAlias = Callable[[Any], bool]
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
+_BESIDE = frozenset({*_REFERENCES, "allOf", "anyOf", "oneOf", "if", "then", "else", "dependentSchemas", "dependencies"})
+_WITHIN = frozenset({"properties", "patternProperties", "additionalProperties", "items", "prefixItems"})
 
 
 class Part:
@@ -101,20 +103,26 @@ class Part:
     @cached_property
     def certain(self) -> "list[Part]":
         """This part, and all that a value other than null must pass with it."""
-        return reach([self], lambda part: [*part.conjuncts, *part._sole_branches()])
+        if len(self.possible) == 1:
+            return self.possible
+        return list(reach([self], lambda part: [*part.conjuncts, *part._sole_branches()]))
 
     @cached_property
     def possible(self) -> "list[Part]":
         """This part, and all that may apply to the same value."""
-        return reach([self], Part.beside)
+        return list(reach([self], Part.beside))
 
     def beside(self) -> "list[Part]":
+        if _BESIDE.isdisjoint(self.keywords):
+            return []
         found = [*self.conjuncts, *self.listed("anyOf"), *self.listed("oneOf")]
         found += filter(None, map(self.one, ("if", "then", "else")))
         return [*found, *self.named("dependentSchemas").values(), *self.named("dependencies").values()]
 
     def within(self) -> "list[Part]":
         """The parts for the members of an object or an array."""
+        if _WITHIN.isdisjoint(self.keywords):
+            return []
         found = [*self.properties.values(), *self.named("patternProperties").values(), *self.first_items]
         return [*found, *filter(None, (self.other_properties, self.other_items))]
 
@@ -125,16 +133,16 @@ class Part:
                 yield branches[0]
 
 
-def reach(start: Iterable[Part], neighbours: Callable[[Part], Iterable[Part]]) -> list[Part]:
+def reach(start: Iterable[Part], neighbours: Callable[[Part], Iterable[Part]]) -> Iterator[Part]:
     """Each part once, in the order found; references may form cycles."""
     found = list(dict.fromkeys(start))
     seen = set(found)
     for part in found:
+        yield part
         for neighbour in neighbours(part):
             if neighbour not in seen:
                 seen.add(neighbour)
                 found.append(neighbour)
-    return found
 
 
 def _texts(values: object) -> tuple[str, ...]:

@@ -57,5 +57,7 @@ def union_members(annotation: Any) -> tuple[Any, ...]:
 
 def injected(annotation: Any) -> type | None:
     """`Caller` or `Operation`, if the annotation asks for one."""
+    if annotation is Any:
+        return None
     members = [member for member in union_members(bare(annotation)) if member is not NoneType]
     return next((kind for kind in (Caller, Operation) if members == [kind]), None)

@@ -77,7 +77,8 @@ def read_entries(entries: Sequence[Keys], place: Place, builder: Builder | None 
     start = Reach(all_facts=frozenset(facts), looked_up=looked_up, tool=fields.get("python"), builder=builder)
     for stated in given:
         for key, value in stated.items():
-            _read_hooks(key, value, place.at(key), start, fields)
+            if key not in _PLAIN:
+                _read_hooks(key, value, place.at(key), start, fields)
     return fields
 
 

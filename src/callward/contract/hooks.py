@@ -115,15 +115,18 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
 
 
 def _parameters(function: Callable[..., Any], place: Place) -> list[_Parameter]:
+    fillable, source = _fillable(function, place), inspect.unwrap(annotations.unbound(function)[0])
+    return [_Parameter(one.name, one.kind, one.default, *_annotation(one.annotation, source)) for one in fillable]
+
+
+def _fillable(function: Callable[..., Any], place: Place) -> list[inspect.Parameter]:
     try:
         signature = inspect.signature(function)
     except (ValueError, NameError) as error:
         raise place.error(f"This function's parameters cannot be read ({error}). Wrap it in one of your own.") from None
-    target, fixed = annotations.unbound(function)
+    fixed = annotations.unbound(function)[1]
     return [
-        _Parameter(one.name, one.kind, one.default, *_annotation(one.annotation, inspect.unwrap(target)))
-        for one in signature.parameters.values()
-        if one.kind is not one.VAR_POSITIONAL and one.name not in fixed
+        one for one in signature.parameters.values() if one.kind is not one.VAR_POSITIONAL and one.name not in fixed
     ]
 
 
@@ -165,9 +168,8 @@ def _default(parameter: _Parameter, tool: Callable[..., Any] | None, place: Plac
     """What stands for an absent argument. With nothing, the hook raises: an unasked-for None could pass a check."""
     if parameter.default is not _EMPTY:
         return parameter.default
-    default: Any = {one.name: one.default for one in (_parameters(tool, place) if tool else ())}.get(
-        parameter.name, _EMPTY
-    )
+    own = _fillable(tool, place) if tool else ()
+    default: Any = next((one.default for one in own if one.name == parameter.name), _EMPTY)
     if hasattr(default, "validation_alias"):  # pydantic's Field. What a factory will give cannot be known.
         is_known = not default.is_required() and default.default_factory in _EMPTIES
         default = default.get_default(call_default_factory=True) if is_known else _EMPTY

@@ -141,7 +141,7 @@ class Registry:
     def _publish(self, tool: Tool) -> None:
         contract, engine = tool.contract, self._engine
         # A link to a function is checked against the schema from its signature.
-        linked = replace(contract, input_schema=tool.input_schema) if contract.python else contract
+        linked = _with_schema(contract, tool.input_schema) if contract.python else contract
         check_references(linked, self.contracts)
         self.contracts[contract.name], engine.tools[contract.name] = linked, tool
         if not tool.backend or any(lookups(contract)):
@@ -169,7 +169,7 @@ class Registry:
         if origin.adopted:
             shared.insert(0, _defaults(origin.keys, [*shared, *named]))
         contract = build_contract(name, *(named if origin.adopted else [first, *rest]), shared=shared, builder=_builder)
-        contract = replace(contract, input_schema=None if origin.adopted else first.get("input_schema"))
+        contract = _with_schema(contract, None if origin.adopted else first.get("input_schema"))
         tool = self._with_backend(contract, origin.backend)
         if origin.adopted:
             _compile_foreign(tool, origin.keys)
@@ -191,7 +191,8 @@ class Registry:
             tool.description = contract.description or function.description
             tool.input_schema, tool.output_schema = function.input_schema, function.output_schema
             tool.prechecks = (function.precheck,) if function.precheck else ()
-            tool.contract = replace(contract, sensitive=contract.sensitive | function.secret_arguments)
+            if function.secret_arguments:
+                tool.contract = replace(contract, sensitive=contract.sensitive | function.secret_arguments)
         elif contract.http:
             from callward.backends.http import HttpBackend
             from callward.backends.http_clients import HttpClients
@@ -211,6 +212,10 @@ class _Tighter:
 
     def __call__(self, args: dict[str, Any]) -> Any:
         return self._schema.check(args)[1]
+
+
+def _with_schema(contract: Contract, schema: Schema | None) -> Contract:
+    return contract if contract.input_schema is schema else replace(contract, input_schema=schema)
 
 
 def _defaults(own: Keys, entries: list[Keys]) -> Keys:
