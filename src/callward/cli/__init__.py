@@ -1,5 +1,6 @@
 """The `callward` command. Each command is a plain function in its own module, which imports heavy parts lazily."""
 
+import gc
 import io
 import os
 import sys
@@ -54,6 +55,7 @@ app.command()(console.console)
 
 
 def main() -> None:
+    gc.freeze()  # What is imported lives to the end, and searching it for garbage is a tenth of a short command.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
