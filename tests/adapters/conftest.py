@@ -53,5 +53,14 @@ def refund(effects):
     return refund
 
 
+@pytest.fixture
+def pay(effects):
+    def pay(order: str) -> dict:
+        effects.append(order)
+        raise TimeoutError("https://u:SECRET@host/pay?key=SECRET")
+
+    return pay
+
+
 def statuses(outcomes):
     return [outcome.status for outcome in outcomes]

@@ -32,15 +32,6 @@ def server(guard, outcomes):
     return FastMCP("shop", middleware=[CallwardMiddleware(guard, on_outcome=collect)])
 
 
-@pytest.fixture
-def pay(effects):
-    def pay(order: str) -> str:
-        effects.append(order)
-        raise TimeoutError
-
-    return pay
-
-
 def call(server, name, args, **options):
     async def run():
         async with Client(server, **options) as client:

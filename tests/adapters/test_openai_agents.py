@@ -30,15 +30,6 @@ def kind():
     return OpenAIAgentsChat
 
 
-@pytest.fixture
-def pay(effects):
-    def pay(order: str) -> str:
-        effects.append(order)
-        raise TimeoutError
-
-    return pay
-
-
 class Receipt(BaseModel):
     id: str
 

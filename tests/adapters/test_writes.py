@@ -24,15 +24,6 @@ class Parcel:
     id: str
 
 
-@pytest.fixture
-def pay(effects):
-    def pay(order: str) -> dict:
-        effects.append(order)
-        raise TimeoutError("https://u:SECRET@host/pay?key=SECRET")
-
-    return pay
-
-
 @everywhere
 def test_neither_the_frameworks_retries_nor_the_model_resend_a_write_in_doubt(chat_with, pay, effects, outcomes):
     chat = chat_with(pay, best=True)
