@@ -10,6 +10,7 @@ from mcp_types import ElicitRequest, ElicitRequestFormParams, InputRequiredResul
 from callward.contract.caller import Caller
 from callward.engine.call import Call
 from callward.gateway import asking
+from callward.gateway.resumption import Question
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Status
@@ -24,7 +25,7 @@ def can_ask(ctx: Context) -> bool:
 
 def input_required(outcome: Outcome, call: Call) -> InputRequiredToolResult:
     """The server seals the state, so a client can answer only for the operation that it was shown."""
-    question = ElicitRequest(params=ElicitRequestFormParams.model_validate(asking.question(outcome, call)))
+    question = ElicitRequest(params=ElicitRequestFormParams.model_validate(asking.form(outcome, call)))
     state = f"{_OURS}:{outcome.operation_id}"
     return InputRequiredToolResult(InputRequiredResult(input_requests={_OURS: question}, request_state=state))
 
@@ -44,7 +45,7 @@ async def take_answer(guard: Guard, ctx: Context, caller: Caller) -> bool:
 
 async def elicit(guard: Guard, ctx: Context, outcome: Outcome, call: Call) -> None:
     assert outcome.operation_id
-    question = asking.question(outcome, call)
+    question = asking.form(outcome, call)
     try:
         answer = await ctx.session.elicit_form(question["message"], question["requestedSchema"], ctx.request_id)
     except MCPError:
@@ -54,4 +55,5 @@ async def elicit(guard: Guard, ctx: Context, outcome: Outcome, call: Call) -> No
 
 async def _record(guard: Guard, operation_id: str, answer: Any, caller: Caller) -> None:
     fields = answer.model_dump(exclude_none=True) if answer else {}
-    await asking.record(guard, Status.AWAITING_APPROVAL, operation_id, fields, caller)
+    asked = Question(status=Status.AWAITING_APPROVAL, operation_id=operation_id, sends=None, verdict={})
+    await asking.record(guard, asked, fields, caller)
