@@ -103,7 +103,8 @@ class _Observation:
         dimensions = {key: known[key] for key in _MEASURED_BY if key in known}
         _tool_duration.record(seconds, dimensions)
         if call.mcp:
-            _request_duration.record(seconds, {**dimensions, **call.mcp, "gen_ai.operation.name": "execute_tool"})
+            request = {key: one for key, one in call.mcp.items() if key != "jsonrpc.request.id"}
+            _request_duration.record(seconds, {**dimensions, **request, "gen_ai.operation.name": "execute_tool"})
 
 
 def _stands_for(span: trace.Span, call: Call) -> bool:
