@@ -143,7 +143,7 @@ def serve_stdio(ledger):
 
 
 def serve_http(ledger):
-    """FOLDER/http is used up by the next call, and spoils the HTTP exchange itself."""
+    """FOLDER/http is used up by the next call, or request of its `method`, and spoils the HTTP exchange itself."""
     sessions, unsent = set(), SimpleQueue()
 
     class Handler(BaseHTTPRequestHandler):
@@ -169,7 +169,8 @@ def serve_http(ledger):
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["content-length"])))
             ledger.note("received", {**message, "headers": {key.lower(): value for key, value in self.headers.items()}})
-            spoil = ledger.setting("http", {}) if message.get("method") == "tools/call" else {}
+            spoil = ledger.setting("http", {})
+            spoil = spoil if message.get("method") == spoil.get("method", "tools/call") else {}
             if spoil:
                 (ledger.folder / "http").unlink()
             if spoil.get("forget_sessions"):

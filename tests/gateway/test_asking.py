@@ -1,9 +1,11 @@
 """The person is asked through the client, in both eras."""
 
 import sys
+import time
 
 import pytest
 
+from callward import Guard
 from tests.gateway.ledger import ENTRY
 from tests.gateway.rig import FORMS, NOTE, eventually, outcome, stateless, texts, verdict
 
@@ -22,17 +24,27 @@ def connect(rig, request):
     return lambda **file: rig.connect(**era, **file)
 
 
-def ask(client, arguments, answer):
-    """Calls `post`, answers the one form that comes, and gives the form and the response."""
+def open_form(client, arguments):
+    """Calls `post`, and gives the one form that comes, with a function from its answer to the response."""
     if client.meta:
         result = client.call("post", arguments)["result"]
         [(key, request)] = result["inputRequests"].items()
-        response = client.call("post", arguments, inputResponses={key: answer}, requestState=result["requestState"])
-        return request["params"], response
-    call = client.start_call("post", arguments)
-    request = client.message("elicitation/create")
-    client.send(id=request["id"], result=answer)
-    return request["params"], client.response(call)
+    else:
+        call = client.start_call("post", arguments)
+        request = client.message("elicitation/create")
+
+    def respond(answer):
+        if client.meta:
+            return client.call("post", arguments, inputResponses={key: answer}, requestState=result["requestState"])
+        client.send(id=request["id"], result=answer)
+        return client.response(call)
+
+    return request["params"], respond
+
+
+def ask(client, arguments, answer):
+    form, respond = open_form(client, arguments)
+    return form, respond(answer)
 
 
 def test_only_a_clear_yes_runs_the_call_and_only_once(rig, connect):
@@ -125,3 +137,46 @@ def test_a_yes_fits_only_its_own_call_and_works_once(rig):
     assert verdict(client.call("post", NOTE, **yes)) == ("done", None)
     assert client.call("post", NOTE, **yes)["error"]["code"] == -32602
     assert rig.effects == ["rent"]
+
+
+def test_a_secret_that_json_escapes_is_hidden_where_another_argument_repeats_it(rig):
+    rig.set("tools", [{"name": "post", "inputSchema": {"type": "object"}}])
+    client = rig.connect(capabilities=FORMS, tools={"post": {"approval": True, "sensitive": ["pin"]}})
+    form, _ = open_form(client, {"text": 'use ab"cd', "pin": 'ab"cd'})
+    assert '"text": "use [redacted]"' in form["message"]
+
+
+def test_a_doubt_that_lapses_while_the_person_cannot_tell_is_not_sent_again(rig, connect):
+    client = connect(tools={"post": {"doubt_window": 0.2}})
+    rig.next(exit=True)
+    _, respond = open_form(client, NOTE)
+    time.sleep(0.3)
+    assert verdict(respond(happened("unsure")))[0] == "unknown"
+    assert rig.effects == ["rent"]
+
+
+@pytest.mark.parametrize("word", ["applied", "not_applied"])
+def test_a_doubt_that_is_answered_in_two_forms_has_one_effect(rig, connect, word):
+    one, other = connect(), connect()
+    rig.next(exit=True, apply=word == "applied")
+    responders = [open_form(client, NOTE)[1] for client in (one, other)]
+    assert [verdict(respond(happened(word)))[0] for respond in responders] == ["done", "unknown"]
+    assert rig.effects == ["rent"]
+
+
+def test_an_answer_about_an_earlier_send_does_not_settle_a_later_one(rig, connect):
+    file = {"tools": {"post": {"idempotency_window": 3600, "timeout": 60, "attempts": 1}}}
+    client, other = connect(**file), rig.connect(**file)
+    rig.next(exit=True, apply=False)
+    _, respond = open_form(client, NOTE)
+    rig.next(exit=True)
+    assert verdict(other.call("post", NOTE))[0] == "unknown"
+    assert verdict(respond(happened("not_applied")))[0] == "unknown"
+    assert (rig.effects, len(rig.pending)) == (["rent"], 1)
+
+
+def test_a_yes_goes_on_when_someone_else_has_approved_first(rig, connect):
+    _, respond = open_form(connect(name="books", tools=NEEDS_APPROVAL), NOTE)
+    with Guard("books", journal=rig.journal) as guard:
+        guard.approve(guard.pending()[0].operation_id, by="operator")
+    assert verdict(respond(YES)) == ("done", None)

@@ -3,9 +3,11 @@
 import json
 import os
 import shlex
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 
 import pytest
 
@@ -19,7 +21,7 @@ from opentelemetry import trace
 from opentelemetry.sdk.trace import TracerProvider, export
 provider = TracerProvider()
 provider.add_span_processor(export.SimpleSpanProcessor(export.ConsoleSpanExporter(
-    out=sys.stderr, formatter=lambda span: f"span {span.context.span_id:016x} under {span.parent.span_id:016x}\\n")))
+    out=sys.stderr, formatter=lambda span: span.to_json(indent=None) + "\\n")))
 trace.set_tracer_provider(provider)
 from callward.cli import main
 main()
@@ -81,6 +83,9 @@ def test_each_kind_of_bad_answer_to_a_write_gets_its_true_verdict(rig):
         ({"answer": error(-32602, "Invalid tools/call result")}, "unknown"),
         ({"answer": error(-32603)}, "unknown"),
         ({"answer": error([])}, "unknown"),
+        ({"answer": {**error(-32602), "result": said("posted")}}, "unknown"),
+        ({"answer": {"result": {**said("posted"), "isError": "false"}}}, "unknown"),
+        ({"raw": '{"jsonrpc":"2.0","id":$ID.0,"result":{"content":[]}}'}, "done"),
         ({"answer": {"result": None}}, "unknown"),
         ({"answer": {"result": {}}}, "unknown"),
         ({"answer": {"result": {"content": "posted"}}}, "unknown"),
@@ -168,6 +173,23 @@ def test_a_cancellation_that_crossed_the_answer_makes_the_retry_a_replay(rig):
     assert outcome(client.call("post", NOTE))["replayed"]
     assert rig.effects == ["rent"]
     assert not outcome(client.call("post", NOTE))["replayed"]
+
+
+@pytest.mark.parametrize("task", [{}, {"task": {}}])
+def test_a_retry_outwaits_a_journal_that_stalls_on_the_cancelled_calls_result(rig, task):
+    client = rig.connect()
+    rig.next(hold=True)
+    call = client.start_call("post", NOTE, **task)
+    eventually(lambda: rig.effects)
+    with closing(sqlite3.connect(rig.journal, timeout=60)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        rig.release()
+        time.sleep(0.3)
+        client.cancel(call)
+        retry = client.start_call("post", NOTE, **task)
+        time.sleep(1.5)
+    assert verdict(client.response(retry))[0] in {"done", "unknown"}
+    assert rig.effects == ["rent"]
 
 
 def test_whenever_the_cancellation_comes_the_retry_behind_it_causes_no_second_effect(rig):
@@ -268,9 +290,27 @@ def test_trace_context_passes_to_every_request_made_for_a_call(rig):
     assert all(context.items() <= each["params"]["_meta"].items() for each in requests)
 
 
-def test_with_a_tracer_the_guards_span_stands_between_the_clients_and_the_servers(rig):
-    client = rig.connect(program=[sys.executable, "-c", TRACED])
-    client.call("post", NOTE, _meta={"traceparent": TRACE})
+@pytest.mark.parametrize(("meta", "version"), [(None, "2025-11-25"), (stateless(), "2026-07-28")])
+def test_with_a_tracer_the_guards_span_stands_between_the_clients_and_the_servers(rig, meta, version):
+    client = rig.connect(meta=meta, program=[sys.executable, "-c", TRACED])
+    id = client.call("post", NOTE, _meta={"traceparent": TRACE})["id"]
     _, trace, parent, _ = rig.received("tools/call")[0]["params"]["_meta"]["traceparent"].split("-")
     assert trace == TRACE.split("-")[1]
-    assert f"span {parent} under {TRACE.split('-')[2]}" in rig.stderr
+    span = json.loads(rig.stderr)
+    assert (span["context"]["span_id"], span["parent_id"]) == (f"0x{parent}", f"0x{TRACE.split('-')[2]}")
+    request = {"jsonrpc.request.id": id, "network.transport": "pipe", "mcp.protocol.version": version}
+    assert request.items() <= span["attributes"].items()
+
+
+def test_cancelling_a_request_that_was_sent_twice_stops_both(rig):
+    client = rig.connect()
+    rig.next(hold=True)
+    request = {"id": 7, "method": "tools/call", "params": {"name": "post", "arguments": NOTE}}
+    client.send(**request)
+    eventually(lambda: rig.effects)
+    client.send(**request)
+    client.cancel(7.0)
+    eventually(lambda: rig.received("notifications/cancelled"))
+    rig.release()
+    eventually(lambda: verdict(client.call("post", NOTE))[0] == "done")
+    assert (rig.effects, client.unclaimed) == (["rent"], [])

@@ -248,3 +248,18 @@ def test_gateways_that_share_a_postgresql_journal_act_as_one(rig, postgres):
     assert verdict(second.call("post", large, **yes)) == ("done", None)
     assert outcome(first.call("post", large, **yes))["replayed"]
     assert rig.effects == ["rent", "roof"]
+
+
+def test_a_request_that_is_still_arriving_when_its_session_ends_starts_no_server(rig):
+    url = rig.listen()
+    client = rig.web_client(url).open_session()
+
+    def body():
+        yield b'{"jsonrpc":"2.0","id":1,'
+        client.request("ping")
+        assert client.http.delete(url, headers=client.headers).status_code == 200
+        yield b'"method":"vendor/about"}'
+
+    headers = client.headers | {"content-type": "application/json"}
+    assert "error" in client.http.post(url, content=body(), headers=headers).json()
+    assert rig.received("vendor/about") == []

@@ -113,6 +113,7 @@ def test_a_command_is_never_split_by_a_shell(rig):
         ([], "Give the server's command"),
         (["--", "no-such-server"], "'no-such-server' was not found"),
         (["--url", "example.com/mcp"], "must be an http:// or https:// address"),
+        (["--port", "9000", "--", "python"], "need --http"),
         (["--url", "http://127.0.0.1:1/mcp", "--", "python"], "not both"),
     ],
 )

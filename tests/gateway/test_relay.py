@@ -119,3 +119,19 @@ def test_lines_from_a_file_are_answered_before_the_gateway_ends(rig):
     with (rig.folder / "in").open() as source, (rig.folder / "out").open("w") as target:
         subprocess.run([*CALLWARD, "gateway", *rig.server], stdin=source, stdout=target, check=True)
     assert texts(json.loads((rig.folder / "out").read_text())) == ["rent"]
+
+
+def test_a_subscription_that_the_server_tears_down_is_cancelled_under_the_clients_id(rig):
+    client = rig.connect(meta=stateless())
+    id = client.start("subscriptions/listen", notifications={})
+    [listening] = eventually(lambda: rig.received("subscriptions/listen"))
+    rig.next(first=[notice("cancelled", requestId=listening["id"], reason="closing")])
+    client.call("echo", NOTE)
+    assert client.message("notifications/cancelled")["params"] == {"requestId": id, "reason": "closing"}
+
+
+def test_a_failure_to_list_the_tools_shows_the_model_no_secret(rig, monkeypatch):
+    monkeypatch.setenv("LEDGER_KEY", "opensesame")
+    rig.set("answers", {"tools/list": {"error": {"code": -32603, "message": "Could not use opensesame"}}})
+    client = rig.connect(gateway={"headers": {"x-key": "${LEDGER_KEY}"}})
+    assert client.call("post", NOTE)["error"]["message"].endswith("Could not use [redacted]")

@@ -114,3 +114,11 @@ def test_a_late_reply_over_http_settles_a_timeout(rig):
     rig.release()
     eventually(lambda: verdict(client.call("post", NOTE))[0] == "done")
     assert rig.effects == ["rent"]
+
+
+@pytest.mark.parametrize(("status", "shown"), [(401, ""), (500, ""), (429, " Not for [redacted]")])
+def test_a_refusal_of_any_request_shows_the_client_no_credential(rig, monkeypatch, status, shown):
+    monkeypatch.setenv("LEDGER_KEY", "opensesame")
+    client = rig.connect(gateway={"headers": {"x-key": "${LEDGER_KEY}"}})
+    rig.set("http", {"method": "prompts/list", "status": status, "error": {"code": 1, "message": "Not for opensesame"}})
+    assert client.request("prompts/list")["error"]["message"] == f"The server answered HTTP {status}.{shown}"

@@ -11,6 +11,7 @@ from callward.contract.extras import needs_extra
 if TYPE_CHECKING:
     from callward.gateway.upstream import Upstream
 
+_HOST, _PORT = "127.0.0.1", 8750
 ENDS_IN_A_COMMAND = {"allow_interspersed_args": False}
 """Options after the server's command are the server's, even where the user leaves out the `--`."""
 
@@ -32,8 +33,8 @@ def gateway(
     url: Url = None,
     journal: Annotated[str | None, typer.Option(help="An SQLite file or a postgresql:// URL.")] = None,
     http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, in place of stdio.")] = False,
-    host: Annotated[str, typer.Option(help="With --http. Any but loopback needs authentication.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes a free one.")] = 8750,
+    host: Annotated[str, typer.Option(help="With --http. Any but loopback needs authentication.")] = _HOST,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes a free one.")] = _PORT,
 ) -> None:
     """Guard an MCP server's tool calls. With only -c, serve the file's own tools."""
     import asyncio
@@ -46,6 +47,8 @@ def gateway(
     upstream = upstream_of(command, url)
     if not (upstream or config):
         raise typer.BadParameter("Give the server's command after --, or --url, or a contract file with -c.")
+    if not http and (host, port) != (_HOST, _PORT):
+        raise typer.BadParameter("--host and --port need --http.")
     if command and not shutil.which(command[0]):
         raise ContractError(f"The server's command {command[0]!r} was not found, or is not executable.")
     logging.basicConfig(format="callward: %(message)s")

@@ -17,13 +17,9 @@ log = logging.getLogger("callward")
 
 def hinted_effect(definition: Json) -> Effect:
     hints = section(definition, "annotations")
-    return (
-        "read"
-        if hints.get("readOnlyHint") is True
-        else "idempotent"
-        if hints.get("idempotentHint") is True
-        else "write"
-    )
+    if hints.get("readOnlyHint") is True:
+        return "read"
+    return "idempotent" if hints.get("idempotentHint") is True else "write"
 
 
 class GuardedTools:

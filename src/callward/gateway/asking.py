@@ -1,5 +1,6 @@
 """What the person is asked through the client, and the recording of their answer."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -7,7 +8,9 @@ from contextlib import suppress
 from callward.contract.caller import Caller
 from callward.contract.errors import DecisionError, JournalError
 from callward.engine.call import Call
+from callward.engine.records import State
 from callward.engine.sealing import sensitive_texts
+from callward.gateway.resumption import Question
 from callward.gateway.wire import Json, section
 from callward.guard import Guard
 from callward.outcome.display import quoted, visible
@@ -60,7 +63,19 @@ def needs_a_person(outcome: Outcome) -> bool:
     return outcome.status == Status.AWAITING_APPROVAL
 
 
-def question(outcome: Outcome, call: Call) -> Json:
+async def question(guard: Guard, outcome: Outcome, verdict: Json) -> Question | None:
+    """None if no answer could be relied on: the write is on its way again, or the journal cannot say."""
+    id = str(outcome.operation_id)
+    if outcome.status == Status.AWAITING_APPROVAL:
+        return Question(status=outcome.status, operation_id=id, sends=None, verdict=verdict)
+    with suppress(DecisionError, JournalError):
+        operation = await asyncio.to_thread(guard.desk.find, id)
+        if operation.state is not State.RUNNING:
+            return Question(status=outcome.status, operation_id=id, sends=operation.sends, verdict=verdict)
+    return None
+
+
+def form(outcome: Outcome, call: Call) -> Json:
     """The parameters of `elicitation/create`."""
     say = _words(outcome)
     lines = [outcome.for_user, "", say["tool"].format(quoted(outcome.tool))]
@@ -68,7 +83,7 @@ def question(outcome: Outcome, call: Call) -> Json:
     for name, value in call.args.items():
         text = REDACTED if name in call.contract.sensitive else json.dumps(value, ensure_ascii=False)
         for secret in hidden:
-            text = text.replace(secret, REDACTED) if len(secret) > 2 else text
+            text = text.replace(json.dumps(secret, ensure_ascii=False)[1:-1], REDACTED) if len(secret) > 2 else text
         rest = len(text) - _LONGEST_VALUE
         more = say["more"].format(rest, outcome.operation_id) if rest > 0 else ""
         lines.append(f"{quoted(name)}: {visible(text[:_LONGEST_VALUE])}{more}")
@@ -84,19 +99,26 @@ def question(outcome: Outcome, call: Call) -> Json:
     return {"message": "\n".join(lines), "requestedSchema": schema}
 
 
-async def record(guard: Guard, status: str, operation_id: str, answer: Json, caller: Caller) -> None:
-    """Records a clear answer, and runs nothing. One that comes twice or too late changes nothing."""
-    action = answer.get("action")
+async def record(guard: Guard, asked: Question, answer: Json, caller: Caller) -> bool:
+    """Records a clear answer, and runs nothing. Says whether the call may go on."""
+    id, action = asked["operation_id"], answer.get("action")
     content = section(answer, "content") if action == "accept" else {}
     by = f"{caller.id} (in the MCP client)"
-    with suppress(DecisionError, JournalError):
-        if status == Status.UNKNOWN:
-            if content.get("happened") in ("applied", "not_applied"):
-                await guard.desk.aresolve(operation_id, applied=content["happened"] == "applied", by=by)
-        elif content.get("approve") is True:
-            await guard.desk.aapprove(operation_id, by=by)
-        elif content.get("approve") is False or action == "decline":
-            await guard.desk.adeny(operation_id, by=by)
+    is_approval = asked["status"] == Status.AWAITING_APPROVAL
+    try:
+        if is_approval and content.get("approve") is True:
+            # A yes that comes second is still a yes. The guard knows whether the first has been used.
+            with suppress(DecisionError):
+                await guard.desk.aapprove(id, by=by)
+        elif is_approval and (content.get("approve") is False or action == "decline"):
+            await guard.desk.adeny(id, by=by)
+        elif not is_approval and content.get("happened") in ("applied", "not_applied"):
+            await guard.desk.aresolve(id, applied=content["happened"] == "applied", by=by, sends=asked["sends"])
+        else:
+            return False
+    except (DecisionError, JournalError):
+        return False
+    return True
 
 
 def advice(outcome: Outcome, command_line: Callable[..., str]) -> str:

@@ -149,7 +149,7 @@ def judged(answer: Answer) -> Result:
         return answer
     if answer.get("error") is not None:
         error = section(answer, "error")
-        rejected = type(error.get("code")) is int and error["code"] in wire.REJECTIONS
+        rejected = type(error.get("code")) is int and error["code"] in wire.REJECTIONS and not answer.get("result")
         text = str(error.get("message", ""))
         return _report(text) if rejected else Fault("exception", text=text)
     result = answer.get("result")
@@ -167,7 +167,7 @@ def judged(answer: Answer) -> Result:
 
 
 def is_tool_result(value: Any) -> bool:
-    if type(value) is not dict:
+    if type(value) is not dict or type(value.get("isError") or False) is not bool:
         return False
     content = value.get("content")
     if content is None:

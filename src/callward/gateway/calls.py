@@ -11,10 +11,10 @@ from callward.gateway.backend import InputRequired, ServerTool, Visit
 from callward.gateway.catalogue import Catalogue
 from callward.gateway.link import Link
 from callward.gateway.results import Verdict
-from callward.gateway.resumption import Progress
+from callward.gateway.resumption import Progress, Question
 from callward.gateway.settings import Gateway
 from callward.gateway.tasks import Tasks, takes_tasks
-from callward.gateway.wire import Json, RpcError, Sink, section
+from callward.gateway.wire import Json, RequestId, RpcError, Sink, section
 from callward.outcome.outcome import Outcome
 from callward.outcome.providers import OUTCOME_META
 from callward.outcome.terms import Reason, Status
@@ -32,17 +32,19 @@ class Calls:
         catalogue: Catalogue,
         tasks: Tasks,
         ask: Callable[[Json, Sink], Awaitable[Json]],
+        network: tracing.Network,
     ) -> None:
         self._gateway = gateway
         self._link = link
         self._catalogue = catalogue
         self._tasks = tasks
         self._ask = ask
-        self._forms: dict[str, asyncio.Task[None]] = {}
+        self._network = network
+        self._forms: dict[str, asyncio.Task[bool]] = {}
         self.in_guard: dict[Sink | None, Call] = {}
         """Over HTTP, where each request has a sink of its own, the call that the guard is running for it."""
 
-    async def answer(self, params: Json, caller: Caller, sink: Sink) -> Verdict:
+    async def answer(self, id: RequestId, params: Json, caller: Caller, sink: Sink) -> Verdict:
         if type(params.get("name")) is not str:
             raise RpcError(wire.INVALID_PARAMS, "tools/call needs the tool's name, as text.")
         # The server gets only the parameters that we know, so nothing can ride along unchecked.
@@ -50,36 +52,50 @@ class Calls:
         visit = Visit(self._link, section(params, "_meta"), sink, extras)
         tracing.continue_from(visit.meta)
         if takes_tasks(params):
-            return await self._tasks.run(visit, lambda: self._run(params, caller, visit))
-        return await self._run(params, caller, visit)
+            return await self._tasks.run(visit, lambda: self._run(id, params, caller, visit))
+        return await self._run(id, params, caller, visit)
 
-    async def _run(self, params: Json, caller: Caller, visit: Visit) -> Verdict:
+    async def _run(self, id: RequestId, params: Json, caller: Caller, visit: Visit) -> Verdict:
+        """
+        After a question, a call goes back to the guard only if the person has decided. Otherwise what held it
+        may have lapsed by then, or a twin may have taken the result, and the write would go out on nobody's word.
+        """
         gateway, stateless = self._gateway, wire.VERSION in visit.meta
         await self._catalogue.update(params["name"], visit.meta)
-        progress = Progress() if params.get("requestState") is None else await self._resume(params, caller, visit)
+        state = params.get("requestState")
+        progress = Progress() if state is None else await gateway.states.open(state, caller, params)
+        if question := progress.question:
+            answer = section(visit.extras.pop("inputResponses", None), _QUESTION)
+            if not await asking.record(gateway.guard, question, answer, caller):
+                return question["verdict"], None
+        elif progress.servers_state is not None:
+            visit.extras["requestState"] = progress.servers_state
+        progress.question = progress.servers_state = None
         capabilities = section(visit.meta, wire.CAPABILITIES) if stateless else self._link.client_capabilities
         can_ask = gateway.elicitation and asking.offers_forms(capabilities)
         while True:
             definition = self._catalogue.select(params["name"])
             backend = ServerTool(definition, for_client=True) if definition else None
             call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
-            call.mcp = tracing.STATELESS_CALL if stateless else tracing.CALL
+            call.mcp = tracing.span_attributes(id, self._network, visit.meta.get(wire.VERSION, self._link.version))
             try:
                 outcome = await self._guarded(call, visit.sink)
             except InputRequired as pause:
                 progress.servers_state = pause.result.get("requestState")
                 return await self._input_required(pause.result, progress, caller, params)
-            may_ask = can_ask and outcome.status not in progress.asked
-            if not (may_ask and visit.sink and _is_worth_asking(outcome, call)):
-                return self._verdict(outcome, call, visit, definition), outcome
+            verdict = self._verdict(outcome, call, visit, definition)
+            may_ask = can_ask and outcome.status not in progress.asked and _is_worth_asking(outcome, call)
+            if not (may_ask and visit.sink and (question := await asking.question(gateway.guard, outcome, verdict))):
+                return verdict, outcome
             progress.asked.append(outcome.status)
-            form = asking.question(outcome, call)
+            form = asking.form(outcome, call)
             if stateless:
-                progress.question = outcome.operation_id
+                progress.question = question
                 request = {"method": "elicitation/create", "params": {"mode": "form", **form}}
                 asks = {"inputRequests": {_QUESTION: request}, "_meta": {OUTCOME_META: results.summary(outcome)}}
                 return await self._input_required(asks, progress, caller, params)
-            await self._wait_for_person(form, outcome, caller, visit.sink)
+            if not await self._wait_for_person(form, question, caller, visit.sink):
+                return verdict, outcome
 
     async def _guarded(self, call: Call, sink: Sink | None) -> Outcome:
         self.in_guard[sink] = call
@@ -88,32 +104,23 @@ class Calls:
         finally:
             self.in_guard.pop(sink, None)
 
-    async def _resume(self, params: Json, caller: Caller, visit: Visit) -> Progress:
-        progress = await self._gateway.states.open(params["requestState"], caller, params)
-        if progress.question:
-            answer = section(visit.extras.pop("inputResponses", None), _QUESTION)
-            await asking.record(self._gateway.guard, progress.asked[-1], progress.question, answer, caller)
-        elif progress.servers_state is not None:
-            visit.extras["requestState"] = progress.servers_state
-        progress.question = progress.servers_state = None
-        return progress
-
     async def _input_required(self, result: Json, progress: Progress, caller: Caller, params: Json) -> Verdict:
         state = await self._gateway.states.seal(progress, caller, params)
         return {"result": {**result, "resultType": "input_required", "requestState": state}}, None
 
-    async def _wait_for_person(self, form: Json, outcome: Outcome, caller: Caller, sink: Sink) -> None:
-        """The form outlives the call, so that a late answer is recorded. Only a call that still waits goes on."""
-        id = str(outcome.operation_id)
+    async def _wait_for_person(self, form: Json, question: Question, caller: Caller, sink: Sink) -> bool:
+        """Whether they decided in time. The form outlives the call, so that a late answer is recorded too."""
+        id = question["operation_id"]
 
-        async def ask() -> None:
-            await asking.record(self._gateway.guard, outcome.status, id, await self._ask(form, sink), caller)
+        async def ask() -> bool:
+            return await asking.record(self._gateway.guard, question, await self._ask(form, sink), caller)
 
         if earlier := self._forms.get(id):
             earlier.cancel()
         task = self._forms[id] = self._link.spawn(ask())
         task.add_done_callback(lambda _: self._forms.get(id) is task and self._forms.pop(id))
         await asyncio.wait([task], timeout=PATIENCE)
+        return task.done() and not task.cancelled() and task.result()
 
     def _verdict(self, outcome: Outcome, call: Call, visit: Visit, definition: Json | None) -> Json:
         gateway = self._gateway

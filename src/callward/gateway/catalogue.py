@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Collection
 from contextlib import suppress
 
 from callward.gateway import wire
@@ -9,6 +10,7 @@ from callward.gateway.adoption import GuardedTools
 from callward.gateway.exchange import result_of
 from callward.gateway.link import SETUP_TIMEOUT, Link
 from callward.gateway.wire import Json, RpcError, section
+from callward.outcome.redaction import quote_report
 
 _MOST_PAGES = 1000
 _MAX_AGE = 60
@@ -48,8 +50,9 @@ def _by_name(page: Json) -> dict[str, Json]:
 class Catalogue:
     """The tools that the server offers on one link."""
 
-    def __init__(self, tools: GuardedTools, link: Link) -> None:
+    def __init__(self, tools: GuardedTools, link: Link, secrets: Collection[str]) -> None:
         self._tools = tools
+        self._secrets = secrets
         self._link = link
         self._definitions: dict[str, Json] = {}
         self._changes = 0
@@ -72,8 +75,8 @@ class Catalogue:
             error = await asyncio.shield(self._refresh(meta))
             # With an older list the guard can still answer: from its journal, a fallback, or a retry.
             if error and not self._knows(name):
-                code = error.error["code"]
-                unsent = RpcError(code, f"This call was not sent: the tools could not be listed. {error}")
+                code, why = error.error["code"], quote_report(str(error), self._secrets)
+                unsent = RpcError(code, f"This call was not sent: the tools could not be listed. {why}")
                 raise error if code in wire.FOR_THE_CLIENT else unsent
         elif time.monotonic() > self._read_at + _MAX_AGE:
             self._refresh(meta)

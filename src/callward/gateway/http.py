@@ -147,7 +147,7 @@ class Endpoint:
     async def _post(self, request: Request, caller: Caller, send: Send) -> None:
         session = self._session(request, caller)
         try:
-            message = wire.read_from_client(await _body(request))
+            message = wire.read_from_client(await wire.read_body(request.stream()))
         except BadMessage as problem:
             if session:
                 session.relay.unreadable(problem)
@@ -179,12 +179,13 @@ class Endpoint:
             stream.headers["mcp-session-id"] = session.id
             caller = replace(caller, conversation=caller.conversation or session.conversation)
         key = stream if stateless else message["id"]
-        session.relay.serve(message, caller, stream.put, key).add_done_callback(stream.end)
+        serving = session.relay.serve(message, caller, stream.put, key)
+        serving.add_done_callback(stream.end)
         await stream.write(request.receive, send)
         if stream.abandoned and stateless:
             session.relay.cancel(key)
         elif stream.abandoned and message["method"] in ("tools/call", "tasks/result"):
-            session.relay.disconnected(key, stream.put)
+            session.relay.disconnected(serving, key, stream.put)
         if opens and (stream.abandoned or "result" not in (stream.answer or {})):
             self.sessions.end(session)
 
@@ -197,15 +198,6 @@ def _room(session: Session | None) -> Session:
     if session is None:
         raise Refusal(503, "The gateway has no room for another session.", {"retry-after": "5"})
     return session
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > wire.MESSAGE_LIMIT:
-            raise BadMessage(wire.INVALID_REQUEST, wire.TOO_LARGE, wire.edges(body))
-    return bytes(body)
 
 
 async def _header_rejection(request: Request, message: Json, session: Session) -> RpcError | None:

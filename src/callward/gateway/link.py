@@ -47,7 +47,10 @@ class Link:
         self._turn = asyncio.Lock()
         self._greeting: asyncio.Task[Answer] | None = None
         self._greeted = False
+        self._closed = False
         self._hello: Json | None = None
+        self.version: Any = None
+        """The protocol version that the server agreed to in the handshake."""
         self._standing: dict[str, tuple[str, Json | None]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self.generation = 0
@@ -142,17 +145,22 @@ class Link:
         meta = section(params, "_meta")
         if "method" not in message:
             if exchange := self._open.pop(message.get("id") or 0, None):
+                if exchange.method == "initialize":
+                    self.version = section(message, "result").get("protocolVersion")
                 exchange.on_answer(exchange.readdressed(message))
         elif message["method"] == "notifications/cancelled" and (ended := self._subscription(params.get("requestId"))):
-            self.fail(ended, Fault("lost", Reason.CONNECTION, text="The server ended the subscription."))
+            notice = wire.notification(message["method"], {**params, "requestId": ended.client_id})
+            if ended.sink:
+                ended.sink(ended.readdressed(notice))
+            self.fail(ended.id, Fault("lost", Reason.CONNECTION, text="The server ended the subscription."))
         elif wire.SUBSCRIPTION not in meta:
             related = related or self._guess_cause(message, params)
             self._on_message(related.readdressed(message) if related else message, related.sink if related else None)
         elif subscription := self._subscription(meta[wire.SUBSCRIPTION]):
             self._on_message(subscription.readdressed(message), subscription.sink)
 
-    def fail(self, exchange: Exchange | wire.RequestId | None, fault: Fault) -> None:
-        if found := self._find(exchange.id if isinstance(exchange, Exchange) else exchange):
+    def fail(self, id: wire.RequestId | None, fault: Fault) -> None:
+        if found := self._find(id):
             del self._open[found.id]
             found.on_answer(fault)
 
@@ -161,10 +169,11 @@ class Link:
         self._greeted = False
         self.generation += 1
         if fault:
-            for exchange in list(self._open.values()):
-                self.fail(exchange, fault)
+            for id in list(self._open):
+                self.fail(id, fault)
 
     async def close(self) -> None:
+        self._closed = True
         while self._tasks:
             for task in self._tasks:
                 task.cancel()
@@ -177,7 +186,7 @@ class Link:
             self._open.pop(id, None)
 
     def _find(self, id: Any) -> Exchange | None:
-        return self._open.get(id) if type(id) is int else None
+        return self._open.get(id) if wire.is_id(id) else None
 
     def _subscription(self, id: Any) -> Exchange | None:
         found = self._find(id)
@@ -193,6 +202,9 @@ class Link:
         return next(live, None) if "id" in message else None
 
     async def _connect(self) -> Fault | None:
+        # A request may still be arriving when its session ends. Nobody would stop a process that it started.
+        if self._closed:
+            return Fault("unsent", Reason.CONNECTION, text="The session has ended.")
         try:
             await self.transport.connect()
         except OSError as error:

@@ -45,7 +45,7 @@ class ServerProcess:
 
     def start(self, exchange: Exchange) -> None:
         if not self._write(wire.request(exchange.id, exchange.method, exchange.params)):
-            self._link.fail(exchange, Fault("unsent", Reason.CONNECTION, text="The server is not running."))
+            self._link.fail(exchange.id, Fault("unsent", Reason.CONNECTION, text="The server is not running."))
 
     async def tell(self, message: Json) -> None:
         self._write(message)

@@ -16,8 +16,10 @@ from callward.gateway.link import Link
 from callward.gateway.results import Verdict
 from callward.gateway.settings import Gateway
 from callward.gateway.tasks import Tasks
+from callward.gateway.tracing import Network
 from callward.gateway.wire import BadMessage, Json, RequestId, RpcError, Sink, section
 from callward.outcome.outcome import Outcome
+from callward.outcome.redaction import redact
 from callward.outcome.terms import Status
 
 log = logging.getLogger("callward")
@@ -26,18 +28,23 @@ _RECENT = 64
 """How many answered writes are remembered, in case a cancellation crossed the answer."""
 _SETTLING = 1
 """Seconds that new calls give an abandoned one, in case it is recording its result just then."""
+_SETTLING_TWIN = 60
+"""The same for its retry, which must outwait a stalled journal: the client may have given up because of it."""
 
 
 class Relay:
-    def __init__(self, gateway: Gateway, sink: Sink) -> None:
+    def __init__(self, gateway: Gateway, sink: Sink, network: Network) -> None:
         """`sink` takes the messages that belong to no open request."""
         self._guard = gateway.guard
+        self._secrets = gateway.secrets
         self._sink = sink
         self.link = Link(gateway.connector, self._from_server)
-        self.catalogue = Catalogue(gateway.tools, self.link)
+        self.catalogue = Catalogue(gateway.tools, self.link, gateway.secrets)
         self._tasks = Tasks(self.link, self._not_delivered)
-        self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask)
-        self._running: dict[Hashable, asyncio.Task[None]] = {}
+        self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask, network)
+        self._running: dict[asyncio.Task[None], tuple[Hashable, Json]] = {}
+        """Each open request, with its key. A client that sends a request twice has two with one key."""
+        self._abandoned: set[asyncio.Task[None]] = set()
         self._answered: dict[Hashable, Outcome] = {}
         self._recording: set[asyncio.Task[Any]] = set()
         self._ids = itertools.count(1)
@@ -46,7 +53,7 @@ class Relay:
 
     @property
     def running(self) -> list[asyncio.Task[None]]:
-        return list(self._running.values())
+        return list(self._running)
 
     @property
     def is_busy(self) -> bool:
@@ -56,25 +63,25 @@ class Relay:
     def serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> asyncio.Task[None]:
         """Starts on a client's request. `key` is what `cancel` knows it by."""
         self._answered.pop(key, None)
-        task = self._running[key] = self.link.spawn(self._serve(request, caller, sink, key))
-        task.add_done_callback(lambda _: self._running.get(key) is task and self._running.pop(key))
+        task = self.link.spawn(self._serve(request, caller, sink, key))
+        self._running[task] = key, request
+        task.add_done_callback(self._running.pop)
         return task
 
     def cancel(self, key: Hashable, notice: Json | None = None) -> None:
         """The client has stopped waiting for a request, and will ignore its answer."""
-        if outcome := self._answered.pop(key, None):
-            self._not_delivered(outcome)
-        elif task := self._running.get(key):
-            task.cancel(notice)
-            self._before_the_next_call(asyncio.wait([task], timeout=_SETTLING))
+        self._not_delivered(self._answered.pop(key, None))
+        for task, (its_key, _) in self._running.items():
+            if its_key == key and task.cancel(notice):
+                self._abandon(task)
 
-    def disconnected(self, key: Hashable, sink: Sink) -> None:
+    def disconnected(self, serving: asyncio.Task[None], key: Hashable, sink: Sink) -> None:
         """A call's client has gone, in the handshake era. What has begun goes on; what has not must not begin."""
-        if (call := self._calls.in_guard.get(sink)) and (task := self._running.get(key)):
+        if call := self._calls.in_guard.get(sink):
             call.abandoned = True
-            self._before_the_next_call(asyncio.wait([task], timeout=_SETTLING))
-        else:
-            self.cancel(key)
+        elif not serving.cancel():
+            self._not_delivered(self._answered.pop(key, None))
+        self._abandon(serving)
 
     def take(self, message: Json) -> None:
         """Takes a client's notification or response."""
@@ -126,6 +133,24 @@ class Relay:
         if outcome and outcome.write and outcome.status == Status.DONE:
             self._before_the_next_call(self._guard.aundelivered(outcome))
 
+    def _abandon(self, task: asyncio.Task[None]) -> None:
+        self._abandoned.add(task)
+        task.add_done_callback(self._abandoned.discard)
+        self._before_the_next_call(asyncio.wait([task], timeout=_SETTLING))
+
+    async def _await_abandoned(self, call: Json) -> None:
+        twins = [
+            task
+            for task, (_, request) in self._running.items()
+            if task in self._abandoned and _tool_and_arguments(request) == _tool_and_arguments(call)
+        ]
+        if twins:
+            await asyncio.wait(twins, timeout=_SETTLING_TWIN)
+        # Twice, since a call that was ending may only then turn out to be undelivered.
+        for _ in range(2):
+            if self._recording:
+                await asyncio.wait(self._recording)
+
     def _before_the_next_call(self, work: Coroutine[Any, Any, Any]) -> None:
         """A client that gave up on an answer asks again at once. The journal must hear of the first thing first."""
         task = asyncio.create_task(work)
@@ -140,17 +165,15 @@ class Relay:
             versions = {"supported": [wire.STATELESS_VERSION], "requested": str(version)}
             raise RpcError(wire.UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
         if method == "tools/call":
-            # Twice, since a call that was ending may only then turn out to be undelivered.
-            for _ in range(2):
-                if self._recording:
-                    await asyncio.wait(self._recording)
-            return await self._calls.answer(params or {}, caller, sink)
+            if self._abandoned or self._recording:
+                await self._await_abandoned(request)
+            return await self._calls.answer(request["id"], params or {}, caller, sink)
         if method == "tasks/result" and params and self._tasks.follows(params):
             return await self._tasks.result(params)
         edition = self.catalogue.edition
         answer = await self.link.request(method, params, sink, request["id"])
         if isinstance(answer, Fault):
-            raise RpcError(wire.INTERNAL_ERROR, answer.text)
+            raise RpcError(wire.INTERNAL_ERROR, redact(answer.text, self._secrets))
         result = section(answer, "result")
         if method == "tools/list" and result:
             return {"result": self.catalogue.shown(result, params or {}, edition)}, None
@@ -211,3 +234,8 @@ class Relay:
             raise
         finally:
             del self._own_requests[id]
+
+
+def _tool_and_arguments(request: Json) -> tuple[Any, Json]:
+    params = section(request, "params")
+    return params.get("name"), section(params, "arguments")

@@ -117,7 +117,7 @@ class RemoteServer:
             pass
         finally:
             # This does nothing to a request that has been answered.
-            self._link.fail(exchange, fault)
+            self._link.fail(exchange.id, fault)
 
     async def _exchange(self, exchange: Exchange) -> Fault | None:
         message = wire.request(exchange.id, exchange.method, exchange.params)
@@ -138,7 +138,7 @@ class RemoteServer:
                 session_id = response.headers.get("mcp-session-id")
                 headers = self._session = {"mcp-session-id": session_id} if session_id else {}
             if not _is_event_stream(response):
-                self._deliver(wire.read_from_server(await _body(response)), exchange)
+                self._deliver(wire.read_from_server(await wire.read_body(response.aiter_bytes())), exchange)
                 return Fault("lost", Reason.BAD_REPLY, text="The server's reply was to another request.")
             answered = await self._read_events(response, stream, exchange)
         finally:
@@ -150,7 +150,7 @@ class RemoteServer:
     async def _refusal(self, response: httpx2.Response, exchange: Exchange, sent: dict[str, str]) -> Fault:
         status, error = response.status_code, {}
         with suppress(BadMessage, httpx2.HTTPError):
-            error = section(wire.read_from_server(await _body(response)), "error")
+            error = section(wire.read_from_server(await wire.read_body(response.aiter_bytes())), "error")
         code, text = error.get("code"), str(error.get("message", ""))
         # The specification says 404 for a session that has ended. Many servers say 400, and name the session.
         if "mcp-session-id" in sent and (status == 404 or (status == 400 and "session" in text.lower())):
@@ -161,6 +161,9 @@ class RemoteServer:
         # The protocol gives some of its own errors these two statuses, and a client tells eras apart by them.
         if status in (400, 404) and type(code) is int and (exchange.method != "tools/call" or code in wire.REJECTIONS):
             self._link.receive(wire.response(exchange.id, {"error": error}))
+        # Such a text may quote our credentials or a stack trace. For a call, the guard decides what is shown.
+        if exchange.method != "tools/call" and (status in (401, 403) or status >= 500):
+            text = ""
         wait = retry_after(response.headers.get("retry-after"), response.headers.get("date"))
         text = f"The server answered HTTP {status}. {text}".strip()
         return Fault("http", http_status=status, text=text, retry_after=wait)
@@ -222,15 +225,6 @@ class RemoteServer:
 
 def _is_event_stream(response: httpx2.Response) -> bool:
     return bool(response.headers.get("content-type", "").lower().startswith("text/event-stream"))
-
-
-async def _body(response: httpx2.Response) -> bytes:
-    body = bytearray()
-    async for chunk in response.aiter_bytes():
-        body += chunk
-        if len(body) > wire.MESSAGE_LIMIT:
-            raise BadMessage(wire.INVALID_REQUEST, wire.TOO_LARGE, b"")
-    return bytes(body)
 
 
 def _routing_headers(message: Json) -> dict[str, str]:

@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from callward.checks.canonical import canonical
 from callward.checks.parse import is_sound
@@ -17,6 +17,17 @@ from callward.gateway.wire import INVALID_PARAMS, Json, RpcError
 _LIFETIME = 3600
 
 
+class Question(TypedDict):
+    """What the person is asked about."""
+
+    status: str
+    operation_id: str
+    sends: int | None
+    """For a doubt, how often the write had been sent when they were asked."""
+    verdict: Json
+    """The call's answer, unless they decide."""
+
+
 @dataclass(slots=True, repr=False)
 class Progress:
     """How far one call has come."""
@@ -24,8 +35,8 @@ class Progress:
     call_id: str = field(default_factory=lambda: os.urandom(12).hex())
     asked: list[str] = field(default_factory=list)
     """The statuses that the person has been asked about. Each is asked about once a call."""
-    question: str | None = None
-    """The operation that the last of those questions is about, while its answer is awaited."""
+    question: Question | None = None
+    """The last of those questions, while its answer is awaited."""
     servers_state: Any = None
 
 

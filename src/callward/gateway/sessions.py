@@ -24,7 +24,7 @@ class Session:
         self.id = id
         self.conversation = secrets.token_hex(12)
         """Not the id, which lets its holder in, and so must not be shown with an operation."""
-        self.relay = Relay(gateway, self._send)
+        self.relay = Relay(gateway, self._send, "tcp")
         self.used = time.monotonic()
         self._listener: Stream | None = None
         self._held: deque[Json] = deque(maxlen=_HELD_NOTIFICATIONS if id else 0)

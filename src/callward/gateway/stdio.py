@@ -67,7 +67,7 @@ async def serve(gateway: Gateway, streams: tuple[int, int]) -> None:
         left.set()
         signalled.set()
 
-    relay = Relay(gateway, send)
+    relay = Relay(gateway, send, "pipe")
     lines = wire.Lines(take, refuse)
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -79,6 +79,7 @@ class Tasks:
         except asyncio.CancelledError as cancellation:
             running.cancel(*cancellation.args)
             running.add_done_callback(self._write_off)
+            await asyncio.wait([running])  # the relay holds a retry back for as long as this task lasts
             raise
         if not handed.done():
             return running.result()

@@ -1,11 +1,19 @@
 """Carries W3C trace context, which MCP keeps in `_meta`, from the client through the guard's span to the server."""
 
 import sys
+from typing import Any, Literal, TypeAlias
 
-from callward.gateway.wire import STATELESS_VERSION, TRACE_KEYS, Json
+from callward.gateway.wire import HANDSHAKE_VERSIONS, STATELESS_VERSION, TRACE_KEYS, Json, RequestId
 
-CALL = {"mcp.method.name": "tools/call"}
-STATELESS_CALL = {**CALL, "mcp.protocol.version": STATELESS_VERSION}
+Network: TypeAlias = Literal["pipe", "tcp"]
+"""What OpenTelemetry's MCP conventions call stdio and HTTP."""
+
+
+def span_attributes(id: RequestId, network: Network, version: Any) -> dict[str, str]:
+    attributes = {"mcp.method.name": "tools/call", "jsonrpc.request.id": str(id)[:128], "network.transport": network}
+    if version in (STATELESS_VERSION, *HANDSHAKE_VERSIONS):
+        attributes["mcp.protocol.version"] = version
+    return attributes
 
 
 def _is_on() -> bool:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from typing import Any, TypeAlias
 
 import jiter
@@ -69,7 +69,7 @@ class BadMessage(RpcError):
         self.is_response = _RESPONSE_START.match(data[:_EDGE]) is not None
 
 
-def edges(data: bytes | bytearray) -> bytes:
+def _edges(data: bytes | bytearray) -> bytes:
     """As much of an oversized message as is needed to tell whose it is."""
     return bytes(data[:_EDGE] + data[-_EDGE:])
 
@@ -98,7 +98,8 @@ def response(id: RequestId | None, answer: Json) -> Json:
 
 
 def is_id(value: Any) -> bool:
-    return type(value) in (int, str)
+    # A peer that reads every number as a double gives 7 back as 7.0.
+    return type(value) in (int, str) or (type(value) is float and value.is_integer())
 
 
 def section(holder: Any, key: str) -> Json:
@@ -149,6 +150,15 @@ def read_from_client(data: bytes) -> Json:
     if type(message) is list:
         raise BadMessage(INVALID_REQUEST, "Batches are not supported. Send one message at a time.", b"")
     return _checked(message, data)
+
+
+async def read_body(chunks: AsyncIterator[bytes]) -> bytes:
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk
+        if len(body) > MESSAGE_LIMIT:
+            raise BadMessage(INVALID_REQUEST, TOO_LARGE, _edges(body))
+    return bytes(body)
 
 
 def _checked(message: Any, data: bytes) -> Json:
@@ -229,4 +239,4 @@ class Lines:
         self._held += data
         if self._oversized or len(self._held) > MESSAGE_LIMIT:
             self._oversized = True
-            self._held = bytearray(edges(self._held))
+            self._held = bytearray(_edges(self._held))
