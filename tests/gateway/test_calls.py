@@ -281,6 +281,43 @@ def test_a_stateless_task_is_polled_and_its_result_carries_the_outcome(rig):
     assert (state["status"], verdict(state), texts(state)) == ("completed", ("done", None), ["posted"])
 
 
+def test_a_call_that_asks_for_a_task_gets_one_though_the_guard_answers_it_alone(rig):
+    welcome = {"protocolVersion": "2025-11-25", "capabilities": {"tasks": {"requests": {"tools": {"call": {}}}}}}
+    rig.set("answers", {"initialize": {"result": welcome}, "tasks/list": {"result": {"tasks": []}}})
+    client = rig.connect()
+    handle = client.call("post", {"text": 5}, task={})["result"]["task"]
+    id = handle["taskId"]
+    assert (handle["status"], handle.keys() >= {"createdAt", "lastUpdatedAt", "ttl"}) == ("working", True)
+    state, result = client.request("tasks/get", taskId=id)["result"], client.request("tasks/result", taskId=id)
+    assert (state["status"], state["statusMessage"]) == ("failed", outcome(result)["for_model"])
+    assert verdict(result) == ("refused", "schema")
+    assert client.request("tasks/cancel", taskId=id)["error"]["code"] == -32602
+    assert not [each for each in rig.received() if each["method"].startswith(("tasks/", "tools/call"))]
+    assert client.request("tasks/list")["result"] == {"tasks": [state]}
+
+
+def test_a_task_that_the_client_cancels_is_left_in_doubt_whatever_error_it_ends_in(rig):
+    client = rig.connect()
+    rig.set("task_result", failed("No entry")["result"])
+    rig.next(answer={"result": {"task": {"taskId": "t1", "status": "working"}}})
+    client.call("post", NOTE, task={})
+    client.request("tasks/cancel", taskId="t1")
+    rig.release()
+    assert verdict(client.request("tasks/result", taskId="t1"))[0] == "unknown"
+    assert verdict(client.call("post", NOTE))[0] == "unknown"
+    assert rig.effects == ["rent"]
+
+
+def test_a_cancelled_task_is_not_started_again_though_it_is_safe_to_repeat(rig):
+    tasks = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
+    client = rig.connect(meta=stateless(tasks), tools={"post": {"effect": "idempotent"}})
+    rig.set("answers", {"tasks/get": {"result": {"taskId": "t1", "status": "cancelled"}}})
+    rig.next(answer={"result": {"resultType": "task", "taskId": "t1", "status": "working"}})
+    client.call("post", NOTE)
+    assert verdict(client.request("tasks/result", taskId="t1")) == ("unknown", "tool_error")
+    assert rig.effects == ["rent"]
+
+
 def test_trace_context_passes_to_every_request_made_for_a_call(rig):
     context = {"traceparent": TRACE, "tracestate": "a=b", "baggage": "k=v"}
     client = rig.connect(tools={"post": {"facts": {"book": {"tool": "count"}}}})

@@ -12,7 +12,7 @@ from callward.engine.sending import Fault, Pause, Reply, Result, Send
 from callward.gateway import tracing, wire
 from callward.gateway.exchange import Answer, Exchange, notice_in
 from callward.gateway.link import Link
-from callward.gateway.tasks import final_answer, task_id
+from callward.gateway.tasks import cancelled, final_answer, task_id
 from callward.gateway.wire import Json, Sink, section
 from callward.outcome.terms import Reason
 
@@ -45,6 +45,7 @@ class Visit:
     on_task: Callable[[Json], None] | None = None
     failure: Json | None = None
     """The server's last response, if it was an error."""
+    task_cancelled: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +133,9 @@ class _Flight:
         self._following = self._visit.link.spawn(self._follow(handle))
 
     async def _follow(self, handle: Json) -> None:
-        self._settle(await final_answer(self._visit.link, handle, self._visit.meta))
+        answer = await final_answer(self._visit.link, handle, self._visit.meta)
+        broken_off = self._visit.task_cancelled and not isinstance(judged(answer), Reply)
+        self._settle(cancelled() if broken_off else answer)
 
     def _settle(self, answer: Answer | None) -> None:
         if not self._answered.done():

@@ -49,8 +49,8 @@ class Link:
         self._greeted = False
         self._closed = False
         self._hello: Json | None = None
-        self.version: Any = None
-        """The protocol version that the server agreed to in the handshake."""
+        self.welcome: Json = {}
+        """The server's side of the handshake."""
         self._standing: dict[str, tuple[str, Json | None]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
         self.generation = 0
@@ -146,7 +146,7 @@ class Link:
         if "method" not in message:
             if exchange := self._open.pop(message.get("id") or 0, None):
                 if exchange.method == "initialize":
-                    self.version = section(message, "result").get("protocolVersion")
+                    self.welcome = section(message, "result")
                 exchange.on_answer(exchange.readdressed(message))
         elif message["method"] == "notifications/cancelled" and (ended := self._subscription(params.get("requestId"))):
             notice = wire.notification(message["method"], {**params, "requestId": ended.client_id})

@@ -168,8 +168,8 @@ class Relay:
             if self._abandoned or self._recording:
                 await self._await_abandoned(request)
             return await self._calls.answer(request["id"], params or {}, caller, sink)
-        if method == "tasks/result" and params and self._tasks.follows(params):
-            return await self._tasks.result(params)
+        if params and self._tasks.follows(params) and (verdict := await self._tasks.answer(method, params)):
+            return verdict
         edition = self.catalogue.edition
         answer = await self.link.request(method, params, sink, request["id"])
         if isinstance(answer, Fault):
@@ -177,6 +177,8 @@ class Relay:
         result = section(answer, "result")
         if method == "tools/list" and result:
             return {"result": self.catalogue.shown(result, params or {}, edition)}, None
+        if method == "tasks/list" and result:
+            return {"result": self._tasks.listed(result)}, None
         if method == "tasks/get" and self._tasks.carries_result(result):
             state, outcome = await self._tasks.vetted(result)
             return {"result": state}, outcome

@@ -1,6 +1,8 @@
 """Calls that the server runs as tasks. A handle is no result: the guarded call stays open until the task ends."""
 
 import asyncio
+import os
+import time
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +10,7 @@ from callward.engine.sending import Fault
 from callward.gateway import wire
 from callward.gateway.exchange import Answer
 from callward.gateway.link import Link
-from callward.gateway.wire import Json, section
+from callward.gateway.wire import Json, RpcError, section
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Reason
 
@@ -31,6 +33,11 @@ def takes_tasks(params: Json) -> bool:
     return "task" in params or _EXTENSION in section(section(section(params, "_meta"), wire.CAPABILITIES), "extensions")
 
 
+def cancelled() -> Fault:
+    """The work was broken off, which does not undo it, and is no passing trouble that a retry should follow."""
+    return Fault("exception", text="The task was cancelled.")
+
+
 async def final_answer(link: Link, handle: Json, meta: Json) -> Answer:
     """What the task ends in. Whatever went wrong on the way, the task had begun, so nothing counts as a rejection."""
     asking: Json = {"taskId": task_id(handle)}
@@ -48,7 +55,7 @@ async def final_answer(link: Link, handle: Json, meta: Json) -> Answer:
         return {"result": state["result"]}
     if error := section(state, "error"):
         return {"error": {**error, "code": wire.INTERNAL_ERROR}}
-    return Fault("lost", Reason.CONNECTION)
+    return cancelled() if state.get("status") == "cancelled" else Fault("lost", Reason.CONNECTION)
 
 
 class Tasks:
@@ -58,6 +65,9 @@ class Tasks:
         self._link = link
         self._on_undelivered = on_undelivered
         self._calls: dict[str, asyncio.Task[Verdict]] = {}
+        self._visits: dict[str, Visit] = {}
+        self._own: dict[str, Json] = {}
+        """The states of tasks that the server never heard of."""
         self._uncollected: set[asyncio.Task[Verdict]] = set()
 
     @property
@@ -82,8 +92,12 @@ class Tasks:
             await asyncio.wait([running])  # the relay holds a retry back for as long as this task lasts
             raise
         if not handed.done():
-            return running.result()
-        self._calls[str(task_id(handed.result()))] = running
+            _, outcome = verdict = running.result()
+            if not outcome or outcome.attempts or not self._owes_a_handle(visit):
+                return verdict
+            handed.set_result(self._own_handle(outcome))
+        id = str(task_id(handed.result()))
+        self._calls[id], self._visits[id] = running, visit
         self._uncollected.add(running)
         if len(self._calls) > _KEPT and (ended := next((id for id, each in self._calls.items() if each.done()), None)):
             self._forget(ended)
@@ -92,8 +106,18 @@ class Tasks:
     def follows(self, state: Json) -> bool:
         return type(state.get("taskId")) is str and state["taskId"] in self._calls
 
-    async def result(self, params: Json) -> "Verdict":
-        """Answers `tasks/result`."""
+    async def answer(self, method: str, params: Json) -> "Verdict | None":
+        """For a request about a task that we follow. None leaves it to the server."""
+        own = self._own.get(params["taskId"])
+        if method == "tasks/result":
+            return await self._result(params)
+        if method == "tasks/cancel":
+            if own:
+                raise RpcError(wire.INVALID_PARAMS, "The task has already ended.")
+            self._visits[params["taskId"]].task_cancelled = True
+        return ({"result": own}, None) if own and method == "tasks/get" else None
+
+    async def _result(self, params: Json) -> "Verdict":
         answer, outcome = await self._collect(params)
         if result := section(answer, "result"):
             related = {"io.modelcontextprotocol/related-task": {"taskId": params["taskId"]}}
@@ -106,6 +130,11 @@ class Tasks:
         rest = {key: value for key, value in state.items() if key not in ("result", "error")}
         return {**rest, "status": "completed" if "result" in answer else "failed", **answer}, outcome
 
+    def listed(self, page: Json) -> Json:
+        """A page of `tasks/list`. Our own tasks follow the server's."""
+        is_last = page.get("nextCursor") is None and type(page.get("tasks")) is list
+        return {**page, "tasks": [*page["tasks"], *self._own.values()]} if is_last else page
+
     def carries_result(self, state: Json) -> bool:
         return self.follows(state) and ("result" in state or "error" in state)
 
@@ -113,8 +142,22 @@ class Tasks:
         for id in list(self._calls):
             self._forget(id)
 
+    def _owes_a_handle(self, visit: "Visit") -> bool:
+        """In the handshake era a client that asks for a task can read nothing else, even if the call is refused."""
+        offered = section(section(section(self._link.welcome, "capabilities"), "tasks"), "requests")
+        return "task" in visit.extras and wire.VERSION not in visit.meta and "call" in section(offered, "tools")
+
+    def _own_handle(self, outcome: Outcome) -> Json:
+        id, now = f"callward-{os.urandom(16).hex()}", time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        task = {"taskId": id, "createdAt": now, "lastUpdatedAt": now, "ttl": None}
+        status = "completed" if outcome.has_result else "failed"
+        self._own[id] = {**task, "status": status, "statusMessage": outcome.for_model}
+        return {"task": {**task, "status": "working"}}
+
     def _forget(self, id: str) -> None:
         call = self._calls.pop(id)
+        del self._visits[id]
+        self._own.pop(id, None)
         if call in self._uncollected:
             self._uncollected.remove(call)
             self._write_off(call)
