@@ -5,6 +5,7 @@ import random
 import sys
 import tempfile
 from collections import Counter
+from itertools import count
 from pathlib import Path
 
 from callward import Caller, Guard, ToolError
@@ -25,8 +26,10 @@ def resident_megabytes():
 
 
 def shop(journal):
+    turns = count(1)
+
     def look_up(item, quantity=0):
-        if quantity:
+        if next(turns) % 3 == 0:
             raise ToolError("Try later.", "unavailable")
         return {"item": item, "name": f"Item {item}"}
 
@@ -48,7 +51,7 @@ def shop(journal):
 def conversation(number):
     yield "look_up", {"item": number}
     yield "look_up", {"item": number + 1}
-    yield "look_up", {"item": number, "quantity": 1}
+    yield "look_up", {"item": number}  # fails, and is answered from the cache
     yield "look_up", {"item": "text"}
     yield "missing", {"item": number}
     yield "missing", {"item": number}
