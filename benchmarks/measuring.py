@@ -48,12 +48,20 @@ def row(work, beside, ours_us, peer_us, at_least=None):
     return {"work": work, "beside": beside, **times, "at_least": at_least, "target": target, "holds": holds}
 
 
+def figure(work, microseconds):
+    """A time that has nothing beside it."""
+    return {"work": work, "ours_us": microseconds}
+
+
 def run_part(name):
     return importlib.import_module(f"benchmarks.{name}").run()
 
 
 def show(rows):
     for one in rows:
+        if "ratio" not in one:
+            print(f"{one['work']:<52}{one['ours_us']:>12,.1f} µs")
+            continue
         verdict = {True: "holds", False: "MISSED", None: ""}[one["holds"]]
         times = f"{one['ours_us']:>12,.1f} µs {one['peer_us']:>12,.1f} µs {one['ratio']:>7.2f}x"
         print(f"{one['work']:<52}{times}  {one['target'] or '':<14}{verdict:<7} {one['beside']}")

@@ -11,7 +11,7 @@ import uuid
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from benchmarks.measuring import interleaved, row, show
+from benchmarks.measuring import figure, interleaved, row, show
 from callward import Caller, Guard
 from callward.journal import tables
 from tests.support.postgres import Postgres, find_program
@@ -204,12 +204,6 @@ def disk_sync(folder):
         return interleaved([sync], rounds=300)[0]
 
 
-def figure(work, microseconds):
-    return {"work": work, "beside": "", "ours_us": microseconds} | dict.fromkeys(
-        ["peer_us", "ratio", "target", "holds"]
-    )
-
-
 def run() -> list[dict]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -223,8 +217,4 @@ def run() -> list[dict]:
 
 
 if __name__ == "__main__":
-    rows = run()
-    show(one for one in rows if one["peer_us"])
-    for one in rows:
-        if not one["peer_us"]:
-            print(f"{one['work']:<52}{one['ours_us']:>12,.1f} µs")
+    show(run())

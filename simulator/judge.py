@@ -8,7 +8,7 @@ from callward import Detail, Outcome, Reason, Status
 from simulator.contracts import KEY_WINDOW, Terms
 from simulator.history import History, Request, Turn
 
-# From the design, not from the engine, so that a change there cannot move the judge.
+# From the promise, not from the engine, so that a change there cannot move the judge.
 _REWORDING_WINDOW = 600
 _LEASE = 5
 
