@@ -73,12 +73,13 @@ class Calls:
         progress.question = progress.servers_state = None
         capabilities = section(visit.meta, wire.CAPABILITIES) if stateless else self._link.client_capabilities
         can_ask = gateway.elicitation and asking.offers_forms(capabilities)
-        version = visit.meta.get(wire.VERSION) or self._link.welcome.get("protocolVersion")
         while True:
             definition = self._catalogue.select(params["name"])
             backend = ServerTool(definition, for_client=True) if definition else None
             call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
-            call.mcp = tracing.span_attributes(id, self._network, version)
+            if tracing.is_on():
+                version = visit.meta.get(wire.VERSION) or self._link.welcome.get("protocolVersion")
+                call.mcp = tracing.span_attributes(id, self._network, version)
             try:
                 outcome = await self._guarded(call, visit.sink)
             except InputRequired as pause:

@@ -16,14 +16,14 @@ def span_attributes(id: RequestId, network: Network, version: Any) -> dict[str, 
     return attributes
 
 
-def _is_on() -> bool:
-    # Nobody can have set up a tracer without importing this. Until then, the context passes through untouched.
-    return "opentelemetry.trace" in sys.modules
+def is_on() -> bool:
+    # Nobody can have set up a provider without importing this. Until then, the context passes through untouched.
+    return "opentelemetry" in sys.modules
 
 
 def continue_from(meta: Json) -> None:
     """Makes the client's span the parent of what the current task does. The task's context ends with it."""
-    if "traceparent" in meta and _is_on():
+    if "traceparent" in meta and is_on():
         from opentelemetry import context, propagate
 
         context.attach(propagate.extract({key: meta[key] for key in TRACE_KEYS if type(meta.get(key)) is str}))
@@ -31,7 +31,7 @@ def continue_from(meta: Json) -> None:
 
 def passed_on(meta: Json) -> Json:
     """`meta` for the server, naming our own span as the parent if there is one."""
-    if not _is_on():
+    if not is_on():
         return meta
     from opentelemetry import propagate, trace
 
