@@ -54,6 +54,7 @@ class Delivery:
             raise
         finally:
             leases.pop(self._lease, None)
+            self._in_flight = None  # it refers back to us, and a cycle would wait for the collector
 
     def _deliver(self) -> Steps[Outcome | None]:
         engine, call = self._engine, self._call
