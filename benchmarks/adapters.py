@@ -126,7 +126,7 @@ def run() -> list[dict]:
             ours, unguarded, *idle = interleaved(contenders, ROUNDS)
         work = f"A read through the adapter: {name}"
         rows.append(row(work, "its own unguarded step", ours, unguarded, 1 / (1 + AT_MOST_ADDED)))
-        rows += [row(work, "the step with a middleware that does nothing", ours, theirs) for theirs in idle]
+        rows += [row("The same", "with a middleware that does nothing", ours, theirs) for theirs in idle]
     return rows
 
 

@@ -1,6 +1,7 @@
 """A durable write beside a DBOS workflow of one step, on SQLite and on PostgreSQL."""
 
 import asyncio
+import gc
 import json
 import os
 import random
@@ -188,7 +189,12 @@ def loop_stall(folder):
         return longest * 1e6
 
     with guarded(folder / "stall.db") as (_, write):
-        return asyncio.run(worst(write))
+        yield figure("Worst event-loop stall under 64 async writers", asyncio.run(worst(write)))
+        gc.disable()
+        try:
+            yield figure("The same, with Python's garbage collector off", asyncio.run(worst(write)))
+        finally:
+            gc.enable()
 
 
 def disk_sync(folder):
@@ -211,7 +217,7 @@ def run() -> list[dict]:
             *on_sqlite(folder),
             *on_postgres(),
             *when_full(folder),
-            figure("Worst event-loop stall under 64 async writers", loop_stall(folder)),
+            *loop_stall(folder),
             figure("Syncing one page to this disk", disk_sync(folder)),
         ]
 
