@@ -30,6 +30,8 @@ def free_port():
 class _Server:
     """A process in a folder of its own. Neither program will run as root."""
 
+    STOP = signal.SIGQUIT
+
     def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="callward-pg-"))
         self.port = free_port()
@@ -52,7 +54,7 @@ class _Server:
     def stop(self):
         """Without a checkpoint, as in a crash."""
         if self.process:
-            self.process.send_signal(signal.SIGQUIT)
+            self.process.send_signal(self.STOP)
             self.process.wait()
             self.process = None
 
@@ -107,6 +109,8 @@ class Postgres(_Server):
 
 class Pooler(_Server):
     """PgBouncer in transaction mode, which wipes each server connection after every transaction."""
+
+    STOP = signal.SIGKILL  # it may not handle SIGQUIT, which a background job inherits as ignored
 
     def __init__(self, postgres):
         super().__init__()
