@@ -189,6 +189,21 @@ def test_a_missing_journal_is_reported_and_not_made(callward, journal, words, tm
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize("words", [["purge", "--older-than", "0s"], ["call", "c.yaml", "pay"], ["gateway", "-c", "c"]])
+def test_an_empty_journal_option_does_not_pick_the_default_one(callward, shop, words):
+    shop.open("pay", amount=7)
+    refused = callward(*words, "--journal", "")
+    assert (refused.code, refused.out) == (2, "")
+    assert "must not be empty" in refused.err
+
+
+@pytest.mark.parametrize("when", ["9999-12-31T23:59-23:00", "0001-01-01T00:00+23:00", "yesterday"])
+def test_a_time_that_cannot_be_shown_is_refused(callward, when):
+    refused = callward("stats", "--since", when)
+    assert refused.code == 2
+    assert "Give an age" in refused.err
+
+
 def test_another_programs_file_is_left_alone(callward, tmp_path):
     with closing(sqlite3.connect(tmp_path / "app.db")) as connection:
         connection.execute("CREATE TABLE users (name)")

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from callward.cli.operating import Address
 from callward.contract.caller import Caller
 from callward.outcome.display import visible
 from callward.outcome.outcome import Outcome
@@ -22,7 +23,7 @@ def call(
     arguments: Annotated[
         str, typer.Argument(metavar="ARGUMENTS", help="A JSON object, or - to read it from standard input.")
     ] = "{}",
-    journal: Annotated[str | None, typer.Option(help="An SQLite file or a postgresql:// URL.")] = None,
+    journal: Address = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the outcome as one line of JSON.")] = False,
     call_id: Annotated[
         str | None, typer.Option(help="A write repeated with the same id gives its stored answer.")

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from callward.cli.check_expectation import Expectation
-from callward.cli.terminal import visible
 from callward.engine.tool import Tool
-from callward.outcome.display import shortened
+from callward.outcome.display import shortened, visible
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, Reason
 

@@ -10,9 +10,9 @@ from callward.cli.check_expectation import is_met
 from callward.cli.check_progress import Progress
 from callward.cli.check_report import JsonLines, Report, Table
 from callward.cli.check_rows import UnusableCalls, lines, read_row
-from callward.cli.terminal import visible
 from callward.contract.caller import Caller
 from callward.guard import Guard
+from callward.outcome.display import visible
 
 _NOBODY = Caller("cli")
 

@@ -62,7 +62,7 @@ def _decide(
     by = decider(by)
     with open_desk(config, journal) as desk:
         before = desk.find(prefix)
-        after = DECISIONS[decision](desk, before.id, by=by, note=note)
+        after = DECISIONS[decision](desk, before.id, by=by, note=note, sends=before.sends)
     if as_json:
         print_json(inbox.describe(after) | {"arguments": before.args})
         return

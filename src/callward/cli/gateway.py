@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from callward.cli.operating import Address
 from callward.contract.errors import ContractError
 from callward.contract.extras import needs_extra
 
@@ -31,7 +32,7 @@ def gateway(
     command: Command = None,
     config: Annotated[Path | None, typer.Option("--config", "-c", help="A contract file.")] = None,
     url: Url = None,
-    journal: Annotated[str | None, typer.Option(help="An SQLite file or a postgresql:// URL.")] = None,
+    journal: Address = None,
     http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, in place of stdio.")] = False,
     host: Annotated[str, typer.Option(help="With --http. Any but loopback needs authentication.")] = _HOST,
     port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes a free one.")] = _PORT,

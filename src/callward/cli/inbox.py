@@ -58,7 +58,7 @@ def show(operation: OperationId, config: Config = None, journal: Address = None,
     )
     print_arguments(record)
     print("\nTimeline" if record.timeline else f"\n{en.PAGE['timeline_gone']}")
-    for line in timeline(record.timeline):
+    for line in _timeline(record.timeline):
         print(f"  {line}")
 
 
@@ -106,7 +106,7 @@ def print_arguments(record: Record) -> None:
         print(f"\nArguments\n{telling.as_json(record.args, indent=2)}")
 
 
-def timeline(events: Iterable[Event]) -> Iterator[str]:
+def _timeline(events: Iterable[Event]) -> Iterator[str]:
     for step in telling.steps(events, en):
         at = telling.moment(step.at, en)
         yield visible(f"{at}  {step.title}. {step.why or ''}".rstrip())

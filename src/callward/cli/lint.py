@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
-from callward.cli.terminal import visible
 from callward.contract.consistency import check_fields, missing_references
 from callward.contract.errors import ContractError
-from callward.contract.model import Contract, StatusLookup
+from callward.contract.model import Contract, StatusLookup, is_glob
 from callward.contract.values import suggest
+from callward.outcome.display import visible
 
 if TYPE_CHECKING:
     from callward.engine.tool import Tool
@@ -70,7 +70,6 @@ def schema() -> None:
 
 
 def _examine(path: Path) -> list[Finding]:
-    from callward.contract.model import is_glob
     from callward.guard import Guard
 
     with Guard.from_file(path) as guard:
@@ -117,7 +116,7 @@ def _gaps(tool: "Tool") -> Iterator[str]:
         yield "no_input_schema"
     if contract.effect == "read":
         return
-    if not tool.contract.allow and not contract.approval:
+    if not contract.allow and not contract.approval:
         yield "no_permission"
     if not tool.verifies:
         yield "no_reply_check"

@@ -17,12 +17,24 @@ from callward.journal.location import open_store
 from callward.journal.store import Store
 from callward.runtime.desk import Desk
 
+
+def _not_blank(address: str | None) -> str | None:
+    """A script's empty variable must not pick the default journal."""
+    if address is not None and not address.strip():
+        raise typer.BadParameter("It must not be empty.")
+    return address
+
+
 Config = Annotated[
     Path | None, typer.Option("--config", "-c", metavar="FILE", help="A contract file: use its journal and its guard.")
 ]
 Address = Annotated[
     str | None,
-    typer.Option("--journal", help="An SQLite file or a postgresql:// URL. Default: the journal that guards use."),
+    typer.Option(
+        "--journal",
+        callback=_not_blank,
+        help="An SQLite file or a postgresql:// URL. Default: the contract file's, or the one that guards use.",
+    ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 OperationId = Annotated[str, typer.Argument(metavar="ID", help="An operation's id, or enough of its start.")]
@@ -74,8 +86,9 @@ def past_time(text: str) -> float:
     with suppress(typer.BadParameter):
         return time.time() - age(text)
     try:
-        return datetime.fromisoformat(text).timestamp()
-    except (ValueError, OverflowError):
+        # By way of the local zone, so that a time that a table could not show is refused here.
+        return datetime.fromisoformat(text).astimezone().timestamp()
+    except (ValueError, OverflowError, OSError):
         raise typer.BadParameter("Give an age such as 12h or 30d, or a time such as 2030-01-05T09:00.") from None
 
 

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from callward.outcome.display import visible
 
-__all__ = ["print_table", "visible"]
-
 
 def print_table(
     columns: Sequence[str], rows: Iterable[Sequence[object]], *, styles: Mapping[str, str] | None = None

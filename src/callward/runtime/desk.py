@@ -10,6 +10,7 @@ from typing import Any, Required, TypedDict, Unpack
 from callward.contract.errors import DecisionError
 from callward.engine import decisions
 from callward.engine.decisions import Signature
+from callward.engine.effects import Steps
 from callward.engine.records import Record, State
 from callward.journal import operations
 from callward.journal.calls import drop_calls
@@ -103,13 +104,10 @@ class Desk:
         return found[0]
 
     def approve(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
-        return self._driver.run(
-            decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=True)
-        )
+        return self._driver.run(self._answer(operation_id, True, signed))
 
     def deny(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
-        signature = Signature(guard=self.guard, **signed)
-        return self._driver.run(decisions.answer_approval(operation_id, signature, approved=False))
+        return self._driver.run(self._answer(operation_id, False, signed))
 
     def resolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> Record:
         return self._driver.run(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
@@ -126,14 +124,13 @@ class Desk:
         return {name: fates[name] for name in ("dropped", "calls", "open", "approvals", "loose_ends", "keys")}
 
     async def aapprove(self, operation_id: str, **signed: Unpack[Signed]) -> None:
-        await self._driver.arun(
-            decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=True)
-        )
+        await self._driver.arun(self._answer(operation_id, True, signed))
 
     async def adeny(self, operation_id: str, **signed: Unpack[Signed]) -> None:
-        await self._driver.arun(
-            decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=False)
-        )
+        await self._driver.arun(self._answer(operation_id, False, signed))
 
     async def aresolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> None:
         await self._driver.arun(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
+
+    def _answer(self, operation_id: str, approved: bool, signed: Signed) -> Steps[Record]:
+        return decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=approved)
