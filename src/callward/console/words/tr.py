@@ -40,8 +40,8 @@ WHY = {
 }
 
 TO_CHECK = {
-    "approval": "Her parametreyi okuyun. Onay, yalnızca bu çağıranın tam olarak bu çağrıyı bir kez yapmasını kapsar.",
-    "earlier": "Önce önceki işleme bakın; yalnızca bunun da çalışması gerekiyorsa onaylayın.",
+    "approval": "Her parametreyi okuyun. Onay yalnızca bu çağıran ve bu çağrı için, bir kez geçerlidir.",
+    "earlier": "İlk olarak önceki işleme bakın; bu çağrıyı ancak o işleme ek olarak çalışması gerekiyorsa onaylayın.",
     "doubt": "Alıcının kendi kayıtlarında ilk kez {sent} tarihinde gönderilen isteği ya da işlem numarasını "
     "arayın. Geciken bir istek hâlâ ulaşabilir; yalnızca eminseniz “gerçekleşmedi” deyin.",
 }
@@ -114,8 +114,8 @@ PAGE = {
     "unsent": "Yanıt gelmedi. Yeniden karar vermeden önce geçmişe bakın.",
     "too_late": "Hiçbir şey değişmedi. {state}.",
     "too_late_by": "Hiçbir şey değişmedi. {state}; karar veren: {by}.",
-    "moved_on": "Hiçbir şey değişmedi. İşlem, gösterildikten sonra ilerledi: yeniden bakın.",
-    "clear": "Temizle",
+    "moved_on": "Kararınız kaydedilmedi. İşlemin durumu bu arada değişti; yeniden bakın.",
+    "clear": "Kapananları temizle",
     "first_page": "En eskiler",
     "next_page": "Devamı",
     "will_run": "Ne çalışacak",
@@ -124,14 +124,14 @@ PAGE = {
     "arguments_gone": "Parametreler yalnızca işlem açıkken saklanır.",
     "too_long": "Karar vermek için tamamını okuyun",
     "why": "Neden bekliyor",
-    "to_check": "Neye bakmalı",
+    "to_check": "Neye bakılmalı",
     "note": "Not (isteğe bağlı)",
     "approve": "Onayla",
     "deny": "Reddet",
     "applied": "Gerçekleşti",
     "not_applied": "Gerçekleşmedi",
     "release": "İş anahtarını serbest bırak",
-    "key_held": "İş anahtarı bu işlemde; aynı eylem, yineleme sayılarak engellenir.",
+    "key_held": "İş anahtarı bu işlemde; aynı eylem mükerrer sayılır ve engellenir.",
     "timeline": "Geçmiş",
     "timeline_gone": "Yalnızca iş anahtarı saklanıyor.",
     "operation": "İşlem",
@@ -143,7 +143,7 @@ PAGE = {
     "since": "Başlangıç",
     "expires": "Son geçerlilik",
     "tools": "Araçlar",
-    "tools_lead": "Çağrıların nasıl sonuçlandığı. Başarılı okumalar kaydedilmediği için sayılmaz.",
+    "tools_lead": "Çağrıların sonuçları. Başarılı okumalar kaydedilmediği için sayılmaz.",
     "24h": "24 saat",
     "7d": "7 gün",
     "30d": "30 gün",
@@ -154,7 +154,7 @@ PAGE = {
     "no_refusals": "Engellenen çağrı yok.",
     "no_calls": "Kayıtlı çağrı yok",
     "more_tools": "Diğer araçlar",
-    "unknown_tool": "(olmayan araç)",
+    "unknown_tool": "(tanımsız araç)",
     "log": "Günlük",
     "log_lead": "Çağrılar; en yenisi en üstte. Başarılı okumalar kaydedilmez.",
     "time": "Zaman",
@@ -176,5 +176,5 @@ PAGE = {
     "bad_request": "İstek okunamadı. Hiçbir şey değişmedi.",
     "too_large": "Metin çok uzun. Hiçbir şey değişmedi.",
     "foreign": "Bu istek konsoldan gelmedi. Hiçbir şey değişmedi.",
-    "no_journal": "Kayıt defteri kullanılamıyor.",
+    "no_journal": "İşlem kayıtlarına ulaşılamıyor.",
 }
