@@ -170,7 +170,7 @@ def test_expectations_decide_the_exit_code(check, row, met):
         (b'{"name": "reserve", "arguments": {}, "arguments": {}}', '"arguments" twice'),
         (b'{"name": "\xff"}', "UTF-8"),
         (b"[1]", "not a JSON object"),
-        (b"[" * 5000, "too deeply"),
+        (b"[" * 200_000, "too deeply"),
         (b" " * 10_000 + b"x" * 25_000, "limit of 10,000"),
         (b'{"tool": "reserve"}', "not a tool call"),
         (b'{"name": "reserve", "expect": "drfat"}', "drfat"),

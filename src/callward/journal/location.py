@@ -20,7 +20,7 @@ def open_store(address: str | os.PathLike[str] | None) -> Store:
         raise ContractError("A journal is the path of an SQLite file, or a postgresql:// URL.")
     from callward.journal.sqlite import SqliteStore
 
-    return SqliteStore(Path(text).expanduser().absolute())
+    return SqliteStore(Path(os.path.expanduser(text)).absolute())
 
 
 def _default_path() -> Path:

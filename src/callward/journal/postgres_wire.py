@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL. Statements go several to a round trip, and no wait is unbounded."""
+"""Connections to PostgreSQL. Statements go several to a round trip, and every wait on the server is bounded."""
 
 import os
 import select

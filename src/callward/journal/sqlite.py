@@ -48,7 +48,9 @@ class SqliteStore:
         try:
             if not self._path.exists():
                 return False
-            with closing(sqlite3.connect(f"{self._path.as_uri()}?mode=rw", BUSY_TIMEOUT, uri=True)) as connection:
+            with closing(
+                sqlite3.connect(f"{self._path.as_uri()}?mode=rw", timeout=BUSY_TIMEOUT, uri=True)
+            ) as connection:
                 return bool(_meta(connection))
         except (sqlite3.Error, OSError) as error:
             raise JournalError(f"The journal {self.address} cannot be used: {error}.") from error
@@ -186,12 +188,14 @@ def _switch_to_wal(connection: sqlite3.Connection) -> None:
     deadline = time.monotonic() + BUSY_TIMEOUT
     while True:
         try:
-            connection.execute("PRAGMA journal_mode = WAL").fetchall()
-            return
+            ((mode,),) = connection.execute("PRAGMA journal_mode = WAL")
+            break
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)
+    if mode not in ("wal", "memory"):
+        raise OSError("its file system does not support SQLite's WAL mode")
 
 
 _held_over_fork: list[SqliteStore] = []
