@@ -170,7 +170,6 @@ def test_expectations_decide_the_exit_code(check, row, met):
         (b'{"name": "reserve", "arguments": {}, "arguments": {}}', '"arguments" twice'),
         (b'{"name": "\xff"}', "UTF-8"),
         (b"[1]", "not a JSON object"),
-        (b"[" * 200_000, "too deeply"),
         (b" " * 10_000 + b"x" * 25_000, "limit of 10,000"),
         (b'{"tool": "reserve"}', "not a tool call"),
         (b'{"name": "reserve", "expect": "drfat"}', "drfat"),
@@ -192,6 +191,12 @@ def test_a_bad_row_names_its_line_and_loses_no_other(check, monkeypatch, row, ca
     ]
     assert cause in outcomes[1]["error"]
     assert "calls.jsonl, line 3: " in errors
+
+
+def test_a_row_nested_past_the_parsers_limit_is_a_bad_row(check):
+    _, (deep, good), _ = check(b"[" * 200_000 + b"\n" + json.dumps(GOOD).encode())
+    assert "too deeply" in deep["error"]
+    assert good["status"] == "draft"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

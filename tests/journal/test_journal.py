@@ -47,7 +47,7 @@ def locked(journal):
 
 def test_the_event_loop_turns_while_the_database_is_locked_and_writers_then_share_commits(journal, payments):
     shop, batches = payments(journal), []
-    payments(journal).pay("first")
+    shop.pay("first")
     run = shop.guard.journal.store.run
     shop.guard.journal.store.run = lambda batch: batches.append(len(batch)) or run(batch)
 

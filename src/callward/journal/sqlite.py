@@ -56,7 +56,8 @@ class SqliteStore:
             raise JournalError(f"The journal {self.address} cannot be used: {error}.") from error
 
     def secret(self) -> bytes:
-        return self._use(lambda _: bytes.fromhex(self._secret or ""))
+        # Once it is known, callers who start together need not queue behind a transaction for it.
+        return bytes.fromhex(self._secret or self._use(lambda _: self._secret or ""))
 
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
         return self._use(self._run, batch)
