@@ -9,6 +9,7 @@ from callward.engine import decisions, procedure, settling
 from callward.engine.call import Call
 from callward.engine.effects import Invoke, ReadSecret, Wait
 from callward.engine.reconciling import reconcile
+from callward.engine.recording import mark_undelivered
 from callward.engine.sending import Fault, Pause, Reply, Send
 from callward.engine.state import Engine
 from callward.engine.transactions import Transaction
@@ -180,6 +181,23 @@ def test_rewording_waits_for_a_doubt_that_could_not_be_recorded():
     reworded.wakes()
     shop.now += 5
     assert reworded.wakes().says == "awaiting_approval reworded"
+
+
+def test_rewording_waits_once_a_twin_has_been_told_that_it_is_still_running():
+    shop = Shop()
+    assert isinstance(shop.call().now, Send)
+    twin = shop.call()
+    shop.now += 300
+    shop.store.run(settling.renewals(shop.engine.leases))
+    assert twin.wakes().now.detail == "still_running"
+    assert shop.call(REWORDED).says == "awaiting_approval reworded"
+
+
+def test_rewording_waits_for_an_undelivered_answer_whose_commit_was_lost():
+    shop = Shop()
+    outcome = shop.call().resume(OK).resume(None).now
+    Run(shop, mark_undelivered(outcome)).go()
+    assert shop.call(REWORDED).says == "awaiting_approval reworded"
 
 
 def test_a_failure_that_could_not_be_recorded_names_no_operation():

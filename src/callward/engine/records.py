@@ -81,7 +81,7 @@ class Record:
     retention: float
 
     worker: str | None = None
-    """Who took it to send it. Blank if it was taken in doubt, so that no worker overlooks it as its own."""
+    """Who took it to send it. Blank once a caller may have cause to doubt it, so that no worker overlooks it."""
     lease: str | None = None
     """Names one worker's one turn at this operation."""
     sends: int = 0
@@ -117,7 +117,7 @@ class Record:
 
     @property
     def in_doubt(self) -> bool:
-        """Doubt lasts while a worker is looking into it."""
+        """Doubt lasts while a worker is looking into it. A twin that waits for a running write may be told of one."""
         return self.state is State.UNKNOWN or (self.state is State.RUNNING and not self.worker)
 
     @property

@@ -111,6 +111,7 @@ class Admission:
             return None
         self.earlier = record
         if record.state is State.RUNNING:
+            record.worker = ""  # this call may end in `unknown`, and its model then reword it
             return Verdict.WAIT, record
         if not contract.status and time_to_resend(contract, record, now) < 0:
             return Verdict.REPORT, record

@@ -159,7 +159,9 @@ def clear_suspicion(operation_id: str, trail: Sequence[Event]) -> Change:
 def mark_unanswered(operation_id: str) -> Change:
     def edit(record: Record, now: float) -> bool:
         record.answered = False
-        return record.state is State.DONE
+        if record.state is State.RUNNING:  # its result was lost in a crash of the database
+            record.worker = ""
+        return True
 
     return change(operation_id, edit, durable=True)
 
