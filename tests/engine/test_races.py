@@ -185,8 +185,8 @@ def test_rewording_waits_for_a_doubt_that_could_not_be_recorded():
 
 def test_rewording_waits_once_a_twin_has_been_told_that_it_is_still_running():
     shop = Shop()
-    assert isinstance(shop.call().now, Send)
-    twin = shop.call()
+    first, twin = shop.call(), shop.call()
+    assert isinstance(first.now, Send)
     shop.now += 300
     shop.store.run(settling.renewals(shop.engine.leases))
     assert twin.wakes().now.detail == "still_running"
