@@ -15,6 +15,7 @@ from pathlib import Path
 from benchmarks.measuring import figure, interleaved, row, show
 from callward import Caller, Guard
 from callward.journal import tables
+from callward.journal.encoding import read_record
 from tests.support.postgres import Postgres, find_program
 
 BESIDE = "a DBOS workflow of one step"
@@ -158,7 +159,7 @@ def fill(journal, count):
     lanes = [os.urandom(16).hex() for _ in range(10_000)]
     with closing(sqlite3.connect(journal)) as connection, connection:
         connection.execute("PRAGMA cache_size = -1000000")
-        (record,) = tables.read_records(connection.execute("SELECT seq, body, 0 FROM callward_operations").fetchall())
+        record = read_record(*connection.execute("SELECT body FROM callward_operations").fetchone())
         for _ in range(count - 1):
             record.id, record.lane = str(uuid.uuid4()), random.choice(lanes)
             record.thread, record.same = random.randbytes(16).hex(), random.randbytes(16).hex()

@@ -238,11 +238,11 @@ class Guard:
             steps = self._runtime.traced(call, steps)
         return self._runtime.finished(call, self._driver.run(steps))
 
-    async def arun(self, call: Call) -> Outcome:
+    async def arun(self, call: Call, alone: bool = False) -> Outcome:
         steps = procedure.run(self._engine, call)
         if "opentelemetry" in modules and has_provider():
             steps = self._runtime.traced(call, steps)
-        return self._runtime.finished(call, await self._driver.arun(steps))
+        return self._runtime.finished(call, await self._driver.arun(steps, alone))
 
     async def aopen_approval(self, call: Call) -> Outcome | None:
         """For a framework that pauses before it runs a tool: the approval that the call would wait for, if any."""

@@ -295,8 +295,8 @@ class _Intercepting(Driver):
         result: T = super().run(self._intercept(steps))
         return result
 
-    async def arun(self, steps: Steps[T]) -> T:
-        result: T = await super().arun(self._intercept(steps))
+    async def arun(self, steps: Steps[T], alone: bool = False) -> T:
+        result: T = await super().arun(self._intercept(steps), alone)
         return result
 
 

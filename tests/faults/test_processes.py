@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from benchmarks.kills import false_verdicts, trial
+from callward.journal.tables import FORMAT
 from tests.faults import programs
 from tests.faults.programs import alone, together
 from tests.support.payments import break_down, was_not_sent
@@ -69,13 +70,13 @@ def test_many_processes_start_at_once_on_a_journal_that_is_not_there_yet(journal
 
 
 def test_a_newer_format_stops_writes_and_is_left_alone(journal, payments, caplog):
-    newer = payments(journal)
-    newer.guard.journal.store.write([("UPDATE callward_meta SET value = '2' WHERE name = 'format'", [()])])
+    newer, format = payments(journal), str(FORMAT + 1)
+    newer.guard.journal.store.write([("UPDATE callward_meta SET value = ? WHERE name = 'format'", [(format,)])])
     older = payments(journal)
     assert was_not_sent(older.pay("ada"))
     older.guard.close()
-    assert "has format 2" in caplog.text
-    assert newer.guard.journal.store.query("SELECT value FROM callward_meta WHERE name = 'format'") == [("2",)]
+    assert f"has format {format}" in caplog.text
+    assert newer.guard.journal.store.query("SELECT value FROM callward_meta WHERE name = 'format'") == [(format,)]
 
 
 def test_a_guard_serves_both_sides_of_a_fork(journal, payments):

@@ -1,5 +1,6 @@
 """What every store must do. It runs on SQLite, on PostgreSQL, and on PostgreSQL behind a transaction-mode pooler."""
 
+import json
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -81,8 +82,9 @@ def count_send(found, now):
         "nul \x00, half \ud83d, whole 😀, İı, quote ' \" \\ ? $1 %s {x}",
         [9007199254740993, -(10**40), 3.0, 0.1, 1e300, True, None],
         {"z": 1, "a": {"\x00": []}},
+        json.loads("[" * 270 + "]" * 270),
     ],
-    ids=["text", "numbers", "order"],
+    ids=["text", "numbers", "order", "depth"],
 )
 def test_a_record_comes_back_exactly(connect, value):
     saved = record("a", args={"value": value}, result=value, guard="g\x00\ud83d", caller="İ\x00", sent=NOW + 1e-6)
@@ -148,6 +150,20 @@ def test_related_finds_recent_sends_in_the_thread_but_not_our_own_running_ones(s
     assert ids(store, Related(CALL, "me")) == ["recent", "ours, expired", "theirs"]
 
 
+def test_related_finds_running_writes_that_are_identical_or_may_be_reworded(store):
+    running = {"state": State.RUNNING, "until": LATER, "updated": time.time(), "worker": "them"}
+    put(
+        store,
+        record("identical", **running | {"same": "same", "worker": "me"}),
+        record("met elsewhere", thread="lane", **running),
+        record("unknown, met elsewhere", thread="lane", updated=time.time()),
+        record("another conversation", **running),
+        record("long silent", **running | {"thread": "thread", "updated": NOW - 601}),
+    )
+    found = [(one.id, one.overtaken) for one in find(store, Related(CALL, "me"))]
+    assert found == [("identical", True), ("met elsewhere", False), ("unknown, met elsewhere", False)]
+
+
 def test_a_key_is_found_until_it_is_freed(store):
     put(store, record("a", State.DONE, answered=True, key="k1", lane="other"), record("b", key="k2"), record("c"))
     assert ids(store, Related(replace(CALL, key="k1"), "me")) == ["a"]
@@ -169,6 +185,14 @@ def test_unsettled_finds_what_waits_for_a_person_oldest_first(store):
     )
     assert ids(store, Unsettled(None)) == ["unknown", "awaiting", "abandoned", "overdue"]
     assert ids(store, Unsettled("shop", 2)) == ["unknown", "abandoned"]
+
+
+def test_pages_of_the_unsettled_keep_one_order_for_abandoned_and_other_writes(store):
+    states = [State.RUNNING if number % 3 else State.UNKNOWN for number in range(10)]
+    put(store, *(record(str(number), state, until=NOW - 1) for number, state in enumerate(states)))
+    put(store, record("another guard's", State.RUNNING, until=NOW - 1, guard="other"))
+    pages = ["".join(ids(store, Unsettled("shop", 4, after))) for after in ("", "3", "7", "9")]
+    assert pages == ["0123", "4567", "89", ""]
 
 
 def test_an_open_operation_is_never_due(store):

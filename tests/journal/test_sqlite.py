@@ -1,13 +1,18 @@
+import itertools
 import os
 import sqlite3
 import stat
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from callward import ContractError, Guard
-from callward.journal import sqlite
+from callward.engine.transactions import ById, Transaction
+from callward.journal import sqlite, sqlite_connection
 from callward.runtime import upkeep
 from tests.support.payments import break_down, was_not_sent
 
@@ -44,7 +49,7 @@ def test_only_its_owner_can_read_the_journal(payments, path, beforehand):
 def test_intent_is_synced_and_a_result_is_not(payments, path):
     shop, statements = payments(path), []
     shop.pay("first")
-    shop.guard.journal.store._connection.set_trace_callback(statements.append)
+    shop.guard.journal.store._connection.raw.set_trace_callback(statements.append)
     shop.during = lambda to: statements.append("SEND")
     shop.pay("ada")
     level, levels = "NORMAL", {}
@@ -142,3 +147,104 @@ def test_an_address_of_another_kind_is_refused(address):
     with pytest.raises(ContractError, match="path of an SQLite file") as refusal:
         Guard("shop", journal=address)
     assert "secret" not in str(refusal.value)
+
+
+def test_an_interrupt_after_any_call_to_sqlite_frees_the_file_even_while_its_traceback_is_kept(
+    payments, path, monkeypatch
+):
+    monkeypatch.setattr(sqlite_connection, "_LONGEST_LOG", 1)
+    monkeypatch.setattr(upkeep, "TICK", 3600)
+    shop, kept = payments(path), []
+
+    def interrupt(frame, event, function):
+        is_sqlites = isinstance(getattr(function, "__self__", None), sqlite3.Connection | sqlite3.Cursor)
+        if event == "c_return" and is_sqlites and next(calls) == moment:
+            raise KeyboardInterrupt
+
+    for moment in itertools.count():
+        shop.pay(f"before {moment}")
+        calls = itertools.count()
+        sys.setprofile(interrupt)
+        try:
+            shop.pay(str(moment))
+            shop.guard.journal.store.scrub()
+            break
+        except KeyboardInterrupt as error:
+            kept.append(error)
+        finally:
+            sys.setprofile(None)
+        with closing(sqlite3.connect(path, timeout=0)) as rival:
+            rival.execute("BEGIN IMMEDIATE")
+    assert len(kept) > 20
+
+
+class TestAtOnce:
+    """A transaction runs on the caller's own thread only if that needs no wait."""
+
+    @pytest.fixture
+    def disk(self, monkeypatch):
+        """By this clock, each commit takes `sync` seconds."""
+        disk, clock = SimpleNamespace(sync=0), [0]
+
+        def monotonic():
+            clock[0] += disk.sync
+            return clock[0]
+
+        monkeypatch.setattr(sqlite_connection, "time", SimpleNamespace(monotonic=monotonic))
+        monkeypatch.setattr(upkeep, "TICK", 3600)
+        return disk
+
+    @pytest.fixture
+    def shop(self, payments, path, disk):
+        shop = payments(path)
+        assert not self.runs(shop)
+        for number in range(3):
+            shop.pay(f"first {number}")
+        assert self.runs(shop)
+        return shop
+
+    def runs(self, shop):
+        looks = []
+        answer = shop.guard.journal.try_at_once(Transaction(ById("a"), lambda *_: (looks.append(1), ())))
+        assert (answer is not None) == bool(looks)
+        return bool(looks)
+
+    def test_not_while_the_file_is_locked_and_other_writes_still_wait_for_it(self, shop, path):
+        with ThreadPoolExecutor(1) as pool:
+            with closing(sqlite3.connect(path, isolation_level=None)) as rival:
+                rival.execute("BEGIN IMMEDIATE")
+                assert not self.runs(shop)
+                paying = pool.submit(shop.pay, "ada")
+                assert not wait([paying], 0.2).done
+                assert not self.runs(shop)
+            assert paying.result().status == "done"
+        assert self.runs(shop)
+
+    def test_not_after_a_slow_sync_until_the_disk_has_proved_quick_again(self, shop, disk):
+        disk.sync = 0.02
+        shop.pay("ada")
+        disk.sync, answers = 0, []
+        for number in range(6):
+            answers.append(self.runs(shop))
+            shop.pay(str(number))
+        assert answers == [False] * 5 + [True]
+
+    def test_not_when_a_checkpoint_is_due(self, shop):
+        shop.during = lambda to: "x" * 900_000
+        shop.pay("ada")
+        shop.pay("bob")
+        assert not self.runs(shop)
+        shop.guard.journal.store.run([])
+        assert self.runs(shop)
+
+    @pytest.mark.parametrize("expected", [False, True])
+    def test_intent_is_synced_whatever_was_expected(self, shop, expected):
+        store, levels = shop.guard.journal.store, []
+        store.expect(expected)
+
+        def look(*_):
+            return levels.extend(store._connection.raw.execute("PRAGMA synchronous").fetchone()), ()
+
+        for durable in (True, False, True):
+            store.try_at_once(Transaction(ById("a"), look, durable))
+        assert levels == [2, 1, 2]

@@ -27,33 +27,20 @@ def journal_secret(engine: Engine) -> Steps[bytes]:
 
 
 def draft(engine: Engine, call: Call, identity: Identity, operation_id: str, now: float) -> Record:
-    caller, contract, args = call.caller, call.contract, call.args
-    seal = _seal(engine, call)
-    stored = seal.arguments() if seal else args
-    attributes = plain_attributes(caller) if contract.status else None
-    checks = {"at": now, "event": "checked", "permission": bool(call.contract.allow), "fields": call.field_names()}
+    caller, contract = call.caller, call.contract
+    record = Record(operation_id, engine.name, caller.tenant, caller.id, caller.conversation, contract.name)
+    record.lane, record.thread, record.same = identity.lane, identity.thread, identity.same
+    record.outline, record.undoes = identity.outline, identity.undoes
+    record.created, record.updated, record.retention = now, now, engine.retention
+    record.args, record.attributes = call.args, plain_attributes(caller) if contract.status else None
+    if seal := _seal(engine, call):
+        record.args, record.attributes = seal.arguments(), seal.conceal(record.attributes)
+        record.sealed = [name for name, value in call.args.items() if record.args[name] != value]
+    checks = {"at": now, "event": "checked", "permission": bool(contract.allow), "fields": call.field_names()}
     if call.facts is not None:
         checks["rules"] = [rule.name for rule in contract.rules]
-    return Record(
-        id=operation_id,
-        guard=engine.name,
-        tenant=caller.tenant,
-        caller=caller.id,
-        conversation=caller.conversation,
-        tool=contract.name,
-        lane=identity.lane,
-        thread=identity.thread,
-        same=identity.same,
-        outline=identity.outline,
-        undoes=identity.undoes,
-        created=now,
-        updated=now,
-        retention=engine.retention,
-        args=stored,
-        sealed=[name for name in args if stored[name] != args[name]] if seal else [],
-        attributes=seal.conceal(attributes) if seal else attributes,
-        timeline=[checks],
-    )
+    record.timeline.append(checks)
+    return record
 
 
 def take_trail(call: Call) -> tuple[Event, ...]:

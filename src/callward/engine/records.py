@@ -45,8 +45,10 @@ OPEN = frozenset({State.RUNNING, State.PAUSED, State.UNKNOWN})
 UNSPENT = frozenset({State.AWAITING, State.APPROVED})
 
 
-@dataclass(slots=True, kw_only=True, repr=False)
+@dataclass(slots=True, repr=False)
 class Record:
+    """Each write builds two, and so many keywords are slow. So the rest have defaults, and are set afterwards."""
+
     id: str
     guard: str
     tenant: str | None
@@ -59,26 +61,26 @@ class Record:
     detail: str | None = None
 
     # Keyed hashes: see `Identity`.
-    lane: str
-    thread: str
+    lane: str = ""
+    thread: str = ""
     """The lane instead, once calls from a second conversation have met it while it was open."""
-    same: str
-    outline: dict[str, str]
+    same: str = ""
+    outline: dict[str, str] = field(default_factory=dict)
     key: str | None = None
     """Set while this operation holds its business key."""
     undoes: list[str] = field(default_factory=list)
     receipts: list[str] = field(default_factory=list)
     """The calls that this operation answers."""
 
-    created: float
-    updated: float
+    created: float = 0
+    updated: float = 0
     sent: float | None = None
     """When intent was recorded, which is no later than the first send."""
     active: float | None = None
     """The last time that a send is known to have been under way. Once it is done, when that was learnt."""
     until: float | None = None
     """When the lease, the approval or the denial ends, or the pause is overdue."""
-    retention: float
+    retention: float = 0
 
     worker: str | None = None
     """Who took it to send it. Blank once a caller may have cause to doubt it, so that no worker overlooks it."""
@@ -132,7 +134,7 @@ class Record:
             raise AssertionError(f"An operation cannot go from {self.state} to {state}.")
         self.state = state
         self.until = None
-        self.log(now, state.value, **details)
+        self.log(now, state._value_, **details)
         if state not in OPEN and state not in UNSPENT:
             self.args = self.attributes = None
 

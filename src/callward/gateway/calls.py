@@ -41,6 +41,7 @@ class Calls:
         self._ask = ask
         self._network = network
         self._forms: dict[str, asyncio.Task[bool]] = {}
+        self._open = 0
         self.in_guard: dict[Sink | None, Call] = {}
         """Over HTTP, where each request has a sink of its own, the call that the guard is running for it."""
 
@@ -51,7 +52,7 @@ class Calls:
         extras: Json = {key: params[key] for key in ("inputResponses", "task") if key in params}
         visit = Visit(self._link, section(params, "_meta"), sink, extras)
         tracing.continue_from(visit.meta)
-        if takes_tasks(params):
+        if takes_tasks(params, visit.meta):
             return await self._tasks.run(visit, lambda: self._run(id, params, caller, visit))
         return await self._run(id, params, caller, visit)
 
@@ -101,9 +102,12 @@ class Calls:
 
     async def _guarded(self, call: Call, sink: Sink | None) -> Outcome:
         self.in_guard[sink] = call
+        self._open += 1
         try:
-            return await self._gateway.guard.arun(call)
+            # Over HTTP the loop serves other clients too.
+            return await self._gateway.guard.arun(call, self._open == 1 and self._network == "pipe")
         finally:
+            self._open -= 1
             self.in_guard.pop(sink, None)
 
     async def _input_required(self, result: Json, progress: Progress, caller: Caller, params: Json) -> Verdict:

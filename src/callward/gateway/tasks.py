@@ -29,8 +29,10 @@ def task_id(result: Json) -> str | None:
     return found if type(found) is str and "content" not in result else None
 
 
-def takes_tasks(params: Json) -> bool:
-    return "task" in params or _EXTENSION in section(section(section(params, "_meta"), wire.CAPABILITIES), "extensions")
+def takes_tasks(params: Json, meta: Json) -> bool:
+    return "task" in params or (
+        wire.CAPABILITIES in meta and _EXTENSION in section(section(meta, wire.CAPABILITIES), "extensions")
+    )
 
 
 def cancelled() -> Fault:

@@ -1,13 +1,11 @@
 """A record as text. It is JSON in ASCII, so that NUL and half surrogate pairs are safe in any database."""
 
 import json
-from collections.abc import Callable
 from dataclasses import fields
-from functools import cache
 from operator import attrgetter
 from typing import Any
 
-from jiter import from_json
+from jiter import from_json, to_json
 
 from callward.contract.errors import JournalError
 from callward.engine.records import Record, State
@@ -16,23 +14,17 @@ from callward.outcome.terms import Detail
 LARGEST_RESULT = 1024 * 1024
 """In bytes of stored JSON."""
 
-# A record is stored as the list of these. A new field goes at the end, with a default, in a new format.
+# A record is stored as the list of these. A new field goes at the end, in a new format.
 STORED = tuple(field.name for field in fields(Record) if field.name != "overtaken")
 _stored_values = attrgetter(*("state._value_" if name == "state" else name for name in STORED))  # enums encode slowly
 _STATES = {state.value: state for state in State}
 
 
-@cache
-def _to_json() -> Callable[..., bytes]:
-    from pydantic_core import to_json
-
-    return to_json
-
-
 def encode(value: Any) -> str:
+    """Only the slower library escapes what is not ASCII, and takes half a surrogate pair or deep nesting."""
     try:
-        return _to_json()(value, ensure_ascii=True).decode()
-    except ValueError:  # Only the slower library takes half a surrogate pair, or deep nesting.
+        return to_json(value).decode("ascii")
+    except (ValueError, RecursionError):
         return json.dumps(value, separators=(",", ":"))
 
 
@@ -60,7 +52,9 @@ def read_record(body: str, overtaken: bool = False) -> Record:
             values = from_json(body.encode(), cache_mode="keys")
         except ValueError:
             values = json.loads(body)
-        record = Record(**dict(zip(STORED, values, strict=False)))
+        if type(values) is not list or len(values) != len(STORED):
+            raise ValueError
+        record = Record(*values)
         record.state, record.overtaken = _STATES[record.state], overtaken
     except (ValueError, TypeError, KeyError, AttributeError):
         raise JournalError("The journal is damaged: an operation's record cannot be read.") from None

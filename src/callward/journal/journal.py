@@ -28,12 +28,6 @@ class Job:
         self.transaction, self.wake = transaction, wake
         self.answer: Answer | None = None
 
-    def result(self) -> Any:
-        assert self.answer
-        if self.answer.error:
-            raise self.answer.error
-        return self.answer.value
-
 
 class Journal:
     def __init__(self, store: Store) -> None:
@@ -64,8 +58,18 @@ class Journal:
                 # What an interrupted caller records next must come after this.
                 if job.answer is None:
                     finished.acquire()
-        result: T = job.result()
+        assert job.answer
+        result: T = job.answer.result()
         return result
+
+    def try_at_once(self, transaction: Transaction[Any]) -> Answer | None:
+        """Runs it on this thread if no other is ahead of it, and the store expects no wait. None if it was not run."""
+        if self._running or not self._waiting.empty():
+            return None
+        try:
+            return self.store.try_at_once(transaction)
+        except Exception as error:
+            return _failure(error)
 
     def submit(self, transaction: Transaction[Any], wake: "Future[None]") -> Job:
         """Hands it to a writer thread, so that the event loop never waits for the database."""
@@ -89,7 +93,7 @@ class Journal:
             batch = []
             with suppress(Empty):
                 batch.append(self._waiting.get(timeout=_IDLE_BEFORE_EXIT))
-                while len(batch) < _LARGEST_BATCH:
+                while not self._waiting.empty() and len(batch) < _LARGEST_BATCH:
                     batch.append(self._waiting.get_nowait())
             if batch:
                 self._run(batch)
@@ -104,8 +108,7 @@ class Journal:
             self._running.add(batch[0])
             answers = self.store.run([job.transaction for job in batch])
         except Exception as error:
-            cause = str(error) if isinstance(error, JournalError) else f"The journal failed: {type(error).__name__}."
-            answers = [Answer(error=JournalError(cause)) for _ in batch]
+            answers = [_failure(error) for _ in batch]
         finally:
             self._running.discard(batch[0])
         by_loop: dict[AbstractEventLoop, list[Future[None]]] = {}
@@ -120,6 +123,11 @@ class Journal:
         for loop, futures in by_loop.items():
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(_wake_all, futures)
+
+
+def _failure(error: Exception) -> Answer:
+    cause = str(error) if isinstance(error, JournalError) else f"The journal failed: {type(error).__name__}."
+    return Answer(error=JournalError(cause))
 
 
 def _wake_all(futures: "list[Future[None]]") -> None:

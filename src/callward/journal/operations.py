@@ -33,9 +33,7 @@ def purge(store: Store, cutoff: float, guard: str | None) -> Counter[str]:
     fates: Counter[str] = Counter()
     for ids in _older(store, cutoff, guard):
         for answer in store.run([Transaction(ById(id), decide, durable=False) for id in ids]):
-            if answer.error:
-                raise answer.error
-            fates.update(answer.value)
+            fates.update(answer.result())
     return fates
 
 

@@ -86,6 +86,12 @@ class PostgresStore:
             proposal.answer = Answer(error=JournalError(cause))
         return [proposal.answer for proposal in proposals]
 
+    def try_at_once(self, transaction: Transaction[Any]) -> None:
+        """There is always a network to wait for."""
+
+    def expect(self, durable: bool) -> None:
+        """There is nothing to get ready."""
+
     def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
         each = [(sql, row) for sql, rows in statements for row in rows]
         with self._connected() as wire:

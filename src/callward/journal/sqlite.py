@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
+from operator import attrgetter
 from pathlib import Path
 from threading import Lock, RLock
 from typing import Any, TypeVar
@@ -13,12 +14,15 @@ from weakref import WeakSet
 from callward.contract.errors import JournalError
 from callward.engine.transactions import Transaction
 from callward.journal import tables
+from callward.journal.sqlite_connection import Connection
+from callward.journal.sqlite_log import is_busy
 from callward.journal.store import Answer, decide
 
 T = TypeVar("T")
 
 BUSY_TIMEOUT = 10.0
 _SPELLING = {"serial": "INTEGER PRIMARY KEY", "time": "REAL", "keyed": "WITHOUT ROWID"}
+_is_durable = attrgetter("durable")
 
 _stores: "WeakSet[SqliteStore]" = WeakSet()
 _opening = RLock()
@@ -33,11 +37,8 @@ class SqliteStore:
         self.address = str(path or ":memory:")
         self._path, self._now = path, now
         self._lock = RLock()
-        self._connection: sqlite3.Connection | None = None
-        self._durable: bool | None = None
+        self._connection: Connection | None = None
         self._secret: str | None = None
-        self._scrubbed = 0
-        """How many rows the connection had changed at the last scrub."""
         if path:
             with _opening:
                 _stores.add(self)
@@ -60,14 +61,34 @@ class SqliteStore:
         return bytes.fromhex(self._secret or self._use(lambda _: self._secret or ""))
 
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
-        return self._use(self._run, batch)
+        def run(connection: Connection) -> "list[Answer]":
+            connection.begin(any(map(_is_durable, batch)))
+            return self._finish(connection, batch)
+
+        return self._use(run)
+
+    def try_at_once(self, transaction: Transaction[Any]) -> Answer | None:
+        def run(connection: Connection) -> "Answer | None":
+            try:
+                connection.begin(transaction.durable)
+            except sqlite3.OperationalError as error:
+                if is_busy(error):
+                    return None
+                raise
+            return self._finish(connection, (transaction,))[0]
+
+        return self._use_at_once(run)
+
+    def expect(self, durable: bool) -> None:
+        with suppress(JournalError):
+            self._use_at_once(lambda connection: connection.set_durable(durable))
 
     def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
-        def write(connection: sqlite3.Connection) -> None:
-            self._begin(connection, durable=False)
+        def write(connection: Connection) -> None:
+            connection.begin(durable=False)
             for sql, rows in statements:
-                connection.executemany(sql, rows)
-            connection.execute("COMMIT")
+                connection.raw.executemany(sql, rows)
+            connection.commit()
 
         self._use(write)
 
@@ -77,8 +98,8 @@ class SqliteStore:
 
     def scrub(self) -> None:
         with self._lock:
-            if self._connection and self._connection.total_changes != self._scrubbed and self._use(_empty_wal):
-                self._scrubbed = self._connection.total_changes
+            if self._connection:
+                self._use(Connection.scrub)
 
     def close(self) -> None:
         with suppress(JournalError):
@@ -87,72 +108,69 @@ class SqliteStore:
 
     def _disconnect(self) -> None:
         with self._lock:
-            connection, self._connection, self._durable, self._scrubbed = self._connection, None, None, 0
+            connection, self._connection = self._connection, None
             if connection:
                 connection.close()
 
-    def _run(self, connection: sqlite3.Connection, batch: Sequence[Transaction[Any]]) -> list[Answer]:
-        answers = []
-        self._begin(connection, any(transaction.durable for transaction in batch))
-        now = self._now()
+    def _finish(self, connection: Connection, batch: Sequence[Transaction[Any]]) -> list[Answer]:
+        answers, execute, now, size = [], connection.execute, self._now(), 0
         for transaction in batch:
-            rows = [row for find in tables.select(transaction.find, now) for row in connection.execute(*find)]
+            rows: list[Any] = []
+            for sql, values in tables.select(transaction.find, now):
+                rows += execute(sql, values)
             answer, saves = decide(transaction, rows, now)
             answers.append(answer)
             for save in saves:
-                for statement in save.statements:
-                    connection.execute(*statement)
-        connection.execute("COMMIT")
+                size += len(save.body)
+                for sql, values in save.statements:
+                    execute(sql, values)
+        connection.commit(size)
         return answers
 
-    def _begin(self, connection: sqlite3.Connection, durable: bool) -> None:
-        if durable is not self._durable:
-            # In WAL mode FULL syncs at each commit. NORMAL does not, and still cannot corrupt the file.
-            connection.execute("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
-            self._durable = durable
-        connection.execute("BEGIN IMMEDIATE")
-
-    def _use(self, work: Callable[..., T], *arguments: Any) -> T:
+    def _use(self, work: Callable[[Connection], T], waits: bool = True) -> T:
         """Not a context manager, since an interrupt can come between one and its block, and leave the lock held."""
         with self._lock:
             try:
-                return work(self._connection or self._open(), *arguments)
+                connection = self._connection or self._open()
+                connection.wait_for_locks(BUSY_TIMEOUT if waits else 0)
+                return work(connection)
             except BaseException as error:
                 # Closing rolls back, and lets the next call find a file that has been mended or replaced.
                 with suppress(sqlite3.Error):
                     if self._path:
                         self._disconnect()
                     elif self._connection:
-                        self._connection.rollback()
+                        self._connection.raw.rollback()
                 if isinstance(error, sqlite3.Error | OSError):
                     raise JournalError(f"The journal {self.address} cannot be used: {error}.") from error
                 raise
 
-    def _open(self) -> sqlite3.Connection:
+    def _use_at_once(self, work: Callable[[Connection], T]) -> T | None:
+        if not self._lock.acquire(blocking=False):
+            return None
+        try:
+            return self._use(work, waits=False) if self._connection and self._connection.is_quick else None
+        finally:
+            self._lock.release()
+
+    def _open(self) -> Connection:
         if self._path:
             _create_private(self._path)
-        self._connection = connection = sqlite3.connect(
-            self.address, timeout=BUSY_TIMEOUT, isolation_level=None, check_same_thread=False
-        )
-        # A write touches a few bytes in each of ten pages, and whole pages are what gets logged and synced.
-        connection.execute("PRAGMA page_size = 2048")
-        connection.execute("PRAGMA wal_autocheckpoint = 4000")
-        _switch_to_wal(connection)
+        self._connection = connection = Connection(self.address, BUSY_TIMEOUT)
+        connection.set_up()
         if self._path:
             _make_private(self._path)
-        connection.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
-        connection.execute("PRAGMA secure_delete = ON")
-        if not tables.is_current(_meta(connection)):
+        if not tables.is_current(_meta(connection.raw)):
             self._migrate(connection)
-        self._secret = tables.check(_meta(connection), self._secret, self.address)
+        self._secret = tables.check(_meta(connection.raw), self._secret, self.address)
         return connection
 
-    def _migrate(self, connection: sqlite3.Connection) -> None:
-        self._begin(connection, durable=True)
+    def _migrate(self, connection: Connection) -> None:
+        connection.begin(durable=True)
         connection.execute(tables.META)
-        for sql, values in tables.migrate(_meta(connection), self._secret, self.address):
+        for sql, values in tables.migrate(_meta(connection.raw), self._secret, self.address):
             connection.execute(sql.format_map(_SPELLING), values)
-        connection.execute("COMMIT")
+        connection.commit()
 
 
 def _meta(connection: sqlite3.Connection) -> dict[str, str]:
@@ -174,29 +192,6 @@ def _make_private(path: Path) -> None:
         with suppress(OSError):
             if (mode := file.stat().st_mode) & 0o077:
                 file.chmod(mode & 0o700)
-
-
-def _empty_wal(connection: sqlite3.Connection) -> bool:
-    """It keeps writers out while it waits for readers, so it waits only a moment. Says whether it got through."""
-    connection.execute("PRAGMA busy_timeout = 50")
-    ((busy, _, _),) = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    connection.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000:.0f}")
-    return not busy
-
-
-def _switch_to_wal(connection: sqlite3.Connection) -> None:
-    """SQLite does not wait out a rival for this one, and many processes may start at once."""
-    deadline = time.monotonic() + BUSY_TIMEOUT
-    while True:
-        try:
-            ((mode,),) = connection.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-    if mode not in ("wal", "memory"):
-        raise OSError("its file system does not support SQLite's WAL mode")
 
 
 _held_over_fork: list[SqliteStore] = []

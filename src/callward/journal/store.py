@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from callward.engine.transactions import Transaction
 from callward.journal import tables
+from callward.journal.encoding import read_record
 
 Saves = list[tables.Save]
 
@@ -14,6 +15,11 @@ Saves = list[tables.Save]
 class Answer:
     value: Any = None
     error: BaseException | None = None
+
+    def result(self) -> Any:
+        if self.error:
+            raise self.error
+        return self.value
 
 
 class Store(Protocol):
@@ -32,6 +38,12 @@ class Store(Protocol):
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
         """Runs the transactions, each atomic and isolated, with as few commits as it can."""
 
+    def try_at_once(self, transaction: Transaction[Any]) -> Answer | None:
+        """Runs it only if that needs no wait for a lock, a network or a slow disk. None if it was not run."""
+
+    def expect(self, durable: bool) -> None:
+        """Gets ready for a transaction of this kind, if that needs no wait. It is only a hint."""
+
     def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
         """Runs each statement for each of its rows, in one transaction that need not wait for the disk."""
 
@@ -46,13 +58,15 @@ class Store(Protocol):
 def decide(transaction: Transaction[Any], rows: list[Any], now: float) -> tuple[Answer, Saves]:
     """A transaction that raises saves nothing, and does no harm to the rest of its batch."""
     try:
-        found = tables.read_records(rows) if rows else []
-        placed = {record.id: tables.placing(record) for record in found}
+        found, placed, bodies = [], {}, {}
+        for _, body, overtaken in tables.in_order(rows) if len(rows) > 1 else rows:
+            found.append(record := read_record(body, overtaken == 1))
+            placed[record.id], bodies[record.id] = tables.placing(record), body
         value, changed = transaction.decide(found, now)
-        saves = [tables.save(record, placed.get(record.id)) for record in changed]
-        if rows:
-            unchanged = {row[1] for row in rows}
-            saves = [save for save in saves if save.body not in unchanged]
+        saves = []
+        for record in changed:
+            if (save := tables.save(record, placed.get(record.id))).body != bodies.get(record.id):
+                saves.append(save)
         return Answer(value), saves
     except Exception as error:
         return Answer(error=error), []

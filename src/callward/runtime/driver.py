@@ -12,6 +12,7 @@ from callward.engine.recording import mark_undelivered
 from callward.engine.sending import Send
 from callward.engine.transactions import Transaction
 from callward.journal.journal import Journal
+from callward.journal.store import Answer
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
 
@@ -62,8 +63,12 @@ class Driver:
             steps.close()  # An interrupt between two steps would leave their lease to be renewed for ever.
             raise
 
-    async def arun(self, steps: Steps[T]) -> T:
-        """A cancellation that comes during a transaction is put off, so that the steps know what was recorded."""
+    async def arun(self, steps: Steps[T], alone: bool = False) -> T:
+        """
+        A cancellation that comes during a transaction is put off, so that the steps know what was recorded.
+
+        `alone` says that the event loop is our own and has no other call, so a quick transaction may run on it.
+        """
         answer: Any = None
         advance: Callable[[Any], Any] = steps.send
         put_off: BaseException | None = None
@@ -81,8 +86,10 @@ class Driver:
             try:
                 if type(effect) is Transaction:
                     effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
-                    answer, cancellation = await self._transact(effect)
-                    put_off = put_off or cancellation
+                    if not (alone and (answer := self._transact_at_once(effect))):
+                        answer, cancellation = await self._transact(effect)
+                        put_off = put_off or cancellation
+                    self.on_transaction()
                     answer = answer.result()
                     if announce:
                         announce()
@@ -123,7 +130,15 @@ class Driver:
             self.on_trouble(str(error))
         return error
 
-    async def _transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None]:
+    def _transact_at_once(self, transaction: Transaction[Any]) -> Answer | None:
+        import asyncio
+
+        if answer := self._journal.try_at_once(transaction):
+            # Intents and results take turns. This runs once the request or the answer is on its way.
+            asyncio.get_running_loop().call_soon(self._journal.store.expect, not transaction.durable)
+        return answer
+
+    async def _transact(self, transaction: Transaction[Any]) -> tuple[Answer, BaseException | None]:
         import asyncio
 
         loop = asyncio.get_running_loop()
@@ -135,8 +150,7 @@ class Driver:
             except asyncio.CancelledError as error:
                 cancellation = error
                 job.wake = finished = loop.create_future()
-        self.on_transaction()
-        return job, cancellation
+        return job.answer, cancellation
 
     async def _read_secret(self) -> bytes:
         import asyncio
