@@ -23,6 +23,10 @@ NOTE = {"text": "rent"}
 FORMS = {"elicitation": {}}
 
 
+def callward_after(set_up):
+    return [sys.executable, "-c", f"{set_up}; from callward.cli import main; main()"]
+
+
 def stateless(capabilities=None):
     return {
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",

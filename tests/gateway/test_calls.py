@@ -12,7 +12,12 @@ from contextlib import closing
 import pytest
 
 from tests.gateway.ledger import ENTRY, said
-from tests.gateway.rig import NOTE, eventually, outcome, stateless, texts, verdict
+from tests.gateway.rig import CALLWARD, NOTE, callward_after, eventually, outcome, stateless, texts, verdict
+
+# A lone call's transactions then run on the event loop, however loaded this machine is.
+ON_A_QUICK_DISK = callward_after(
+    "from callward.journal.sqlite_connection import Connection; Connection.is_quick = True"
+)
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 TRACED = """
@@ -192,8 +197,52 @@ def test_a_retry_outwaits_a_journal_that_stalls_on_the_cancelled_calls_result(ri
     assert rig.effects == ["rent"]
 
 
-def test_whenever_the_cancellation_comes_the_retry_behind_it_causes_no_second_effect(rig):
-    client = rig.connect()
+@pytest.mark.parametrize("locked_for", ["the intent", "the result"])
+def test_a_lone_write_that_meets_a_locked_journal_holds_up_nothing_else(rig, locked_for):
+    client = rig.connect(program=ON_A_QUICK_DISK)
+    client.call("post", {"text": "first"})
+    rig.next(hold=True, tool="post")
+    with closing(sqlite3.connect(rig.journal, timeout=60)) as rival:
+        if locked_for == "the intent":
+            rival.execute("BEGIN IMMEDIATE")
+        call = client.start_call("post", NOTE)
+        if locked_for == "the result":
+            eventually(lambda: rig.effects[1:])
+            rival.execute("BEGIN IMMEDIATE")
+        rig.release()
+        time.sleep(0.3)
+        assert verdict(client.call("echo", NOTE)) == ("done", None)
+        assert client.unclaimed == []
+        assert len(rig.effects) == (1 if locked_for == "the intent" else 2)
+    assert verdict(client.response(call)) == ("done", None)
+    assert rig.effects == ["first", "rent"]
+
+
+def test_a_lone_write_is_in_doubt_after_the_gateway_is_killed(rig):
+    client = rig.connect(program=ON_A_QUICK_DISK)
+    client.call("post", {"text": "first"})
+    rig.next(hold=True)
+    client.start_call("post", NOTE)
+    eventually(lambda: rig.effects[1:])
+    client.process.kill()
+    assert verdict(rig.connect().call("post", NOTE))[0] == "unknown"
+    assert rig.effects == ["first", "rent"]
+
+
+def test_a_call_leaves_nothing_for_the_garbage_collector(rig):
+    count = "print('kept', sum(type(one).__name__ == 'Visit' for one in gc.get_objects()), file=sys.stderr)"
+    client = rig.connect(
+        program=callward_after(f"import atexit, gc, sys; gc.disable(); atexit.register(lambda: {count})")
+    )
+    for tool in ("post", "echo"):
+        assert verdict(client.call(tool, NOTE)) == ("done", None)
+    client.close()
+    assert "kept 0" in rig.stderr
+
+
+@pytest.mark.parametrize("program", [CALLWARD, ON_A_QUICK_DISK], ids=["this disk", "a quick disk"])
+def test_whenever_the_cancellation_comes_the_retry_behind_it_causes_no_second_effect(rig, program):
+    client = rig.connect(program=program)
     client.call("post", NOTE)
     for number in range(150):
         arguments = {"text": f"e{number}"}

@@ -142,7 +142,7 @@ def _evaluator(program: Any, parts: _Parts, environment: list[str]) -> Callable[
             data[name] = _select(_variable(name, scope, below), below, scope)
         if environment:
             data[_ENVIRONMENT] = environment
-        result = program.eval(data=data)
+        result = program.eval(None, data)  # by keyword it takes a tenth longer
         value = result.plain_value()
         if value is True or value is False:
             return value
@@ -191,8 +191,8 @@ def _select(value: Any, parts: _Parts | None, scope: Scope) -> Any:
         if type(key) is not str:
             return _to_cel(value)
         if key in value:
-            whole = below is None or key in selected
-            selected[_to_cel(key)] = _to_cel(value[key]) if whole else _select(value[key], below, scope)
+            part = _to_cel(value[key]) if below is None or key in selected else _select(value[key], below, scope)
+            selected[key if key is step else _to_cel(key)] = part
     return selected
 
 

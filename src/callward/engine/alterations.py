@@ -48,6 +48,8 @@ class Alterations:
         return next(filter(None, (_changed_field(refusal, call, values) for refusal in refusals)), None)
 
     def _current(self, call: Call, now: float) -> list[_Refusal]:
+        if not self._refusals.entries:
+            return []
         turn = call.caller.turn
         refusals = self._refusals.entries.get(_key(call), ())
         return [

@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
@@ -43,31 +44,39 @@ def identify(
     secret: bytes,
     guard: str,
     contract: Contract,
-    undone: Iterable[Contract],
+    undone: Collection[Contract],
     caller: Caller,
     args: dict[str, Any],
     call_id: str | None,
 ) -> Identity:
-    def business_key(of: Contract) -> "str | None":
-        values = [args.get(name) for name in of.key]
-        if all(value is None for value in values):
-            return None
-        return digest(secret, json.dumps([guard, caller.tenant, of.name]) + canonical(values))
-
-    tenant = "null" if caller.tenant is None else _quote(caller.tenant)
-    lane = digest(secret, f"[{_quote(guard)}, {tenant}, {_quote(caller.id)}, {_quote(contract.name)}]")
-    thread = digest(secret, lane + ("null" if caller.conversation is None else _quote(caller.conversation)))
+    lane, thread = _lane_and_thread(secret, guard, caller.tenant, caller.id, contract.name, caller.conversation)
     same = digest(secret, lane + canonical(args))
     echo = digest(secret, thread + same)
     receipt = echo + digest(secret, call_id, 8) if call_id and not call_id.isspace() else echo
-    key = business_key(contract) if contract.key and contract.effect == "write" else None
-    undoes = [key for key in map(business_key, undone) if key]
+    key = _business_key(secret, guard, caller, contract, args) if contract.key and contract.effect == "write" else None
+    undoes = [held for one in undone if (held := _business_key(secret, guard, caller, one, args))] if undone else []
     return Identity(lane, thread, same, echo, receipt, _outline(secret, args, "", _OUTLINE_DEPTH), key, undoes)
 
 
 def is_reworded(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
     """Whether two outlines differ only in prose, or in which optional fields are given."""
     return all(PROSE in (mark, other[path]) or mark == other[path] for path, mark in one.items() if path in other)
+
+
+@lru_cache(maxsize=1024)
+def _lane_and_thread(
+    secret: bytes, guard: str, tenant: str | None, caller: str, tool: str, conversation: str | None
+) -> tuple[str, str]:
+    tenant, conversation = ("null" if name is None else _quote(name) for name in (tenant, conversation))
+    lane = digest(secret, f"[{_quote(guard)}, {tenant}, {_quote(caller)}, {_quote(tool)}]")
+    return lane, digest(secret, f"{lane}{conversation}")
+
+
+def _business_key(secret: bytes, guard: str, caller: Caller, contract: Contract, args: dict[str, Any]) -> str | None:
+    values = [args.get(name) for name in contract.key]
+    if all(value is None for value in values):
+        return None
+    return digest(secret, json.dumps([guard, caller.tenant, contract.name]) + canonical(values))
 
 
 def _outline(secret: bytes, fields: dict[str, Any], prefix: str, depth: int) -> dict[str, str]:

@@ -55,8 +55,11 @@ class Admission:
         if self.first_look is None:
             self.first_look = now
         self.decided_at, self.earlier = self.clock(), None
-        changed = [record for record in records if record.catch_up(now)]
-        ruling = self._same_operation(records, now, changed) or self._new_operation(records, now, changed)
+        changed: list[Record] = []
+        if not records:
+            return self._new_operation(records, None, now, changed), changed
+        changed += [record for record in records if record.catch_up(now)]
+        ruling = self._same_operation(records, now, changed) or self._beside_others(records, now, changed)
         return ruling, list({record.id: record for record in changed}.values())
 
     def rejoin(self, records: list[Record], now: float) -> Decided[Ruling]:
@@ -141,16 +144,21 @@ class Admission:
             changed.append(record)
         return Verdict.REPORT, record
 
-    def _new_operation(self, records: list[Record], now: float, changed: list[Record]) -> Ruling:
-        identity = self.identity
+    def _beside_others(self, records: list[Record], now: float, changed: list[Record]) -> Ruling:
         concerns = [(record, why) for record in records if (why := self._concern(record, now))]
         if not concerns and any(self._may_be_dead_twin(record) for record in records):
             return Verdict.LOOK_AGAIN, None
+        return self._new_operation(records, concerns[-1] if concerns else None, now, changed)
+
+    def _new_operation(
+        self, records: list[Record], concern: tuple[Record, Detail] | None, now: float, changed: list[Record]
+    ) -> Ruling:
+        identity = self.identity
         # A concern comes before the rules, since the earlier write may be the very reason that they would refuse.
-        if not concerns and not self.cleared:
+        if not concern and not self.cleared:
             return Verdict.UNRELATED, None
-        why = concerns[-1][1] if concerns else self.approval
-        asked = next((record for record in records if self._is_asked_for(record, why)), None)
+        why = concern[1] if concern else self.approval
+        asked = next((record for record in records if self._is_asked_for(record, why)), None) if records else None
         if asked and asked.state is not State.APPROVED:
             return Verdict.REPORT, asked
         if asked and not self.cleared:
@@ -159,7 +167,7 @@ class Admission:
         record = asked or self.draft(now)
         changed.append(record)
         if why and not asked:
-            record.move(State.AWAITING, now, why=why.value, **({"earlier": concerns[-1][0].id} if concerns else {}))
+            record.move(State.AWAITING, now, why=why.value, **({"earlier": concern[0].id} if concern else {}))
             record.detail, record.until = why.value, now + self.contract.approval_window
             return Verdict.REPORT, record
         if self.contract.effect == "read":

@@ -61,13 +61,13 @@ class Engine:
         self.worker = self.new_token()
 
     def new_token(self) -> str:
-        return f"{self.random.getrandbits(64):016x}"
+        return self.random.randbytes(8).hex()
 
     def new_operation_id(self) -> str:
         """A version 4 UUID, the form of idempotency key that every API takes."""
-        bits = self.random.getrandbits(128) & ~(0xF << 76 | 0x3 << 62) | 0x4 << 76 | 0x2 << 62
-        text = f"{bits:032x}"
-        return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+        bits = self.random.randbytes(16)
+        text = bits.hex()
+        return f"{text[:8]}-{text[8:12]}-4{text[13:16]}-{'89ab'[bits[8] >> 6]}{text[17:20]}-{text[20:]}"
 
     def trace(self, call: Call, event: str, **details: Any) -> None:
         known = {name: detail for name, detail in details.items() if detail is not None}

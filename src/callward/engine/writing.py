@@ -81,7 +81,7 @@ def clear(engine: Engine, call: Call, admission: Admission) -> Steps[Outcome | N
         return refused(call, Reason.ALTERED, NextStep.ASK_USER, problems=(Problem(changed_field, "altered"),))
     if refusal := (yield from check_rules(engine, call)):
         return refusal
-    required = yield from needs_approval(engine, call)
+    required = call.contract.approval and (yield from needs_approval(engine, call))
     if isinstance(required, Outcome):
         return required
     if wait := engine.breakers.wait(call, now):
@@ -103,6 +103,10 @@ def _follow(
     engine: Engine, call: Call, admission: Admission, verdict: Verdict, record: Record | None
 ) -> Steps[Outcome | None]:
     """Acts on the journal's verdict. None means that things have changed, and the call must be looked at again."""
+    if (is_new := verdict is Verdict.SEND) or verdict is Verdict.SETTLE:
+        assert record
+        engine.alterations.forget(call, engine.clock.monotonic())
+        return (yield from Delivery(engine, call, record, admission.decided_at + LEASE if is_new else None).run())
     if verdict is Verdict.DUPLICATE:
         return refused(call, Reason.DUPLICATE, NextStep.ASK_USER)
     if verdict is Verdict.LOOK_AGAIN:
@@ -110,10 +114,6 @@ def _follow(
         return None
     assert record
     match verdict:
-        case Verdict.SEND | Verdict.SETTLE:
-            engine.alterations.forget(call, engine.clock.monotonic())
-            send_by = admission.decided_at + LEASE if verdict is Verdict.SEND else None
-            return (yield from Delivery(engine, call, record, send_by).run())
         case Verdict.WAIT:
             return (yield from _share_outcome(engine, call, admission, record))
         case Verdict.PROBE:

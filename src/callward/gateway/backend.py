@@ -48,7 +48,7 @@ class Visit:
     task_cancelled: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class ServerTool:
     definition: Json
     for_client: bool = False
@@ -70,33 +70,32 @@ class ServerTool:
             params["_meta"] = meta
         if fault := await visit.link.prepare(handshake=wire.VERSION not in visit.meta):
             return fault
-        return await _Flight(self, visit, attempt, params).result()
+        return await _Flight(visit, attempt, self.for_client).result(params, self.definition.get("inputSchema"))
 
 
 class _Flight:
     """One attempt, from its send until its last word, which may come after the guard has stopped waiting."""
 
-    def __init__(self, tool: ServerTool, visit: Visit, attempt: Send, params: Json) -> None:
-        self._for_client = tool.for_client
+    def __init__(self, visit: Visit, attempt: Send, for_client: bool) -> None:
+        self._for_client = for_client
         self._visit = visit
         self._attempt = attempt
         self._answered: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self._cancelled = False
         self._following: asyncio.Task[None] | None = None
-        sink = visit.sink if tool.for_client else None
-        self._exchange = Exchange(
-            "tools/call", params, self._on_answer, sink, input_schema=tool.definition.get("inputSchema")
-        )
 
-    async def result(self) -> Result:
+    async def result(self, params: Json, input_schema: Any) -> Result:
+        sink = self._visit.sink if self._for_client else None
+        # It refers to us. Were we to keep it, the call's arguments and reply would stay until the collector came.
+        exchange = Exchange("tools/call", params, self._on_answer, sink, None, input_schema)
         timeout = self._attempt.timeout
+        self._visit.link.start(exchange)
         timer = None if timeout is None else self._answered.get_loop().call_later(timeout, self._settle, None)
-        self._visit.link.start(self._exchange)
         try:
             answer = await self._answered
         except asyncio.CancelledError as cancellation:
             self._cancelled = True
-            self._abandon(notice_in(cancellation))
+            self._abandon(exchange, notice_in(cancellation))
             if not self._answered.cancelled():
                 self._settle(self._answered.result())
             raise
@@ -106,9 +105,9 @@ class _Flight:
         if answer is None:
             # A write is left to finish, since its late reply is what settles it.
             if self._attempt.late:
-                self._visit.link.linger(self._exchange)
+                self._visit.link.linger(exchange)
             else:
-                self._abandon(None)
+                self._abandon(exchange, None)
             return Fault("lost", Reason.TIMEOUT)
         result = judged(answer)
         if not self._for_client:
@@ -117,9 +116,9 @@ class _Flight:
             self._visit.failure = answer
         return result
 
-    def _abandon(self, notice: Json | None) -> None:
+    def _abandon(self, exchange: Exchange, notice: Json | None) -> None:
         is_write = self._attempt.late is not None
-        self._visit.link.cancel(self._exchange, notice, keep_listening=is_write)
+        self._visit.link.cancel(exchange, notice, keep_listening=is_write)
         if self._following and not is_write:
             self._following.cancel()
 

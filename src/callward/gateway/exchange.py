@@ -46,7 +46,7 @@ class Exchange:
     def readdressed(self, message: Json) -> Json:
         """A message about this request, with the subscription id and progress token that the client knows."""
         body = section(message, "params" if "method" in message else "result")
-        if wire.SUBSCRIPTION in section(body, "_meta"):
+        if "_meta" in body and wire.SUBSCRIPTION in section(body, "_meta"):
             body["_meta"][wire.SUBSCRIPTION] = self.client_id
         if self.clients_token is not None and message.get("method") == "notifications/progress":
             body["progressToken"] = self.clients_token

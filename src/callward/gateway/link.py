@@ -22,6 +22,10 @@ _LATE_REPLIES = 3600
 class Transport(Protocol):
     """Reports what happens through its link's `receive`, `fail` and `reset`."""
 
+    @property
+    def is_connected(self) -> bool:
+        """Whether `connect` has nothing to do."""
+
     async def connect(self) -> None:
         """Raises OSError if the server cannot be started."""
 
@@ -38,13 +42,30 @@ class Transport(Protocol):
 Connector: TypeAlias = Callable[["Link"], Transport]
 
 
+class _Turn(asyncio.Lock):
+    wanted = 0
+    """How many hold it or wait for it. A lock that is passing to the next in line does not count as locked."""
+
+    async def __aenter__(self) -> None:
+        self.wanted += 1
+        try:
+            await self.acquire()
+        except BaseException:
+            self.wanted -= 1
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self.wanted -= 1
+        self.release()
+
+
 class Link:
     def __init__(self, connector: Connector, on_message: Callable[[Json, Sink | None], None]) -> None:
         self._on_message = on_message
         self._ids = itertools.count(1)
         self._open: dict[int, Exchange] = {}
         # Messages leave in the order in which they came, and none overtakes a handshake.
-        self._turn = asyncio.Lock()
+        self._turn = _Turn()
         self._greeting: asyncio.Task[Answer] | None = None
         self._greeted = False
         self._closed = False
@@ -74,6 +95,8 @@ class Link:
 
     async def prepare(self, *, handshake: bool) -> Fault | None:
         """Starts the server if it is not running, and shakes hands for a client whose handshake it has not seen."""
+        if self.transport.is_connected and not (self._turn.wanted or self._closed) and (self._greeted or not handshake):
+            return None
         async with self._turn:
             if fault := await self._connect():
                 return fault
@@ -141,14 +164,15 @@ class Link:
             await self.transport.tell(message)
 
     def receive(self, message: Json, related: Exchange | None = None) -> None:
-        params = section(message, "params")
-        meta = section(params, "_meta")
         if "method" not in message:
             if exchange := self._open.pop(message.get("id") or 0, None):
                 if exchange.method == "initialize":
                     self.welcome = section(message, "result")
                 exchange.on_answer(exchange.readdressed(message))
-        elif message["method"] == "notifications/cancelled" and (ended := self._subscription(params.get("requestId"))):
+            return
+        params = section(message, "params")
+        meta = section(params, "_meta")
+        if message["method"] == "notifications/cancelled" and (ended := self._subscription(params.get("requestId"))):
             notice = wire.notification(message["method"], {**params, "requestId": ended.client_id})
             if ended.sink:
                 ended.sink(ended.readdressed(notice))

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from callward.engine.sending import Fault
@@ -33,6 +34,10 @@ class ServerProcess:
         self._link = link
         self._run: _Run | None = None
         self._runs: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_connected(self) -> bool:
+        return self._run is not None and self._run.started.done() and not self._run.ending.is_set()
 
     async def connect(self) -> None:
         if self._run is None or self._run.ending.is_set():
@@ -94,6 +99,8 @@ class _Run(asyncio.SubprocessProtocol):
         # asyncio reads into a new 256 KiB buffer each time, which the allocator maps and unmaps afresh.
         output: Any = process.get_pipe_transport(1)
         output.max_size = 2**16
+        # Its own protocol would hand each chunk on only in the loop's next turn.
+        output.get_protocol().data_received = partial(self.pipe_data_received, 1)
         self.started.set_result(None)
         try:
             await self.ending.wait()

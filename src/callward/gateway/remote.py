@@ -64,6 +64,8 @@ class _Stream:
 
 
 class RemoteServer:
+    is_connected = True
+
     def __init__(self, client: httpx2.AsyncClient, url: httpx2.URL, link: Link) -> None:
         self._client = client
         self._url = url

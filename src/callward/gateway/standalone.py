@@ -7,6 +7,8 @@ from callward.gateway.wire import Json
 
 
 class NoServer:
+    is_connected = True
+
     def __init__(self, name: str, link: Link) -> None:
         self._name = name
         self._link = link

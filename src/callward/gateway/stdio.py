@@ -102,10 +102,13 @@ def _read(descriptor: int, feed: Callable[[bytes], None]) -> None:
             return b""
 
     def on_readable() -> None:
-        with suppress(BlockingIOError):
-            if not (data := chunk()):
-                loop.remove_reader(descriptor)
-            feed(data)
+        try:
+            data = chunk()
+        except BlockingIOError:
+            return
+        if not data:
+            loop.remove_reader(descriptor)
+        feed(data)
 
     def in_thread() -> None:
         with suppress(RuntimeError):  # the loop has closed

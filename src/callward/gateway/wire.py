@@ -84,11 +84,16 @@ def encode(message: Any) -> bytes:
 
 
 def request(id: RequestId, method: str, params: Json | None) -> Json:
-    return {**notification(method, params), "id": id}
+    message = notification(method, params)
+    message["id"] = id
+    return message
 
 
 def notification(method: str, params: Json | None = None) -> Json:
-    return {"jsonrpc": "2.0", "method": method} | ({} if params is None else {"params": params})
+    message: Json = {"jsonrpc": "2.0", "method": method}
+    if params is not None:
+        message["params"] = params
+    return message
 
 
 def response(id: RequestId | None, answer: Json) -> Json:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 LANGUAGES = {"en": en, "tr": tr}
 
+_DONE = Status.DONE
+"""It has no trouble to explain and no next step."""
 _PROBLEMS: dict[Reason | None, problems.Describe] = {
     Reason.SCHEMA: problems.schema_problem,
     Reason.RULE: problems.rule_problem,
@@ -35,6 +37,8 @@ def for_model(outcome: "Outcome") -> str:
         more = len(outcome.normalized) - len(changes)
         changed = say["listed_more"].format(", ".join(changes), more) if more else ", ".join(changes)
         parts.append(say["normalized"].format(changed))
+    if outcome.status is _DONE:
+        return " ".join(parts)
     if step := model.STEPS.get(outcome.next_step):
         parts.append(step)
     if outcome.retry_after and outcome.next_step == NextStep.TRY_LATER:
@@ -50,11 +54,13 @@ def for_model(outcome: "Outcome") -> str:
 
 
 def for_user(outcome: "Outcome") -> str:
-    words = LANGUAGES.get(language(outcome.locale), en)
+    words = LANGUAGES.get(outcome.locale) or LANGUAGES.get(language(outcome.locale), en)
     say = words.SENTENCES
     parts = _TELL[outcome.status](outcome, words, outcome.locale)
     if outcome.normalized and outcome.status in (Status.DRAFT, Status.DONE, Status.FALLBACK):
         parts.append(say["normalized"])
+    if outcome.status is _DONE:
+        return " ".join(parts)
     if outlook := _outlook(outcome):
         parts.append(say[outlook])
     if outcome.retry_after and outcome.next_step == NextStep.TRY_LATER:
@@ -143,7 +149,7 @@ def _awaiting(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
 def _done(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     say = words.SENTENCES
     parts = [say[("replayed" if outcome.replayed else "done") + ("_verified" if outcome.verified else "")]]
-    if outcome.detail in (Detail.CONFIRMED_BY_PERSON, Detail.NO_RESULT):
+    if outcome.detail and outcome.detail in (Detail.CONFIRMED_BY_PERSON, Detail.NO_RESULT):
         parts.append(say[outcome.detail])
     return parts + _age(outcome, say)
 
