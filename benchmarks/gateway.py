@@ -1,7 +1,7 @@
 """What the gateway adds to a call, beside FastMCP's proxy with its defaults. Added time is through, less direct.
 
-The gateway checks a schema, a permission and a rule on each call; the proxy checks nothing. Start-up runs from the
-launch to the first tool list.
+With no contract the gateway checks the schema and journals each write. With one, which the HTTP rows have too, it also
+checks a permission and a rule in CEL. The proxy checks nothing. Start-up runs from the launch to the first tool list.
 """
 
 import http.client
@@ -110,7 +110,7 @@ def listening(stack, command, port):
 
 
 def added(requests, tool, calls):
-    """The microseconds that the gateway and the proxy each add. `requests` is direct, gateway, proxy."""
+    """The microseconds that each of the other `requests` adds to the first, which is direct."""
 
     def one_call(request):
         params = {"name": tool, "arguments": {"account": "A-1", "amount": next(numbers)}}
@@ -120,10 +120,10 @@ def added(requests, tool, calls):
         assert b'"fine"' in reply, reply
         return elapsed * 1e6
 
-    direct, ours, peer = interleaved(
+    direct, *through = interleaved(
         [lambda request=request: statistics.median(one_call(request) for _ in range(calls)) for request in requests]
     )
-    return ours - direct, peer - direct
+    return [elapsed - direct for elapsed in through]
 
 
 def start_up(command):
@@ -142,11 +142,13 @@ def proxy(target, **options):
 
 def stdio_rows(bare, with_contract):
     with ExitStack() as stack:
-        commands = (SERVER, [*with_contract, "--", *SERVER], proxy(SERVER))
-        requests = [on_stdio(stack, command) for command in commands]
-        yield row("Gateway on stdio, added to a read", BESIDE, *added(requests, "quote", 100), 8)
-        yield row("Gateway on stdio, added to a journalled write", BESIDE, *added(requests, "post", 100), 3)
-    plain, checked, peer = interleaved([start_up(command) for command in ([*bare, "--", *SERVER], *commands[1:])], 7)
+        commands = ([*bare, "--", *SERVER], [*with_contract, "--", *SERVER], proxy(SERVER))
+        requests = [on_stdio(stack, command) for command in (SERVER, *commands)]
+        for work, tool, target in (("a read", "quote", 8), ("a journalled write", "post", 3)):
+            plain, checked, peer = added(requests, tool, 100)
+            yield row(f"Gateway on stdio, added to {work}", BESIDE, plain, peer, target)
+            yield row(f"Gateway on stdio with two CEL checks, added to {work}", BESIDE, checked, peer)
+    plain, checked, peer = interleaved([start_up(command) for command in commands], 7)
     yield row("Gateway start-up", BESIDE, plain, peer, 3)
     yield row("Gateway start-up, with a contract file and CEL", BESIDE, checked, peer)
 
@@ -169,8 +171,9 @@ def run() -> list[dict]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "callward.json")
         file.write_text(json.dumps(CONTRACT))
-        bare = [sys.executable, "-m", "callward", "gateway", "--journal", str(Path(folder, "journal.db"))]
-        with_contract = [*bare, "-c", str(file)]
+        gateway = [sys.executable, "-m", "callward", "gateway", "--journal"]
+        bare = [*gateway, str(Path(folder, "bare.db"))]
+        with_contract = [*gateway, str(Path(folder, "with_contract.db")), "-c", str(file)]
         return [*stdio_rows(bare, with_contract), *http_rows(with_contract)]
 
 
