@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from callward.journal import tables
+from callward.journal import sqlite_tables, tables
 
-ON_THE_WRITE_PATH = [sql for sql in tables.FINDS + tables.SAVES if "WHERE" in sql and sql is not tables._UNSETTLED]
+ON_THE_WRITE_PATH = [sql for sql in tables.FINDS + tables.SAVES if "WHERE" in sql and sql is not tables.UNSETTLED]
 
 
 def unled_scans_in_sqlite(store, sql):
-    plan = store.query(f"EXPLAIN QUERY PLAN {sql}", [None] * sql.count("?"))
+    plan = store.query(f"EXPLAIN QUERY PLAN {sqlite_tables.FINDS.get(sql, sql)}", [None] * sql.count("?"))
     return [step for *_, step in plan if step.startswith("SCAN")]
 
 
@@ -43,3 +43,11 @@ def test_no_statement_of_a_write_scans_a_table_or_an_index(journal, payments, wr
         store.query("VACUUM ANALYZE callward_operations, callward_receipts")
     for sql in ON_THE_WRITE_PATH:
         assert (unled_scans_in_postgres(journal, sql) if in_postgres else unled_scans_in_sqlite(store, sql)) == [], sql
+
+
+def test_sqlite_finds_a_page_of_the_unsettled_without_reading_the_rest(payments, tmp_path):
+    store = payments(tmp_path / "journal.db").guard.journal.store
+    plan = store.query(f"EXPLAIN QUERY PLAN {sqlite_tables.FINDS[tables.UNSETTLED]}", [None] * 5)
+    steps = " ".join(step for *_, step in plan)
+    assert "callward_unsettled (seq>?)" in steps
+    assert steps.count("SCAN") == steps.count("callward_running") == 1

@@ -59,3 +59,13 @@ def test_the_log_stays_short_while_two_guards_write(payments, tmp_path, writes, 
         assert shops[number % 2].pay(f"{number}".ljust(size, "x")).status == "done"
         longest = max(longest, (tmp_path / "journal.db-wal").stat().st_size)
     assert longest < 6 * MEGABYTE
+
+
+def test_the_log_stays_short_when_each_connection_writes_only_a_little(payments, tmp_path):
+    payments(tmp_path / "journal.db").guard.journal.store.secret()
+    shop = payments(tmp_path / "journal.db")
+    for number in range(400):
+        shop.pay(str(number))
+        if number % 10 == 0:
+            shop.guard.journal.store._disconnect()  # as before each fork
+        assert (tmp_path / "journal.db-wal").stat().st_size < 4 * MEGABYTE

@@ -164,7 +164,7 @@ class PostgresStore:
                     (tables.META, ()),
                 ]
             )
-            steps = tables.migrate(_look(wire)[0], self._secret, self.address)
+            steps = tables.migrate(_look(wire)[0], self._secret, self.address, {})
             # Receipts are searched by range, which a language's collation would get wrong.
             spelt = [(sql.format_map(_SPELLING).replace(" TEXT", ' TEXT COLLATE "C"'), row) for sql, row in steps]
             wire.exchange([*spelt, (postgres_commit.CREATE, ()), _COMMIT])

@@ -13,7 +13,7 @@ from weakref import WeakSet
 
 from callward.contract.errors import JournalError
 from callward.engine.transactions import Transaction
-from callward.journal import tables
+from callward.journal import sqlite_tables, tables
 from callward.journal.sqlite_connection import Connection
 from callward.journal.sqlite_log import is_busy
 from callward.journal.store import Answer, decide
@@ -21,7 +21,6 @@ from callward.journal.store import Answer, decide
 T = TypeVar("T")
 
 BUSY_TIMEOUT = 10.0
-_SPELLING = {"serial": "INTEGER PRIMARY KEY", "time": "REAL", "keyed": "WITHOUT ROWID"}
 _is_durable = attrgetter("durable")
 
 _stores: "WeakSet[SqliteStore]" = WeakSet()
@@ -117,7 +116,7 @@ class SqliteStore:
         for transaction in batch:
             rows: list[Any] = []
             for sql, values in tables.select(transaction.find, now):
-                rows += execute(sql, values)
+                rows += execute(sqlite_tables.FINDS[sql], values)
             answer, saves = decide(transaction, rows, now)
             answers.append(answer)
             for save in saves:
@@ -168,8 +167,8 @@ class SqliteStore:
     def _migrate(self, connection: Connection) -> None:
         connection.begin(durable=True)
         connection.execute(tables.META)
-        for sql, values in tables.migrate(_meta(connection.raw), self._secret, self.address):
-            connection.execute(sql.format_map(_SPELLING), values)
+        for sql, values in tables.migrate(_meta(connection.raw), self._secret, self.address, sqlite_tables.MIGRATIONS):
+            connection.execute(sql.format_map(sqlite_tables.SPELLING), values)
         connection.commit()
 
 

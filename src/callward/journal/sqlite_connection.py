@@ -1,5 +1,6 @@
 """An open SQLite file: how long it waits for locks, when it syncs, and how long its log may grow."""
 
+import os
 import sqlite3
 import time
 from contextlib import suppress
@@ -24,7 +25,7 @@ class Connection:
         self._sentry: sqlite3.Connection | None = None
         self._durable: bool | None = None
         self._pages = 0
-        """An estimate of what we have added to the log, whose length SQLite does not tell Python."""
+        """An estimate of the log's length, which SQLite does not tell Python."""
         self._changes = self._changes_when_emptied = 0
         self._sync_time = 4 * _QUICK_SYNC
         """The slowest recent one. A disk has to prove itself quick."""
@@ -33,6 +34,9 @@ class Connection:
         self.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
         if self._switch_to_wal() == "wal":
             self._sentry = _connect(self._address, _MOMENT)
+            # Workers that each write a little and exit must not all leave the checkpoint to another.
+            with suppress(OSError):
+                self._pages = os.path.getsize(f"{os.path.realpath(self._address)}-wal") // _PAGE_SIZE
         self.execute("PRAGMA wal_autocheckpoint = 0").fetchall()
         self.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
         self.execute("PRAGMA secure_delete = ON").fetchall()

@@ -1,7 +1,7 @@
 """The journal's format, and the SQL that every database shares. Parameters are written `?`."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, TypeAlias
@@ -25,11 +25,13 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             seq {serial}, id TEXT NOT NULL UNIQUE, guard TEXT NOT NULL, lane TEXT NOT NULL, same TEXT NOT NULL,
             thread TEXT NOT NULL, state TEXT NOT NULL, live INTEGER NOT NULL, key TEXT, worker TEXT,
             sent {time}, updated {time} NOT NULL, until {time}, due {time}, body TEXT NOT NULL)""",
+        # Their conditions differ so that neither can serve the other's search: PostgreSQL would read it whole.
         "CREATE INDEX callward_same ON callward_operations (same) WHERE live = 1 AND same <> ''",
         "CREATE INDEX callward_thread ON callward_operations (thread, updated) WHERE live = 1 AND sent IS NOT NULL",
         "CREATE INDEX callward_key ON callward_operations (key) WHERE key IS NOT NULL",
         "CREATE INDEX callward_lane ON callward_operations (lane, sent)",
         "CREATE INDEX callward_due ON callward_operations (due) WHERE due IS NOT NULL",
+        # Without it, each page of the inbox would read every live record.
         """CREATE INDEX callward_unsettled ON callward_operations (seq)
             WHERE state IN ('awaiting', 'unknown', 'running', 'paused')""",
         "CREATE TABLE callward_receipts (receipt TEXT PRIMARY KEY, operation TEXT NOT NULL) {keyed}",
@@ -47,56 +49,36 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             kind BIGINT NOT NULL, span INTEGER NOT NULL, start BIGINT NOT NULL, calls BIGINT NOT NULL,
             PRIMARY KEY (kind, span, start)) {keyed}""",
     ),
-    (
-        # Running records are few and soon change, so one index holds them, and spares each write two others.
-        *(f"DROP INDEX callward_{name}" for name in ("same", "thread", "lane", "unsettled")),
-        "CREATE INDEX callward_running ON callward_operations (lane, same, thread) WHERE state = 'running'",
-        # The conditions differ so that no index can serve another's search: PostgreSQL would read it whole.
-        "CREATE INDEX callward_same ON callward_operations (same) WHERE live = 1 AND state <> 'running' AND same <> ''",
-        """CREATE INDEX callward_thread ON callward_operations (thread, updated)
-            WHERE live = 1 AND state <> 'running' AND sent IS NOT NULL""",
-        "CREATE INDEX callward_lane ON callward_operations (lane, sent) WHERE sent IS NOT NULL",
-        # Without it, each page of the inbox would read every live record. For `IN`, SQLite builds a table at each save.
-        """CREATE INDEX callward_unsettled ON callward_operations (seq)
-            WHERE (state = 'awaiting' OR state = 'unknown' OR state = 'paused')""",
-    ),
+    (),  # See `sqlite_tables.py`.
 )
 FORMAT = len(MIGRATIONS)
 
 # PostgreSQL is handed every parameter as text.
 _TIME, _NUMBER = "CAST(? AS FLOAT)", "CAST(? AS BIGINT)"
-_SELECT = "SELECT seq, body, 0 FROM callward_operations"
-_BY_ID = f"{_SELECT} WHERE id = ?"
-_BY_KEY = f"{_SELECT} WHERE key = ?"
-_OVERTAKEN = """EXISTS (
-    SELECT 1 FROM callward_operations later
-    WHERE later.lane = earlier.lane AND later.sent >= earlier.sent
-        AND (later.sent > earlier.sent OR later.seq > earlier.seq))"""
-_AT_REST = "live = 1 AND state <> 'running'"
-_RECENT = f"{_SELECT} WHERE thread = ? AND updated >= {_TIME} AND {_AT_REST} AND sent IS NOT NULL"
-_RELATED = f"""
-    SELECT seq, body, CASE WHEN {_OVERTAKEN} THEN 1 ELSE 0 END FROM callward_operations earlier
-        WHERE same = ? AND {_AT_REST} AND same <> ''
-    UNION ALL SELECT seq, body, CASE WHEN same = ? AND {_OVERTAKEN} THEN 1 ELSE 0 END FROM callward_operations earlier
-        WHERE lane = ? AND state = 'running' AND CASE WHEN same = ? THEN TRUE
-            ELSE (thread = ? OR thread = lane) AND updated >= {_TIME} AND (worker <> ? OR until <= {_TIME}) END
-    UNION ALL {_RECENT} UNION ALL {_RECENT}
-    UNION ALL {_BY_KEY}
-    UNION ALL {_SELECT} WHERE id = (SELECT operation FROM callward_receipts WHERE receipt = ?)
-    UNION ALL {_SELECT} WHERE id = (
+SELECT = "SELECT seq, body, 0 FROM callward_operations"
+_BY_ID = f"{SELECT} WHERE id = ?"
+_BY_KEY = f"{SELECT} WHERE key = ?"
+OVERTAKEN = """EXISTS (
+        SELECT 1 FROM callward_operations later
+        WHERE later.lane = earlier.lane AND later.sent >= earlier.sent
+            AND (later.sent > earlier.sent OR later.seq > earlier.seq)
+    )"""
+BY_KEY_OR_RECEIPT = f"""{_BY_KEY}
+    UNION ALL {SELECT} WHERE id = (SELECT operation FROM callward_receipts WHERE receipt = ?)
+    UNION ALL {SELECT} WHERE id = (
         SELECT operation FROM callward_receipts WHERE receipt >= ? AND receipt < ? ORDER BY receipt LIMIT 1)"""
-_DUE = f"{_SELECT} WHERE due <= {_TIME} ORDER BY due LIMIT {_NUMBER}"
-_ON_PAGE = "> COALESCE((SELECT seq FROM callward_operations WHERE id = ?), 0) AND guard = COALESCE(?, guard)"
-# `+ 0` keeps a planner from walking the whole table in order to find the few that are running.
-_UNSETTLED = f"""
-    SELECT * FROM (
-        {_SELECT} WHERE (state = 'awaiting' OR state = 'unknown' OR state = 'paused')
-            AND CASE state WHEN 'unknown' THEN TRUE WHEN 'awaiting' THEN until > {_TIME} ELSE until <= {_TIME} END
-            AND seq {_ON_PAGE} ORDER BY seq LIMIT {_NUMBER}) at_rest
-    UNION ALL SELECT seq + 0, body, 0 FROM callward_operations
-        WHERE state = 'running' AND until <= {_TIME} AND seq + 0 {_ON_PAGE}
-    ORDER BY 1 LIMIT {_NUMBER}"""
-FINDS = (_BY_ID, _BY_KEY, _RELATED, _DUE, _UNSETTLED)
+RELATED = f"""
+    SELECT seq, body, CASE WHEN {OVERTAKEN} THEN 1 ELSE 0 END FROM callward_operations earlier
+    WHERE same = ? AND live = 1 AND same <> ''
+    UNION ALL {BY_KEY_OR_RECEIPT}
+    UNION ALL {SELECT} WHERE thread IN (?, ?) AND live = 1 AND updated >= {_TIME} AND sent IS NOT NULL
+        AND (state <> 'running' OR worker <> ? OR until <= {_TIME})"""
+_DUE = f"{SELECT} WHERE due <= {_TIME} ORDER BY due LIMIT {_NUMBER}"
+UNSETTLED = f"""{SELECT} WHERE state IN ('awaiting', 'unknown', 'running', 'paused')
+    AND CASE state WHEN 'unknown' THEN TRUE WHEN 'awaiting' THEN until > {_TIME} ELSE until <= {_TIME} END
+    AND seq > COALESCE((SELECT seq FROM callward_operations WHERE id = ?), 0)
+    AND guard = COALESCE(?, guard) ORDER BY seq LIMIT {_NUMBER}"""
+FINDS = (_BY_ID, _BY_KEY, RELATED, _DUE, UNSETTLED)
 
 # Most saves leave the placing columns as they were, and naming a column rewrites its index.
 _PROGRESS, _PLACING = "state, live, worker, updated, until, due, body", "thread, key, sent"
@@ -124,14 +106,21 @@ def is_current(meta: dict[str, str]) -> bool:
     return meta.get("format") == str(FORMAT)
 
 
-def migrate(meta: dict[str, str], secret: str | None, address: str) -> list[Statement]:
-    """A journal that was deleted under a running guard is made again with the hashing key that the guard has."""
+def migrate(
+    meta: dict[str, str], secret: str | None, address: str, own: Mapping[int, Sequence[str]]
+) -> list[Statement]:
+    """
+    `own` holds the steps, by format, that only this database takes.
+
+    A journal that was deleted under a running guard is made again with the hashing key that the guard has.
+    """
     version = meta.get("format", "0")
     if not version.isdecimal() or int(version) > FORMAT:
         raise JournalError(
             f"The journal {address} has format {version}, and this Callward reads up to {FORMAT}. Upgrade Callward."
         )
-    steps: list[Statement] = [(sql, ()) for migration in MIGRATIONS[int(version) :] for sql in migration]
+    formats = range(int(version) + 1, FORMAT + 1)
+    steps: list[Statement] = [(sql, ()) for to in formats for sql in (*MIGRATIONS[to - 1], *own.get(to, ()))]
     if "format" not in meta:
         steps.append((_SET_META, ("secret", secret or os.urandom(32).hex())))
     return [*steps, (_SET_META, ("format", str(FORMAT)))]
@@ -152,17 +141,16 @@ def select(find: Find, now: float) -> list[Statement]:
             return [(_BY_ID, (searchable(find.id),))]
         case Related():
             of, recent = find.identity, now - REWORDING_WINDOW
-            running = (of.same, of.lane, of.same, of.thread, recent, find.worker, now)
-            done = (of.key or "", of.receipt, of.echo, of.echo + "g")
-            return [(_RELATED, (of.same, *running, of.thread, recent, of.lane, recent, *done))]
+            key = of.key or ""  # sqlite3 is slow to bind None
+            values = (of.same, key, of.receipt, of.echo, of.echo + "g", of.thread, of.lane, recent, find.worker, now)
+            return [(RELATED, values)]
         case ByKeys():
             return [(_BY_KEY, (key,)) for key in find.keys]
         case Due():
             return [(_DUE, (now, find.limit))]
         case Unsettled():
             guard = None if find.guard is None else searchable(find.guard)
-            page = (now, searchable(find.after), guard, find.limit or 2**62)
-            return [(_UNSETTLED, (now, *page, *page))]
+            return [(UNSETTLED, (now, now, searchable(find.after), guard, find.limit or 2**62))]
 
 
 def in_order(rows: list[Any]) -> Iterable[Any]:
