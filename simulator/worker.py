@@ -7,7 +7,7 @@ from typing import Any
 from callward import JournalError, Outcome, Reason
 from callward.engine import settling
 from callward.engine.effects import Invoke, ReadSecret, Steps, Wait
-from callward.engine.recording import mark_undelivered
+from callward.engine.recording import done_write, owe_answer
 from callward.engine.records import State
 from callward.engine.sending import Fault, Result, Send
 from callward.engine.state import Engine
@@ -112,7 +112,8 @@ class Worker:
         on_end = task.on_end
         if task.cancelled and isinstance(result, Outcome) and on_end and self.alive:
             self._world.note("call: outcome not delivered")
-            self.start(Task(mark_undelivered(result), lambda _: on_end(None), takes_back=task.turn))
+            owing = owe_answer(self.engine, done_write(result))
+            self.start(Task(owing, lambda _: on_end(None), takes_back=task.turn))
         elif on_end:
             on_end(result if self.alive else None)
 

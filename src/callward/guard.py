@@ -14,7 +14,7 @@ from callward.contract.model import Effect, Schema, is_glob
 from callward.engine import approvals, procedure
 from callward.engine.call import Call, Source
 from callward.engine.reconciling import ContextFactory
-from callward.engine.recording import mark_undelivered
+from callward.engine.recording import owe_answer
 from callward.engine.sending import Backend
 from callward.engine.state import RETENTION
 from callward.engine.tool import Tool
@@ -238,11 +238,11 @@ class Guard:
             steps = self._runtime.traced(call, steps)
         return self._runtime.finished(call, self._driver.run(steps))
 
-    async def arun(self, call: Call, alone: bool = False) -> Outcome:
+    async def arun(self, call: Call, is_alone: Callable[[], bool] | None = None) -> Outcome:
         steps = procedure.run(self._engine, call)
         if "opentelemetry" in modules and has_provider():
             steps = self._runtime.traced(call, steps)
-        return self._runtime.finished(call, await self._driver.arun(steps, alone))
+        return self._runtime.finished(call, await self._driver.arun(steps, is_alone))
 
     async def aopen_approval(self, call: Call) -> Outcome | None:
         """For a framework that pauses before it runs a tool: the approval that the call would wait for, if any."""
@@ -254,7 +254,11 @@ class Guard:
 
     def undelivered(self, outcome: Outcome) -> None:
         """Says that an outcome never reached the model, so that its next identical call gets the answer."""
-        self._driver.run(mark_undelivered(outcome))
+        self._driver.run(self._runtime.undelivered(outcome))
 
     async def aundelivered(self, outcome: Outcome) -> None:
-        await self._driver.arun(mark_undelivered(outcome))
+        await self._driver.arun(self._runtime.undelivered(outcome))
+
+    async def aowe_answer(self, operation_id: str) -> None:
+        """The same, for a done write whose outcome was not kept."""
+        await self._driver.arun(owe_answer(self._engine, operation_id))

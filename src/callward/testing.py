@@ -133,6 +133,7 @@ class Sandbox:
         self._runtime = runtime = Runtime(real.name, store, real.retention, self._clock, SystemRandom())
         self._driver = Driver(runtime.journal, self._clock)
         runtime.registry, runtime.driver = self._real.registry, _Intercepting(runtime.journal, self._intercept)
+        runtime.driver.on_undelivered = runtime.undelivered
         self._engine = engine = runtime.engine
         engine.tools, engine.undone_by, engine.secrets = real.tools, real.undone_by, real.secrets
         engine.spawn = self._late_results.append
@@ -295,8 +296,8 @@ class _Intercepting(Driver):
         result: T = super().run(self._intercept(steps))
         return result
 
-    async def arun(self, steps: Steps[T], alone: bool = False) -> T:
-        result: T = await super().arun(self._intercept(steps), alone)
+    async def arun(self, steps: Steps[T], is_alone: Callable[[], bool] | None = None) -> T:
+        result: T = await super().arun(self._intercept(steps), is_alone)
         return result
 
 

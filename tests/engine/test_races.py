@@ -9,7 +9,7 @@ from callward.engine import decisions, procedure, settling
 from callward.engine.call import Call
 from callward.engine.effects import Invoke, ReadSecret, Wait
 from callward.engine.reconciling import reconcile
-from callward.engine.recording import mark_undelivered
+from callward.engine.recording import owe_answer
 from callward.engine.sending import Fault, Pause, Reply, Send
 from callward.engine.state import Engine
 from callward.engine.transactions import Transaction
@@ -196,7 +196,7 @@ def test_rewording_waits_once_a_twin_has_been_told_that_it_is_still_running():
 def test_rewording_waits_for_an_undelivered_answer_whose_commit_was_lost():
     shop = Shop()
     outcome = shop.call().resume(OK).resume(None).now
-    Run(shop, mark_undelivered(outcome)).go()
+    Run(shop, owe_answer(shop.engine, outcome.operation_id)).go()
     assert shop.call(REWORDED).says == "awaiting_approval reworded"
 
 

@@ -14,7 +14,7 @@ from callward import ContractError, Guard
 from callward.engine.transactions import ById, Transaction
 from callward.journal import sqlite, sqlite_connection
 from callward.runtime import upkeep
-from tests.support.payments import break_down, was_not_sent
+from tests.support.payments import CALLER, break_down, was_not_sent
 
 
 @pytest.fixture
@@ -104,6 +104,28 @@ def test_a_result_that_cannot_be_recorded_still_reaches_the_caller(payments, pat
         outcome = shop.pay("bob")
     assert (outcome.status, outcome.value) == ("done", "receipt")
     assert shop.states()[outcome.operation_id] == "running"
+
+
+@pytest.mark.parametrize("retried_by", ["the same guard", "another, later", "another, after a close"])
+def test_a_lost_answer_is_owed_even_if_the_journal_was_locked_at_the_time(payments, path, monkeypatch, retried_by):
+    monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 0.1)
+    monkeypatch.setattr(upkeep, "TICK", 0.02 if retried_by == "another, later" else 3600)
+    shop = payments(path, repeat="run")
+    outcome = shop.pay("ada")
+    with closing(sqlite3.connect(path, isolation_level=None)) as rival:
+        rival.execute("BEGIN IMMEDIATE")
+        shop.guard.undelivered(outcome)
+        assert was_not_sent(shop.guard.call("pay", {"to": "ada"}, CALLER))
+    if retried_by == "another, after a close":
+        shop.guard.close()
+    deadline = time.monotonic() + 30
+    while retried_by == "another, later" and shop.guard._engine.owed_answers:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 10)
+    guard = shop.guard if retried_by == "the same guard" else payments(path, repeat="run").guard
+    assert guard.call("pay", {"to": "ada"}, CALLER).replayed
+    assert shop.paid() == ["ada"]
 
 
 @pytest.mark.parametrize(

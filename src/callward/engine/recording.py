@@ -1,6 +1,5 @@
 """Between a call and its record: what is stored, and what a stored record says to a later call."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from callward.contract.caller import plain_attributes
@@ -65,11 +64,25 @@ def record_success(engine: Engine, call: Call, record: Record, success: Success,
     return True
 
 
-def mark_undelivered(outcome: Outcome) -> Steps[None]:
-    """The caller never got this outcome, so its next identical call is owed the answer."""
-    if outcome.status is Status.DONE and outcome.operation_id:
-        with suppress(JournalError):
-            yield settling.mark_unanswered(outcome.operation_id)
+def done_write(outcome: Outcome) -> str | None:
+    """The operation that the outcome says is done, if any."""
+    return outcome.operation_id if outcome.status is Status.DONE else None
+
+
+def owe_answer(engine: Engine, operation_id: str | None) -> Steps[None]:
+    """The caller never heard that it is done, so its next identical call is owed the answer."""
+    if operation_id:
+        try:
+            yield settling.mark_unanswered(operation_id)
+        except JournalError:
+            engine.owed_answers.add(operation_id)
+
+
+def record_owed_answers(engine: Engine) -> Steps[None]:
+    """Raises `JournalError` while they cannot be recorded. Until then, a retry would pass for a new request."""
+    for operation_id in engine.owed_answers.copy():
+        yield settling.mark_unanswered(operation_id)
+        engine.owed_answers.discard(operation_id)
 
 
 def done(call: Call, operation_id: str, success: Success, *, replayed: bool) -> Outcome:

@@ -51,6 +51,8 @@ class Engine:
         self.worker = self.new_token()
         self.leases: dict[str, str] = {}
         """Lease to operation id, for the driver to renew."""
+        self.owed_answers: set[str] = set()
+        """Done operations whose answer was lost while the journal could not be told."""
         self.loops = Loops()
         self.alterations = Alterations()
         self.breakers = Breakers()

@@ -12,7 +12,15 @@ from callward.engine.delivery import Delivery
 from callward.engine.effects import Steps, Wait
 from callward.engine.identity import identify
 from callward.engine.outcomes import breaker_open, failed, held, refused, unknown
-from callward.engine.recording import done, draft, journal_secret, record_success, report, take_trail
+from callward.engine.recording import (
+    done,
+    draft,
+    journal_secret,
+    record_owed_answers,
+    record_success,
+    report,
+    take_trail,
+)
 from callward.engine.records import LEASE, Record, State
 from callward.engine.retry import time_left
 from callward.engine.sameness import Admission, Ruling, Verdict
@@ -30,6 +38,8 @@ _SLOWEST_POLL = 0.1
 def write(engine: Engine, call: Call) -> Steps[Outcome]:
     admission = None
     try:
+        if engine.owed_answers:
+            yield from record_owed_answers(engine)
         admission = yield from prepare_admission(engine, call)
         while True:
             # Facts cost a request, which a repeat can do without. Otherwise the claim's own look is enough.
@@ -103,10 +113,6 @@ def _follow(
     engine: Engine, call: Call, admission: Admission, verdict: Verdict, record: Record | None
 ) -> Steps[Outcome | None]:
     """Acts on the journal's verdict. None means that things have changed, and the call must be looked at again."""
-    if (is_new := verdict is Verdict.SEND) or verdict is Verdict.SETTLE:
-        assert record
-        engine.alterations.forget(call, engine.clock.monotonic())
-        return (yield from Delivery(engine, call, record, admission.decided_at + LEASE if is_new else None).run())
     if verdict is Verdict.DUPLICATE:
         return refused(call, Reason.DUPLICATE, NextStep.ASK_USER)
     if verdict is Verdict.LOOK_AGAIN:
@@ -114,6 +120,10 @@ def _follow(
         return None
     assert record
     match verdict:
+        case Verdict.SEND | Verdict.SETTLE:
+            engine.alterations.forget(call, engine.clock.monotonic())
+            send_by = admission.decided_at + LEASE if verdict is Verdict.SEND else None
+            return (yield from Delivery(engine, call, record, send_by).run())
         case Verdict.WAIT:
             return (yield from _share_outcome(engine, call, admission, record))
         case Verdict.PROBE:

@@ -40,7 +40,7 @@ def write_record(record: Record) -> str:
         body = encode(values)
         if len(body) <= LARGEST_RESULT or len(encode(record.result)) <= LARGEST_RESULT:
             return body
-    except (ValueError, RecursionError):
+    except (ValueError, TypeError, RecursionError):
         pass
     without = {"result": None, "verified": False, "detail": Detail.NO_RESULT}
     return encode([without.get(name, value) for name, value in zip(STORED, values, strict=True)])

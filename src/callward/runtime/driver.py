@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from callward.backends import running
 from callward.contract.errors import JournalError
 from callward.engine.effects import Invoke, Steps, Wait
-from callward.engine.recording import mark_undelivered
 from callward.engine.sending import Send
 from callward.engine.transactions import Transaction
 from callward.journal.journal import Journal
@@ -27,6 +26,7 @@ class Driver:
         self._journal, self._clock = journal, clock
         self.on_trouble: Callable[[str], None] = lambda message: None
         self.notifier: Notifier | None = None
+        self.on_undelivered: Callable[[Outcome], Steps[None]] | None = None
         self.on_transaction: Callable[[], None] = lambda: None
         """Called after each, however long it took: the steps may now hold a lease that needs renewing."""
 
@@ -63,11 +63,11 @@ class Driver:
             steps.close()  # An interrupt between two steps would leave their lease to be renewed for ever.
             raise
 
-    async def arun(self, steps: Steps[T], alone: bool = False) -> T:
+    async def arun(self, steps: Steps[T], is_alone: Callable[[], bool] | None = None) -> T:
         """
         A cancellation that comes during a transaction is put off, so that the steps know what was recorded.
 
-        `alone` says that the event loop is our own and has no other call, so a quick transaction may run on it.
+        While `is_alone`, the event loop is our own and has no other call, so a quick transaction may run on it.
         """
         answer: Any = None
         advance: Callable[[Any], Any] = steps.send
@@ -86,7 +86,7 @@ class Driver:
             try:
                 if type(effect) is Transaction:
                     effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
-                    if not (alone and (answer := self._transact_at_once(effect))):
+                    if not (is_alone and is_alone() and (answer := self._transact_at_once(effect))):
                         answer, cancellation = await self._transact(effect)
                         put_off = put_off or cancellation
                     self.on_transaction()
@@ -110,8 +110,8 @@ class Driver:
             except BaseException as error:
                 answer, advance = self._noted(error), steps.throw
         if put_off:
-            if isinstance(result, Outcome):
-                await self.arun(mark_undelivered(result))
+            if self.on_undelivered and isinstance(result, Outcome):
+                await self.arun(self.on_undelivered(result))
             raise put_off
         return result
 

@@ -13,6 +13,7 @@ from weakref import WeakSet
 from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.reconciling import ContextFactory, reconcile
+from callward.engine.recording import done_write, owe_answer
 from callward.engine.state import Engine
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
@@ -43,6 +44,7 @@ class Runtime:
         self._calls = CallLog(store, retention)
         self._upkeep = Upkeep(self.engine, self.journal, self._calls)
         self.driver.on_transaction = self._upkeep.wake
+        self.driver.on_undelivered = self.undelivered
         self.driver.on_trouble = self.engine.warn = logs.warn
         _runtimes.add(self)
         if any(name in os.environ for name in _PROVIDER_VARIABLES):
@@ -72,6 +74,9 @@ class Runtime:
         if "logging" in modules and logs.is_enabled(logs.level_of(outcome)):
             logs.log_outcome(self.engine.name, call, outcome)
         return outcome
+
+    def undelivered(self, outcome: Outcome) -> Steps[None]:
+        return owe_answer(self.engine, done_write(outcome))
 
     def reconcile(self, context: ContextFactory | None) -> Steps[list[Outcome]]:
         outcomes = yield from reconcile(self.engine, context)

@@ -6,7 +6,9 @@ from threading import Event, Lock, Thread
 
 from callward.contract.errors import JournalError
 from callward.engine import retention, settling
+from callward.engine.recording import record_owed_answers
 from callward.engine.state import Engine
+from callward.engine.transactions import Transaction
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
 from callward.runtime import logs
@@ -14,7 +16,11 @@ from callward.runtime import logs
 TICK = 1.0
 _TIDY_EVERY = 60.0
 _TIDY_FOR = 0.25
-_AT_STAKE = {"flush": "Diagnostics could not be written, and may be lost", "_renew": "Leases could not be renewed"}
+_AT_STAKE = {
+    "flush": "Diagnostics could not be written, and may be lost",
+    "_renew": "Leases could not be renewed",
+    "_record_owed": "That an answer did not reach its caller could not be recorded",
+}
 
 
 class Upkeep:
@@ -54,13 +60,13 @@ class Upkeep:
                 self._stop = None
         with self._chores:
             if stop or self._calls.waiting:
-                self._do(self._calls.flush, self._tidy)
+                self._do(self._record_owed, self._calls.flush, self._tidy)
 
     def _run(self, stop: Event) -> None:
         while not stop.wait(TICK):
             wanted, self._wanted = self._wanted, False
-            idle = not (wanted or self._engine.leases)
-            self._do(self._renew)
+            idle = not (wanted or self._engine.leases or self._engine.owed_answers)
+            self._do(self._renew, self._record_owed)
             with self._chores:
                 if not stop.is_set():
                     self._do(self._calls.flush, self._tidy, *([self._journal.store.scrub] if idle else []))
@@ -91,6 +97,12 @@ class Upkeep:
         # Ahead of the queue, which may be long.
         if renewals := settling.renewals(self._engine.leases):
             self._journal.store.run(renewals)
+
+    def _record_owed(self) -> None:
+        """For the sake of other processes. Our own next write sees to it first."""
+        for transaction in record_owed_answers(self._engine):
+            assert isinstance(transaction, Transaction)
+            self._journal.transact(transaction)
 
     def _tidy(self) -> None:
         started = time.monotonic()
