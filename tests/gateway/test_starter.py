@@ -38,6 +38,20 @@ def test_a_file_is_never_overwritten(rig):
     assert "already there" in result.stderr
 
 
+def test_a_name_that_would_be_read_as_json_is_refused(rig):
+    result = init(rig, "-o", "contract.JSON")
+    assert (result.returncode, (rig.folder / "contract.JSON").exists()) == (2, False)
+    assert "YAML" in result.stderr
+
+
+def test_a_bare_word_that_may_be_a_folder_is_pointed_out(rig):
+    (rig.folder / "books").mkdir()
+    rig.server[-1] = "books"
+    result = init(rig)
+    assert result.returncode == 0
+    assert result.stderr.count("is a path") == result.stderr.count("If 'books' is a path") == 1
+
+
 def test_a_servers_words_stay_text_in_the_file(rig):
     names = ["true", "1e3", "a: b #c", 'say "hi"\\', "del*", "x[0]", "şık\u2028\n", "${HOME}", "<<", "\ud7ff\x85"]
     evil = "Fine.\r    allow: false\u2028    internal: true\x85\x1b[2J ${UNSET}"

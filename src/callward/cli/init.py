@@ -30,6 +30,10 @@ def init(
         raise typer.BadParameter("Give the server's command after --, or --url.")
     if token_env and not (token_env.isascii() and token_env.isidentifier() and os.environ.get(token_env)):
         raise typer.BadParameter("--token-env takes the name of an environment variable that is set.")
+    if output.suffix.lower() == ".json":
+        raise typer.BadParameter(
+            "The starter is YAML, for the sake of its comments. Give -o a name that ends in .yaml."
+        )
     if os.path.lexists(output):
         raise ContractError(f"{output} is already there, and was left as it is. Name another file with -o.")
     headers = {"Authorization": f"Bearer {os.environ[token_env]}"} if token_env else {}
@@ -44,3 +48,7 @@ def init(
         raise ContractError(f"Could not write {output}: {error.strerror}.") from None
     print(f"Wrote {output}, with {len(tools)} tools. Put this in your MCP client's settings:", file=sys.stderr)
     print(starter.client_settings(upstream, output, token_env))
+    for word in starter.possible_paths(upstream):
+        print(
+            f"If {word!r} is a path, write it in full there: a client starts in a folder of its own.", file=sys.stderr
+        )

@@ -1,6 +1,7 @@
 """A first contract file for a server, and the settings that put the gateway in front of it."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -68,6 +69,11 @@ def client_settings(upstream: Upstream, config: Path, token_variable: str | None
     if token_variable:
         entry["env"] = {token_variable: "(the token)"}
     return json.dumps({"mcpServers": {upstream.label: entry}}, indent=2)
+
+
+def possible_paths(upstream: Upstream) -> list[str]:
+    """Bare words that name something in this folder. They may as well be a package or a subcommand, so they stay."""
+    return [word for word in upstream.command[1:] if os.path.exists(word) and not os.path.isabs(_anchored(word))]
 
 
 def _anchored(word: str) -> str:
