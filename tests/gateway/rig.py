@@ -27,6 +27,12 @@ def callward_after(set_up):
     return [sys.executable, "-c", f"{set_up}; from callward.cli import main; main()"]
 
 
+# A lone call's transactions then run on the event loop, however loaded this machine is.
+ON_A_QUICK_DISK = callward_after(
+    "from callward.journal.sqlite_connection import Connection; Connection.is_quick = True"
+)
+
+
 def stateless(capabilities=None):
     return {
         "io.modelcontextprotocol/protocolVersion": "2026-07-28",

@@ -12,11 +12,16 @@ from contextlib import closing
 import pytest
 
 from tests.gateway.ledger import ENTRY, said
-from tests.gateway.rig import CALLWARD, NOTE, callward_after, eventually, outcome, stateless, texts, verdict
-
-# A lone call's transactions then run on the event loop, however loaded this machine is.
-ON_A_QUICK_DISK = callward_after(
-    "from callward.journal.sqlite_connection import Connection; Connection.is_quick = True"
+from tests.gateway.rig import (
+    CALLWARD,
+    NOTE,
+    ON_A_QUICK_DISK,
+    callward_after,
+    eventually,
+    outcome,
+    stateless,
+    texts,
+    verdict,
 )
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"

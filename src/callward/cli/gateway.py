@@ -43,6 +43,7 @@ def gateway(
     import shutil
 
     from callward.gateway import stdio
+    from callward.gateway.forks import free_children_of_our_signals
     from callward.gateway.settings import open_gateway
 
     upstream = upstream_of(command, url)
@@ -53,6 +54,7 @@ def gateway(
     if command and not shutil.which(command[0]):
         raise ContractError(f"The server's command {command[0]!r} was not found, or is not executable.")
     logging.basicConfig(format="callward: %(message)s")
+    free_children_of_our_signals()
     streams = None if http else stdio.claim_streams()
 
     async def serve() -> None:

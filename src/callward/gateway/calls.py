@@ -33,6 +33,7 @@ class Calls:
         tasks: Tasks,
         ask: Callable[[Json, Sink], Awaitable[Json]],
         network: tracing.Network,
+        is_alone: Callable[[], bool],
     ) -> None:
         self._gateway = gateway
         self._link = link
@@ -41,7 +42,7 @@ class Calls:
         self._ask = ask
         self._network = network
         self._forms: dict[str, asyncio.Task[bool]] = {}
-        self._open = 0
+        self._is_alone = is_alone if network == "pipe" else None  # over HTTP the loop serves other clients too
         self.in_guard: dict[Sink | None, Call] = {}
         """Over HTTP, where each request has a sink of its own, the call that the guard is running for it."""
 
@@ -102,12 +103,9 @@ class Calls:
 
     async def _guarded(self, call: Call, sink: Sink | None) -> Outcome:
         self.in_guard[sink] = call
-        self._open += 1
         try:
-            # Over HTTP the loop serves other clients too.
-            return await self._gateway.guard.arun(call, self._open == 1 and self._network == "pipe")
+            return await self._gateway.guard.arun(call, self._is_alone)
         finally:
-            self._open -= 1
             self.in_guard.pop(sink, None)
 
     async def _input_required(self, result: Json, progress: Progress, caller: Caller, params: Json) -> Verdict:

@@ -6,6 +6,7 @@ import socket
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jwt
@@ -19,6 +20,7 @@ from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
 from callward.gateway import wire
 from callward.gateway.callers import Callers
+from callward.gateway.connections import Connection
 from callward.gateway.sessions import Session, Sessions
 from callward.gateway.settings import Gateway
 from callward.gateway.streams import Stream, respond
@@ -51,6 +53,7 @@ async def serve(gateway: Gateway, host: str, port: int) -> None:
         config = uvicorn.Config(
             endpoint,
             interface="asgi3",
+            http=Connection,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -74,6 +77,9 @@ class _Server(uvicorn.Server):
         self._sessions = sessions
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for connection in self.server_state.connections:
+            if isinstance(connection, Connection):
+                connection.write_off_unread()
         # First, because it ends the open streams, and because uvicorn goes on to die of the signal that it caught.
         await self._sessions.close()
         await super().shutdown(sockets)
@@ -178,14 +184,17 @@ class Endpoint:
         if session.id:
             stream.headers["mcp-session-id"] = session.id
             caller = replace(caller, conversation=caller.conversation or session.conversation)
-        key = stream if stateless else message["id"]
+        key = object() if stateless else message["id"]
+        connection: Connection = request.state.connection
         serving = session.relay.serve(message, caller, stream.put, key)
         serving.add_done_callback(stream.end)
-        await stream.write(request.receive, send)
-        if stream.abandoned and stateless:
-            session.relay.cancel(key)
-        elif stream.abandoned and message["method"] in ("tools/call", "tasks/result"):
-            session.relay.disconnected(serving, key, stream.put)
+        if stateless:
+            stream.on_abandoned = partial(session.relay.cancel, key)
+        elif message["method"] in ("tools/call", "tasks/result"):
+            stream.on_abandoned = partial(session.relay.disconnected, serving, key, stream.put)
+        connection.answering(stream.abandon)
+        await stream.write(request.receive, connection.ending_whole(send))
+        connection.answered(partial(session.relay.not_read, key))
         if opens and (stream.abandoned or "result" not in (stream.answer or {})):
             self.sessions.end(session)
 

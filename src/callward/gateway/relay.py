@@ -3,11 +3,13 @@
 import asyncio
 import itertools
 import logging
+from collections import OrderedDict
 from collections.abc import Coroutine, Hashable
 from contextlib import suppress
 from typing import Any
 
 from callward.contract.caller import Caller
+from callward.engine.recording import done_write
 from callward.engine.sending import Fault
 from callward.gateway import wire
 from callward.gateway.calls import Calls
@@ -20,12 +22,11 @@ from callward.gateway.tracing import Network
 from callward.gateway.wire import BadMessage, Json, RequestId, RpcError, Sink, section
 from callward.outcome.outcome import Outcome
 from callward.outcome.redaction import redact
-from callward.outcome.terms import Status
 
 log = logging.getLogger("callward")
 
-_RECENT = 64
-"""How many answered writes are remembered, in case a cancellation crossed the answer."""
+RECENT_ANSWERS = 10_000
+"""How many answered writes are remembered, in case an answer goes unread or a cancellation crossed it."""
 _SETTLING = 1
 """Seconds that new calls give an abandoned one, in case it is recording its result just then."""
 _SETTLING_TWIN = 60
@@ -41,11 +42,13 @@ class Relay:
         self.link = Link(gateway.connector, self._from_server)
         self.catalogue = Catalogue(gateway.tools, self.link, gateway.secrets)
         self._tasks = Tasks(self.link, self._not_delivered)
-        self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask, network)
+        self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask, network, self._is_alone)
         self._running: dict[asyncio.Task[None], tuple[Hashable, Json]] = {}
         """Each open request, with its key. A client that sends a request twice has two with one key."""
         self._abandoned: set[asyncio.Task[None]] = set()
-        self._answered: dict[Hashable, Outcome] = {}
+        self._answered: OrderedDict[Hashable, str] = OrderedDict()
+        """The operation that each request was told is done."""
+        self._open_calls = 0
         self._recording: set[asyncio.Task[Any]] = set()
         self._ids = itertools.count(1)
         self._servers_requests: dict[RequestId, tuple[RequestId, int]] = {}
@@ -65,12 +68,17 @@ class Relay:
         self._answered.pop(key, None)
         task = self.link.spawn(self._serve(request, caller, sink, key))
         self._running[task] = key, request
-        task.add_done_callback(self._running.pop)
+        self._open_calls += request["method"] == "tools/call"
+        task.add_done_callback(self._served)
         return task
+
+    def not_read(self, key: Hashable) -> None:
+        """The answer to this request was sent, and the client has not had it."""
+        self._owe_answer(self._answered.pop(key, None))
 
     def cancel(self, key: Hashable, notice: Json | None = None) -> None:
         """The client has stopped waiting for a request, and will ignore its answer."""
-        self._not_delivered(self._answered.pop(key, None))
+        self.not_read(key)
         for task, (its_key, _) in self._running.items():
             if its_key == key and task.cancel(notice):
                 self._abandon(task)
@@ -80,7 +88,7 @@ class Relay:
         if call := self._calls.in_guard.get(sink):
             call.abandoned = True
         elif not serving.cancel():
-            self._not_delivered(self._answered.pop(key, None))
+            self.not_read(key)
         self._abandon(serving)
 
     def take(self, message: Json) -> None:
@@ -124,14 +132,23 @@ class Relay:
     def _deliver(self, message: Json, outcome: Outcome | None, sink: Sink, key: Hashable) -> None:
         if not sink(message):
             self._not_delivered(outcome)
-        elif outcome and outcome.write:
-            self._answered[key] = outcome
-            if len(self._answered) > _RECENT:
-                del self._answered[next(iter(self._answered))]
+        elif outcome and (operation_id := done_write(outcome)):
+            self._answered[key] = operation_id
+            if len(self._answered) > RECENT_ANSWERS:
+                self._answered.popitem(last=False)
+
+    def _served(self, task: asyncio.Task[None]) -> None:
+        self._open_calls -= self._running.pop(task)[1]["method"] == "tools/call"
+
+    def _is_alone(self) -> bool:
+        return self._open_calls == 1
 
     def _not_delivered(self, outcome: Outcome | None) -> None:
-        if outcome and outcome.write and outcome.status == Status.DONE:
-            self._before_the_next_call(self._guard.aundelivered(outcome))
+        self._owe_answer(done_write(outcome) if outcome else None)
+
+    def _owe_answer(self, operation_id: str | None) -> None:
+        if operation_id:
+            self._before_the_next_call(self._guard.aowe_answer(operation_id))
 
     def _abandon(self, task: asyncio.Task[None]) -> None:
         self._abandoned.add(task)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import signal
-import stat
 import sys
 import threading
 from collections.abc import Callable
@@ -11,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from callward.gateway import wire
+from callward.gateway.output import Output, is_pipe
 from callward.gateway.relay import Relay
 from callward.gateway.settings import Gateway
 from callward.gateway.wire import BadMessage, Json
@@ -32,14 +32,13 @@ async def serve(gateway: Gateway, streams: tuple[int, int]) -> None:
     """Raises OSError if the server's command cannot be started."""
     loop = asyncio.get_running_loop()
     left, signalled = asyncio.Event(), asyncio.Event()
-    output = _Output(streams[1])
-    await output.open()
     caller = replace(gateway.caller, conversation=gateway.caller.conversation or os.urandom(12).hex())
     subscriptions: list[wire.RequestId] = []
 
     def send(message: Json) -> bool:
+        answers = None if "method" in message else message["id"]
         # A client that has closed its end may well not read what it is still sent.
-        return output.write(wire.encode(message) + b"\n") and not left.is_set()
+        return output.write(wire.encode(message) + b"\n", answers) and not left.is_set()
 
     def refuse(problem: BadMessage) -> None:
         if answer := relay.unreadable(problem):
@@ -68,6 +67,7 @@ async def serve(gateway: Gateway, streams: tuple[int, int]) -> None:
         signalled.set()
 
     relay = Relay(gateway, send, "pipe")
+    output = Output(streams[1], relay.not_read)
     lines = wire.Lines(take, refuse)
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -76,6 +76,7 @@ async def serve(gateway: Gateway, streams: tuple[int, int]) -> None:
         await relay.link.transport.connect()
         _read(streams[0], feed)
         await left.wait()
+        output.write_off_unread()
         for id in subscriptions:
             relay.cancel(id)
         finished = asyncio.gather(*relay.running, return_exceptions=True)
@@ -84,12 +85,6 @@ async def serve(gateway: Gateway, streams: tuple[int, int]) -> None:
     finally:
         await relay.close()
         await output.close(0 if signalled.is_set() else _LAST_ANSWERS)
-
-
-def _is_pipe(descriptor: int) -> bool:
-    """Whether the event loop can watch it. It cannot watch a file, nor anything on Windows."""
-    mode = os.fstat(descriptor).st_mode
-    return sys.platform != "win32" and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode))
 
 
 def _read(descriptor: int, feed: Callable[[bytes], None]) -> None:
@@ -116,41 +111,7 @@ def _read(descriptor: int, feed: Callable[[bytes], None]) -> None:
                 loop.call_soon_threadsafe(feed, data)
             loop.call_soon_threadsafe(feed, b"")
 
-    if _is_pipe(descriptor):
+    if is_pipe(descriptor):
         loop.add_reader(descriptor, on_readable)
     else:
         threading.Thread(target=in_thread, daemon=True).start()
-
-
-class _Output(asyncio.Protocol):
-    """A pipe is written without blocking, so that a client that is busy writing to us cannot stall the gateway."""
-
-    def __init__(self, descriptor: int) -> None:
-        self._file = os.fdopen(descriptor, "wb")
-        self._pipe: asyncio.WriteTransport | None = None
-        self._closed = asyncio.Event()
-
-    async def open(self) -> None:
-        if _is_pipe(self._file.fileno()):
-            self._pipe, _ = await asyncio.get_running_loop().connect_write_pipe(lambda: self, self._file)
-
-    def write(self, data: bytes) -> bool:
-        if self._pipe:
-            if not self._pipe.is_closing():
-                self._pipe.write(data)
-            return not self._pipe.is_closing()
-        try:
-            self._file.write(data)
-            self._file.flush()
-        except OSError:
-            return False
-        return True
-
-    async def close(self, timeout: float) -> None:
-        if self._pipe:
-            self._pipe.close()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._closed.wait(), timeout)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._closed.set()

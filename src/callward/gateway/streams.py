@@ -1,7 +1,7 @@
 """The response to one HTTP request: plain JSON if the answer is all there is to say, or else an event stream."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from starlette.types import Receive, Send
@@ -43,10 +43,11 @@ class Stream:
         self.answer: Json | None = None
         self.abandoned = False
         """The client went away before it had been sent everything."""
+        self.on_abandoned: Callable[[], None] | None = None
 
     def put(self, message: Json) -> bool:
         if len(self._queue) >= _BACKLOG:
-            self._abandon()
+            self.abandon()
         if self._ended:
             return False
         self._queue.append(message)
@@ -58,6 +59,13 @@ class Stream:
     def end(self, _: object = None) -> None:
         self._ended = True
         self._wake.set()
+
+    def abandon(self) -> None:
+        if not self.abandoned:
+            self.abandoned = True
+            self.end()
+            if self.on_abandoned:
+                self.on_abandoned()
 
     async def write(self, receive: Receive, send: Send, *, at_once: bool = False) -> None:
         """Returns when the stream has ended or the client has gone."""
@@ -78,7 +86,7 @@ class Stream:
                     return None
                 await self._wait()
         finally:
-            self._ended = True
+            self._ended, self.on_abandoned = True, None
             watching.cancel()
 
     async def _wait(self) -> None:
@@ -90,8 +98,4 @@ class Stream:
     async def _watch(self, receive: Receive) -> None:
         while (await receive())["type"] != "http.disconnect":
             pass
-        self._abandon()
-
-    def _abandon(self) -> None:
-        self.abandoned = True
-        self.end()
+        self.abandon()
