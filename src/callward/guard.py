@@ -14,7 +14,7 @@ from callward.contract.model import Effect, Schema, is_glob
 from callward.engine import approvals, procedure
 from callward.engine.call import Call, Source
 from callward.engine.reconciling import ContextFactory
-from callward.engine.recording import owe_answer
+from callward.engine.recording import done_write, give_answer, owe_answer
 from callward.engine.sending import Backend
 from callward.engine.state import RETENTION
 from callward.engine.tool import Tool
@@ -259,6 +259,10 @@ class Guard:
     async def aundelivered(self, outcome: Outcome) -> None:
         await self._driver.arun(self._runtime.undelivered(outcome))
 
+    async def adelivered(self, outcome: Outcome) -> None:
+        """Takes that back, when the model has the outcome after all."""
+        await self._driver.arun(give_answer(done_write(outcome)))
+
     async def aowe_answer(self, operation_id: str) -> None:
-        """The same, for a done write whose outcome was not kept."""
+        """`aundelivered`, for a done write whose outcome was not kept."""
         await self._driver.arun(owe_answer(self._engine, operation_id))

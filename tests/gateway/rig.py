@@ -4,6 +4,7 @@ import itertools
 import json
 import queue
 import re
+import socket
 import subprocess
 import sys
 import threading
@@ -161,6 +162,14 @@ class WebClient:
 
     def call(self, tool, arguments, **params):
         return messages(self.request("tools/call", name=tool, arguments=arguments, **params))[-1]
+
+
+def send(request):
+    """Gives the bare connection, with nothing read from it."""
+    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+    connection = socket.create_connection((request.url.host, request.url.port))
+    connection.sendall(f"POST /mcp HTTP/1.1\r\n{head}\r\n".encode() + request.content)
+    return connection
 
 
 def messages(response):

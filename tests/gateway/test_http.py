@@ -1,7 +1,6 @@
 """The gateway as an HTTP server."""
 
 import json
-import socket
 import subprocess
 import threading
 import time
@@ -14,7 +13,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from callward.gateway.wire import MESSAGE_LIMIT
-from tests.gateway.rig import CALLWARD, FORMS, NOTE, eventually, is_running, messages, outcome, texts, verdict
+from tests.gateway.rig import CALLWARD, FORMS, NOTE, eventually, is_running, messages, outcome, send, texts, verdict
 from tests.support.postgres import PASSWORD
 
 ADA, BORA = "ada-token-0123456789", "bora-token-0123456789"
@@ -28,9 +27,7 @@ YES = {"action": "accept", "content": {"approve": True}}
 
 
 def send_and_leave(request, when):
-    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
-    with socket.create_connection((request.url.host, request.url.port)) as connection:
-        connection.sendall(f"POST /mcp HTTP/1.1\r\n{head}\r\n".encode() + request.content)
+    with send(request):
         eventually(when)
 
 

@@ -1,5 +1,6 @@
 """Looking after a server that is a command."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -128,3 +129,15 @@ def test_two_servers_never_share_their_doubts(rig):
     assert verdict(rig.connect().call("post", NOTE))[0] == "unknown"
     rig.server.insert(2, "-u")
     assert verdict(rig.connect().call("post", NOTE))[0] == "done"
+
+
+def test_the_gateway_ends_when_the_terminal_that_it_reads_is_closed(rig):
+    ours, its = os.openpty()
+    command = [*CALLWARD, "gateway", *rig.options(None), *rig.server]
+    with subprocess.Popen(command, stdin=its, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        rig.callback(process.kill)
+        os.close(its)
+        os.write(ours, b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert b"result" in process.stdout.readline()
+        os.close(ours)
+        assert (process.communicate(timeout=30)[1], process.returncode) == (b"", 0)

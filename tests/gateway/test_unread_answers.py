@@ -12,7 +12,7 @@ import pytest
 
 from callward.journal.location import open_store
 from tests.gateway.ledger import said
-from tests.gateway.rig import CALLWARD, NOTE, PATIENCE, eventually, outcome
+from tests.gateway.rig import CALLWARD, NOTE, PATIENCE, eventually, outcome, send
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what has not been read")
 
@@ -91,24 +91,44 @@ def test_a_cancellation_counts_however_many_answers_came_after_the_one_that_it_c
     assert rig.effects.count("rent") == 1
 
 
+@pytest.mark.parametrize("collected", [False, True])
+def test_a_tasks_answer_is_owed_until_it_is_collected(rig, collected):
+    client = rig.connect()
+    rig.set("task_result", said("posted"))
+    rig.next(answer={"result": {"task": {"taskId": "t1", "status": "working"}}})
+    client.call("post", NOTE, task={})
+    rig.release()
+    eventually(lambda: is_owed(rig))
+    if collected:
+        assert outcome(client.request("tasks/result", taskId="t1"))["status"] == "done"
+    assert outcome(client.call("post", NOTE))["replayed"] is not collected
+    assert len(rig.effects) == 1 + collected
+
+
+def test_clients_with_no_session_that_use_one_id_do_not_lose_each_others_answers(rig):
+    web, other = rig.web_client(rig.listen()), {**CALL, "params": {"name": "post", "arguments": {"text": "other"}}}
+    with send(web.http.build_request("POST", web.url, json=CALL, headers=web.headers)) as connection:
+        eventually(lambda: b"jsonrpc" in connection.recv(4096, socket.MSG_PEEK))
+        web.post(other)
+    assert [outcome(web.post(call).json())["status"] for call in (CALL, other)] == ["awaiting_approval", "done"]
+    assert rig.effects == ["rent", "other", "other"]
+
+
 @pytest.fixture(params=["stateless", "in a session"])
 def web(request, rig):
     client = rig.web_client(rig.listen())
     return client if request.param == "stateless" else client.open_session()
 
 
-def post(web, arguments):
-    request = web.build("tools/call", name="post", arguments=arguments, _meta={"progressToken": 1})
-    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
-    connection = socket.create_connection((request.url.host, request.url.port))
-    connection.sendall(f"POST /mcp HTTP/1.1\r\n{head}\r\n".encode() + request.content)
-    return connection
+def post(web, arguments, headers=None):
+    return send(web.build("tools/call", headers, name="post", arguments=arguments, _meta={"progressToken": 1}))
 
 
 @SIZES
-def test_over_http_an_answer_that_was_sent_and_not_read_is_given_to_the_retry(rig, web, size):
+@pytest.mark.parametrize("afterwards", ["keep-alive", "close"])
+def test_over_http_an_answer_that_was_sent_and_not_read_is_given_to_the_retry(rig, web, size, afterwards):
     rig.next(size=size)
-    with post(web, NOTE) as connection:
+    with post(web, NOTE, {"connection": afterwards}) as connection:
         eventually(lambda: b"jsonrpc" in connection.recv(4096, socket.MSG_PEEK))
     assert outcome(web.call("post", NOTE))["replayed"]
     assert rig.effects == ["rent"]
@@ -134,11 +154,12 @@ def test_over_http_whenever_the_client_hangs_up_its_retry_causes_no_second_effec
 
 
 @pytest.mark.parametrize("streamed", [False, True])
-def test_over_http_hanging_up_straight_after_reading_the_answer_leaves_nothing_owed(rig, web, streamed):
+@pytest.mark.parametrize("afterwards", ["keep-alive", "close"])
+def test_over_http_hanging_up_straight_after_reading_the_answer_leaves_nothing_owed(rig, web, streamed, afterwards):
     notice = {"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": 1, "progress": 1}}
     for _ in range(30):
         rig.next(first=[notice] if streamed else [])
-        with post(web, NOTE) as connection:
+        with post(web, NOTE, {"connection": afterwards}) as connection:
             response = b""
             while b"for_user" not in response:
                 response += connection.recv(2**16)

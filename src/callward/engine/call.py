@@ -41,7 +41,7 @@ class Call(Scope):
     mcp: Mapping[str, str] | None = None
     """For a call that came to the gateway, what its span says of the request."""
     abandoned = False
-    """Its caller has gone without cancelling, so its result is recorded as unanswered from the start."""
+    """Its caller has gone without cancelling, or will collect it later, so its result is recorded as unanswered."""
     reach: Callable[[str], Backend | None] | None = None
     """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
     adopted: Tool | None

@@ -1,5 +1,6 @@
 """Between a call and its record: what is stored, and what a stored record says to a later call."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from callward.contract.caller import plain_attributes
@@ -76,6 +77,13 @@ def owe_answer(engine: Engine, operation_id: str | None) -> Steps[None]:
             yield settling.mark_unanswered(operation_id)
         except JournalError:
             engine.owed_answers.add(operation_id)
+
+
+def give_answer(operation_id: str | None) -> Steps[None]:
+    """The caller has collected an answer that was owed. If this cannot be recorded, it is given once more."""
+    if operation_id:
+        with suppress(JournalError):
+            yield settling.mark_answered(operation_id)
 
 
 def record_owed_answers(engine: Engine) -> Steps[None]:

@@ -166,6 +166,14 @@ def mark_unanswered(operation_id: str) -> Change:
     return change(operation_id, edit, durable=True)
 
 
+def mark_answered(operation_id: str) -> Change:
+    def edit(record: Record, now: float) -> bool:
+        record.answered |= record.state is State.DONE
+        return True
+
+    return change(operation_id, edit)
+
+
 def free_undone_keys(undoing: Record) -> Transaction[None]:
     """Frees the keys of the writes that were done before it was sent. Any other may have landed after it."""
 

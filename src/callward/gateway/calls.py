@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from callward.contract.caller import Caller
 from callward.engine.call import Call
@@ -79,6 +80,8 @@ class Calls:
             definition = self._catalogue.select(params["name"])
             backend = ServerTool(definition, for_client=True) if definition else None
             call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
+            if visit.on_task:
+                visit.on_task = partial(_answer_later, call, visit.on_task)
             if tracing.is_on():
                 version = visit.meta.get(wire.VERSION) or self._link.welcome.get("protocolVersion")
                 call.mcp = tracing.span_attributes(id, self._network, version)
@@ -143,6 +146,11 @@ class Calls:
             advice = asking.advice(outcome, gateway.command_line) if asking.needs_a_person(outcome) else None
             result = results.failure(outcome, visit, secrets, advice)
         return {"result": results.stamped(result, outcome, stateless=wire.VERSION in visit.meta)}
+
+
+def _answer_later(call: Call, hand_over: Callable[[Json], None], handle: Json) -> None:
+    call.abandoned = True
+    hand_over(handle)
 
 
 def _source(params: Json) -> Json | bytes:

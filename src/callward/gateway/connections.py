@@ -1,5 +1,6 @@
 """An HTTP client's connection. It tells at once of an answer that does not get through, which ASGI cannot."""
 
+import asyncio
 import socket
 import sys
 import time
@@ -10,7 +11,7 @@ from typing import Any
 from starlette.types import Message, Send
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from callward.gateway.unread import has_unread, was_reset
+from callward.gateway.unread import unread, was_reset
 
 _FRESH = 5
 """Seconds for which a reset tells of an unread answer. Later, it is how some proxies end an idle connection."""
@@ -66,13 +67,17 @@ class Connection(H11Protocol):
         self.write_off_unread()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._gone = True
+        closed_by_us, self._gone = not self._gone, True
         if self._answered_at is None:
             self._report()
-        elif self._on_lost and (exc or was_reset(self._socket.fileno())):
-            if time.monotonic() < self._answered_at + _FRESH:
-                self._report()
-            self.write_off_unread()
+        elif self._on_lost:
+            fresh_for = self._answered_at + _FRESH - time.monotonic()
+            if exc or was_reset(self._socket.fileno()):
+                if fresh_for > 0 or self._is_behind():
+                    self._report()
+            elif closed_by_us and fresh_for > 0:
+                with suppress(OSError):
+                    _hear_out(self._socket.dup(), fresh_for, self._on_lost)
         self._on_lost = None
         super().connection_lost(exc)
 
@@ -81,7 +86,7 @@ class Connection(H11Protocol):
         return self.transport.get_extra_info("socket")
 
     def _is_behind(self) -> bool:
-        return bool(self.transport.get_write_buffer_size()) or has_unread(self._socket.fileno(), is_socket=True)
+        return self.transport.get_write_buffer_size() + unread(self._socket.fileno(), is_socket=True) > 0
 
     def _cork(self, on: bool) -> None:
         if sys.platform == "linux":
@@ -92,3 +97,24 @@ class Connection(H11Protocol):
         on_lost, self._on_lost = self._on_lost, None
         if on_lost:
             on_lost()
+
+
+def _hear_out(connection: socket.socket, seconds: float, on_lost: Callable[[], None]) -> None:
+    """After `Connection: close`, our side ends first. How the client ends its own says whether it read the answer."""
+    if sys.platform == "win32":  # Its event loop cannot watch a socket.
+        connection.close()
+        return
+    loop, descriptor = asyncio.get_running_loop(), connection.fileno()
+
+    def finish(by_client: bool) -> None:
+        timer.cancel()
+        loop.remove_reader(descriptor)
+        with connection:
+            # The end of our side counts as one byte, and may have crossed the client's.
+            if was_reset(descriptor) or (by_client and unread(descriptor, is_socket=True) > 1):
+                on_lost()
+
+    timer = loop.call_later(seconds, finish, False)
+    loop.add_reader(descriptor, finish, True)
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_WR)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from callward.gateway.relay import RECENT_ANSWERS
-from callward.gateway.unread import has_unread, was_reset
+from callward.gateway.unread import unread, was_reset
 from callward.gateway.wire import RequestId
 
 
@@ -71,7 +71,7 @@ class Output:
         self._file.close()
 
     def _is_behind(self) -> bool:
-        return self._is_pipe and (self._is_blocked or has_unread(self._descriptor, self._is_socket))
+        return self._is_pipe and (self._is_blocked or unread(self._descriptor, self._is_socket) > 0)
 
     def _on_writable(self) -> None:
         self._flush()

@@ -6,7 +6,7 @@ import logging
 from collections import OrderedDict
 from collections.abc import Coroutine, Hashable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 from callward.contract.caller import Caller
 from callward.engine.recording import done_write
@@ -25,6 +25,9 @@ from callward.outcome.redaction import redact
 
 log = logging.getLogger("callward")
 
+Serving: TypeAlias = asyncio.Task[str | None]
+"""A request under way. It ends in the operation that it told its client is done, if any."""
+
 RECENT_ANSWERS = 10_000
 """How many answered writes are remembered, in case an answer goes unread or a cancellation crossed it."""
 _SETTLING = 1
@@ -41,11 +44,11 @@ class Relay:
         self._sink = sink
         self.link = Link(gateway.connector, self._from_server)
         self.catalogue = Catalogue(gateway.tools, self.link, gateway.secrets)
-        self._tasks = Tasks(self.link, self._not_delivered)
+        self._tasks = Tasks(gateway.guard, self.link, self._not_delivered)
         self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask, network, self._is_alone)
-        self._running: dict[asyncio.Task[None], tuple[Hashable, Json]] = {}
+        self._running: dict[Serving, tuple[Hashable, Json]] = {}
         """Each open request, with its key. A client that sends a request twice has two with one key."""
-        self._abandoned: set[asyncio.Task[None]] = set()
+        self._abandoned: set[Serving] = set()
         self._answered: OrderedDict[Hashable, str] = OrderedDict()
         """The operation that each request was told is done."""
         self._open_calls = 0
@@ -55,7 +58,7 @@ class Relay:
         self._own_requests: dict[RequestId, asyncio.Future[Json]] = {}
 
     @property
-    def running(self) -> list[asyncio.Task[None]]:
+    def running(self) -> list[Serving]:
         return list(self._running)
 
     @property
@@ -63,7 +66,7 @@ class Relay:
         """Closing it now would break off a request, or a write that is still to be answered."""
         return bool(self._running) or self._tasks.is_following or self.link.awaits_a_call
 
-    def serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> asyncio.Task[None]:
+    def serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> Serving:
         """Starts on a client's request. `key` is what `cancel` knows it by."""
         self._answered.pop(key, None)
         task = self.link.spawn(self._serve(request, caller, sink, key))
@@ -76,6 +79,13 @@ class Relay:
         """The answer to this request was sent, and the client has not had it."""
         self._owe_answer(self._answered.pop(key, None))
 
+    def lost(self, serving: Serving, key: Hashable) -> None:
+        """The same over HTTP, where clients with no session may share a key."""
+        if serving.done() and not serving.cancelled() and (operation_id := serving.result()):
+            if self._answered.get(key) == operation_id:
+                del self._answered[key]
+            self._owe_answer(operation_id)
+
     def cancel(self, key: Hashable, notice: Json | None = None) -> None:
         """The client has stopped waiting for a request, and will ignore its answer."""
         self.not_read(key)
@@ -83,12 +93,12 @@ class Relay:
             if its_key == key and task.cancel(notice):
                 self._abandon(task)
 
-    def disconnected(self, serving: asyncio.Task[None], key: Hashable, sink: Sink) -> None:
+    def disconnected(self, serving: Serving, key: Hashable, sink: Sink) -> None:
         """A call's client has gone, in the handshake era. What has begun goes on; what has not must not begin."""
         if call := self._calls.in_guard.get(sink):
             call.abandoned = True
         elif not serving.cancel():
-            self.not_read(key)
+            self.lost(serving, key)
         self._abandon(serving)
 
     def take(self, message: Json) -> None:
@@ -113,10 +123,9 @@ class Relay:
 
     async def close(self) -> None:
         await self.link.close()
-        self._tasks.close()
         await asyncio.gather(*self._recording, return_exceptions=True)
 
-    async def _serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> None:
+    async def _serve(self, request: Json, caller: Caller, sink: Sink, key: Hashable) -> str | None:
         outcome = None
         try:
             answer, outcome = await self._answer(request, caller, sink)
@@ -127,17 +136,17 @@ class Relay:
             log.error("The gateway failed on a request, with %s.", type(error).__name__)
             text = "The gateway failed on this request. If it was a call, it may have run: check before repeating it."
             answer = {"error": {"code": wire.INTERNAL_ERROR, "message": text}}
-        self._deliver(wire.response(request["id"], answer), outcome, sink, key)
-
-    def _deliver(self, message: Json, outcome: Outcome | None, sink: Sink, key: Hashable) -> None:
-        if not sink(message):
-            self._not_delivered(outcome)
-        elif outcome and (operation_id := done_write(outcome)):
+        operation_id = done_write(outcome) if outcome else None
+        if not sink(wire.response(request["id"], answer)):
+            self._owe_answer(operation_id)
+            return None
+        if operation_id:
             self._answered[key] = operation_id
             if len(self._answered) > RECENT_ANSWERS:
                 self._answered.popitem(last=False)
+        return operation_id
 
-    def _served(self, task: asyncio.Task[None]) -> None:
+    def _served(self, task: Serving) -> None:
         self._open_calls -= self._running.pop(task)[1]["method"] == "tools/call"
 
     def _is_alone(self) -> bool:
@@ -150,7 +159,7 @@ class Relay:
         if operation_id:
             self._before_the_next_call(self._guard.aowe_answer(operation_id))
 
-    def _abandon(self, task: asyncio.Task[None]) -> None:
+    def _abandon(self, task: Serving) -> None:
         self._abandoned.add(task)
         task.add_done_callback(self._abandoned.discard)
         self._before_the_next_call(asyncio.wait([task], timeout=_SETTLING))

@@ -93,7 +93,9 @@ def _read(descriptor: int, feed: Callable[[bytes], None]) -> None:
     def chunk() -> bytes:
         try:
             return os.read(descriptor, 2**16)
-        except ConnectionError:
+        except BlockingIOError:
+            raise
+        except OSError:  # a reset socket, or a terminal that was closed
             return b""
 
     def on_readable() -> None:

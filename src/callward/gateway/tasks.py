@@ -11,6 +11,7 @@ from callward.gateway import wire
 from callward.gateway.exchange import Answer
 from callward.gateway.link import Link
 from callward.gateway.wire import Json, RpcError, section
+from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Reason
 
@@ -61,16 +62,20 @@ async def final_answer(link: Link, handle: Json, meta: Json) -> Answer:
 
 
 class Tasks:
-    """The handles that a client holds. What it collects is the guard's verdict, not the server's bare result."""
+    """
+    The handles that a client holds. What it collects is the guard's verdict, not the server's bare result.
 
-    def __init__(self, link: Link, on_undelivered: Callable[[Outcome | None], None]) -> None:
+    A handle may never arrive, or be forgotten. So a write counts as unanswered until its verdict is collected.
+    """
+
+    def __init__(self, guard: Guard, link: Link, on_undelivered: Callable[[Outcome | None], None]) -> None:
+        self._guard = guard
         self._link = link
         self._on_undelivered = on_undelivered
         self._calls: dict[str, asyncio.Task[Verdict]] = {}
         self._visits: dict[str, Visit] = {}
         self._own: dict[str, Json] = {}
         """The states of tasks that the server never heard of."""
-        self._uncollected: set[asyncio.Task[Verdict]] = set()
 
     @property
     def is_following(self) -> bool:
@@ -94,13 +99,14 @@ class Tasks:
             await asyncio.wait([running])  # the relay holds a retry back for as long as this task lasts
             raise
         if not handed.done():
+            visit.on_task = None
             _, outcome = verdict = running.result()
             if not outcome or outcome.attempts or not self._owes_a_handle(visit):
                 return verdict
+            await self._guard.aundelivered(outcome)
             handed.set_result(self._own_handle(outcome))
         id = str(task_id(handed.result()))
         self._calls[id], self._visits[id] = running, visit
-        self._uncollected.add(running)
         if len(self._calls) > _KEPT and (ended := next((id for id, each in self._calls.items() if each.done()), None)):
             self._forget(ended)
         return {"result": handed.result()}, None
@@ -140,10 +146,6 @@ class Tasks:
     def carries_result(self, state: Json) -> bool:
         return self.follows(state) and ("result" in state or "error" in state)
 
-    def close(self) -> None:
-        for id in list(self._calls):
-            self._forget(id)
-
     def _owes_a_handle(self, visit: "Visit") -> bool:
         """In the handshake era a client that asks for a task can read nothing else, even if the call is refused."""
         offered = section(section(section(self._link.welcome, "capabilities"), "tasks"), "requests")
@@ -157,19 +159,19 @@ class Tasks:
         return {"task": {**task, "status": "working"}}
 
     def _forget(self, id: str) -> None:
-        call = self._calls.pop(id)
-        del self._visits[id]
+        del self._calls[id], self._visits[id]
         self._own.pop(id, None)
-        if call in self._uncollected:
-            self._uncollected.remove(call)
-            self._write_off(call)
 
     def _write_off(self, call: "asyncio.Task[Verdict]") -> None:
         if not call.cancelled() and call.exception() is None:
             self._on_undelivered(call.result()[1])
 
     async def _collect(self, state: Json) -> "Verdict":
-        call = self._calls[state["taskId"]]
-        verdict = await asyncio.shield(call)
-        self._uncollected.discard(call)
+        _, outcome = verdict = await asyncio.shield(self._calls[state["taskId"]])
+        if outcome:
+            try:
+                await self._guard.adelivered(outcome)
+            except asyncio.CancelledError:
+                self._on_undelivered(outcome)
+                raise
         return verdict

@@ -8,14 +8,14 @@ if sys.platform == "linux":
     from fcntl import ioctl
     from termios import FIONREAD, TIOCOUTQ
 
-    def has_unread(descriptor: int, is_socket: bool) -> bool:
-        """Over TCP, bytes count as taken once they are acknowledged."""
-        return any(ioctl(descriptor, TIOCOUTQ if is_socket else FIONREAD, b"\0\0\0\0"))
+    def unread(descriptor: int, is_socket: bool) -> int:
+        """Over TCP, bytes count as taken once they are acknowledged. A Unix socket counts its overhead too."""
+        return int.from_bytes(ioctl(descriptor, TIOCOUTQ if is_socket else FIONREAD, b"\0\0\0\0"), sys.byteorder)
 
 else:
 
-    def has_unread(descriptor: int, is_socket: bool) -> bool:
-        return False
+    def unread(descriptor: int, is_socket: bool) -> int:
+        return 0
 
 
 def was_reset(descriptor: int) -> bool:
