@@ -147,7 +147,7 @@ def stdio_rows(bare, with_contract):
         for work, tool, target in (("a read", "quote", 8), ("a journalled write", "post", 3)):
             plain, checked, peer = added(requests, tool, 100)
             yield row(f"Gateway on stdio, added to {work}", BESIDE, plain, peer, target)
-            yield row(f"Gateway on stdio with two CEL checks, added to {work}", BESIDE, checked, peer)
+            yield row(f"With two CEL checks, added to {work}", BESIDE, checked, peer)
     plain, checked, peer = interleaved([start_up(command) for command in commands], 7)
     yield row("Gateway start-up", BESIDE, plain, peer, 3)
     yield row("Gateway start-up, with a contract file and CEL", BESIDE, checked, peer)
