@@ -109,11 +109,13 @@ def listening(stack, command, port):
     raise RuntimeError(f"{command} did not start")
 
 
-def added(requests, tool, calls):
+def added(requests, tool, calls, *, size=1, pause=0, rounds=15):
     """The microseconds that each of the other `requests` adds to the first, which is direct."""
 
     def one_call(request):
-        params = {"name": tool, "arguments": {"account": "A-1", "amount": next(numbers)}}
+        params = {"name": tool, "arguments": {"account": "A-" + "1" * size, "amount": next(numbers)}}
+        if pause:
+            time.sleep(pause)
         started = time.perf_counter()
         reply = request("tools/call", params)
         elapsed = time.perf_counter() - started
@@ -121,7 +123,8 @@ def added(requests, tool, calls):
         return elapsed * 1e6
 
     direct, *through = interleaved(
-        [lambda request=request: statistics.median(one_call(request) for _ in range(calls)) for request in requests]
+        [lambda request=request: statistics.median(one_call(request) for _ in range(calls)) for request in requests],
+        rounds,
     )
     return [elapsed - direct for elapsed in through]
 
@@ -148,6 +151,10 @@ def stdio_rows(bare, with_contract):
             plain, checked, peer = added(requests, tool, 100)
             yield row(f"Gateway on stdio, added to {work}", BESIDE, plain, peer, target)
             yield row(f"With two CEL checks, added to {work}", BESIDE, checked, peer)
+        del requests[2]
+        yield row("With no contract, added to a write of 100 KB", BESIDE, *added(requests, "post", 10, size=10**5))
+        yield row("The same, of 1 MB", BESIDE, *added(requests, "post", 3, size=10**6))
+        yield row("A small write after 3 s of rest", BESIDE, *added(requests, "post", 1, pause=3, rounds=7))
     plain, checked, peer = interleaved([start_up(command) for command in commands], 7)
     yield row("Gateway start-up", BESIDE, plain, peer, 3)
     yield row("Gateway start-up, with a contract file and CEL", BESIDE, checked, peer)
