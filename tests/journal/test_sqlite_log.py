@@ -69,3 +69,10 @@ def test_the_log_stays_short_when_each_connection_writes_only_a_little(payments,
         if number % 10 == 0:
             shop.guard.journal.store._disconnect()  # as before each fork
         assert (tmp_path / "journal.db-wal").stat().st_size < 4 * MEGABYTE
+
+
+def test_a_scrub_leaves_a_log_that_is_begun_and_holds_no_record(payments, tmp_path):
+    shop, log = payments(tmp_path / "journal.db"), tmp_path / "journal.db-wal"
+    shop.pay("SETTLED")
+    shop.guard.journal.store.scrub()
+    assert log.read_bytes() and b"SETTLED" not in log.read_bytes()

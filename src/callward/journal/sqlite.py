@@ -97,12 +97,13 @@ class SqliteStore:
 
     def scrub(self) -> None:
         with self._lock:
-            if self._connection:
-                self._use(Connection.scrub)
+            if self._connection and self._use(Connection.scrub):
+                self._use(Connection.start_log, waits=False)
 
     def close(self) -> None:
-        with suppress(JournalError):
-            self.scrub()
+        with self._lock, suppress(JournalError):
+            if self._connection:
+                self._use(Connection.scrub)
         self._disconnect()
 
     def _disconnect(self) -> None:

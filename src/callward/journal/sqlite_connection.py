@@ -76,12 +76,21 @@ class Connection:
             if self._durable:
                 self._sync_time = max(time.monotonic() - started, self._sync_time / 2)
 
-    def scrub(self) -> None:
-        """It may not get through, if others are busy with the file."""
-        if self._sentry and self._changes != self._changes_when_emptied:
-            self.wait_for_locks(_MOMENT)
-            if any(empty_log(self.raw, self._sentry) for _ in range(3)):
-                self._changes_when_emptied, self._pages = self._changes, 0
+    def scrub(self) -> bool:
+        """Says whether it emptied the log. It may not get through, if others are busy with the file."""
+        if not self._sentry or self._changes == self._changes_when_emptied:
+            return False
+        self.wait_for_locks(_MOMENT)
+        if emptied := any(empty_log(self.raw, self._sentry) for _ in range(3)):
+            self._changes_when_emptied, self._pages = self._changes, 0
+        return emptied
+
+    def start_log(self) -> None:
+        """The first commit to an empty log syncs its header too. One that changes nothing spares a caller that."""
+        with suppress(sqlite3.OperationalError):
+            self.set_durable(True)
+            ((version,),) = self.execute("PRAGMA user_version")
+            self.execute(f"PRAGMA user_version = {version}")
 
     def close(self) -> None:
         if self._sentry:
