@@ -7,6 +7,7 @@ import sqlite3
 import sys
 import threading
 import time
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -190,3 +191,10 @@ def test_a_result_too_large_to_keep_reaches_its_caller_and_is_still_never_resent
     again = shop.pay("ada")
     assert (again.status, again.replayed, again.value, again.detail) == ("done", True, None, "no_result")
     assert shop.paid() == ["ada"]
+
+
+def test_operation_ids_are_version_4_uuids(payments, tmp_path):
+    shop = payments(tmp_path / "journal.db")
+    ids = {shop.pay(str(number)).operation_id for number in range(50)}
+    assert len(ids) == 50
+    assert {str(uuid.UUID(id, version=4)) for id in ids} == ids

@@ -17,7 +17,9 @@ def connect(tmp_path):
     with ExitStack() as stack:
 
         def connect(timeout=60):
-            connection = sqlite3.connect(tmp_path / "race.db", timeout, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                tmp_path / "race.db", timeout=timeout, isolation_level=None, check_same_thread=False
+            )
             connection.executescript("PRAGMA journal_mode = WAL; PRAGMA wal_autocheckpoint = 0; PRAGMA synchronous = 0")
             return stack.enter_context(closing(connection))
 
