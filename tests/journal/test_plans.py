@@ -9,9 +9,14 @@ from callward.journal import sqlite_tables, tables
 ON_THE_WRITE_PATH = [sql for sql in tables.FINDS + tables.SAVES if "WHERE" in sql and sql is not tables.UNSETTLED]
 
 
+def plan_in_sqlite(store, sql):
+    sql, values = sqlite_tables.respelt(sql, [None] * sql.count("?"))
+    assert not re.search(r"\?\d", sql), "Early Python 3.12 warns of numbered parameters."
+    return [step for *_, step in store.query(f"EXPLAIN QUERY PLAN {sql}", values)]
+
+
 def unled_scans_in_sqlite(store, sql):
-    plan = store.query(f"EXPLAIN QUERY PLAN {sqlite_tables.FINDS.get(sql, sql)}", [None] * sql.count("?"))
-    return [step for *_, step in plan if step.startswith("SCAN")]
+    return [step for step in plan_in_sqlite(store, sql) if step.startswith("SCAN")]
 
 
 def unled_scans_in_postgres(journal, sql):
@@ -47,7 +52,6 @@ def test_no_statement_of_a_write_scans_a_table_or_an_index(journal, payments, wr
 
 def test_sqlite_finds_a_page_of_the_unsettled_without_reading_the_rest(payments, tmp_path):
     store = payments(tmp_path / "journal.db").guard.journal.store
-    plan = store.query(f"EXPLAIN QUERY PLAN {sqlite_tables.FINDS[tables.UNSETTLED]}", [None] * 5)
-    steps = " ".join(step for *_, step in plan)
+    steps = " ".join(plan_in_sqlite(store, tables.UNSETTLED))
     assert "callward_unsettled (seq>?)" in steps
     assert steps.count("SCAN") == steps.count("callward_running") == 1

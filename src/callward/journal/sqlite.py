@@ -117,7 +117,7 @@ class SqliteStore:
         for transaction in batch:
             rows: list[Any] = []
             for sql, values in tables.select(transaction.find, now):
-                rows += execute(sqlite_tables.FINDS[sql], values)
+                rows += execute(*sqlite_tables.respelt(sql, values))
             answer, saves = decide(transaction, rows, now)
             answers.append(answer)
             for save in saves:

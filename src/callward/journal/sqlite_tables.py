@@ -5,6 +5,11 @@ They are few and soon change, and each index that a write touches is a page to l
 PostgreSQL, where a lane's finished writes stay in such an index for as long as any transaction is open.
 """
 
+import re
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
 from callward.journal import tables
 from callward.journal.tables import BY_KEY_OR_RECEIPT, OVERTAKEN, SELECT
 
@@ -23,7 +28,7 @@ MIGRATIONS = {
     )
 }
 
-# Parameters are numbered as in the statements that these stand in for.
+# Parameters are numbered as in the statements that these stand in for. A plain `?` takes the next number.
 _AT_REST = "live = 1 AND state <> 'running'"
 _RECENT = f"{_AT_REST} AND updated >= ?8 AND sent IS NOT NULL"
 _RELATED = f"""
@@ -40,4 +45,20 @@ _UNSETTLED = f"""
         AND CASE state WHEN 'unknown' THEN TRUE WHEN 'awaiting' THEN until > ?1 ELSE until <= ?2 END
     UNION ALL {SELECT} INDEXED BY callward_running WHERE state = 'running' AND until <= ?2 AND {_ON_PAGE}
     ORDER BY seq LIMIT ?5"""
-FINDS = {sql: sql for sql in tables.FINDS} | {tables.RELATED: _RELATED, tables.UNSETTLED: _UNSETTLED}
+
+
+def _unnumbered(sql: str) -> tuple[str, Callable[[Sequence[Any]], Sequence[Any]]]:
+    """The statement with plain `?`, and what lays out its values. Early Python 3.12 warns of numbered parameters."""
+    places: list[int] = []
+    for number in re.findall(r"\?(\d*)", sql):
+        places.append(int(number) - 1 if number else max(places) + 1)
+    return re.sub(r"\?\d+", "?", sql), itemgetter(*places)
+
+
+_STAND_INS = {tables.RELATED: _unnumbered(_RELATED), tables.UNSETTLED: _unnumbered(_UNSETTLED)}
+
+
+def respelt(sql: str, values: Sequence[Any]) -> tables.Statement:
+    if stand_in := _STAND_INS.get(sql):
+        return stand_in[0], stand_in[1](values)
+    return sql, values
