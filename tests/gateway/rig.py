@@ -8,7 +8,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -16,6 +15,7 @@ import httpx2
 
 from callward import Guard
 from callward.runtime.desk import Desk
+from tests.support.waiting import eventually
 
 CALLWARD = [sys.executable, "-m", "callward"]
 LEDGER = Path(__file__).with_name("ledger.py")
@@ -59,14 +59,6 @@ def verdict(response):
 
 def texts(response):
     return [block["text"] for block in response["result"]["content"]]
-
-
-def eventually(look):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := look()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return found
 
 
 def is_running(pid):

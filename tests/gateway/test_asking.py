@@ -7,7 +7,8 @@ import pytest
 
 from callward import Guard
 from tests.gateway.ledger import ENTRY
-from tests.gateway.rig import FORMS, NOTE, eventually, outcome, stateless, texts, verdict
+from tests.gateway.rig import FORMS, NOTE, outcome, stateless, texts, verdict
+from tests.support.waiting import eventually
 
 NEEDS_APPROVAL = {"post": {"approval": True}}
 YES = {"action": "accept", "content": {"approve": True}}

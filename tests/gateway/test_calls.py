@@ -17,12 +17,12 @@ from tests.gateway.rig import (
     NOTE,
     ON_A_QUICK_DISK,
     callward_after,
-    eventually,
     outcome,
     stateless,
     texts,
     verdict,
 )
+from tests.support.waiting import eventually
 
 TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 TRACED = """

@@ -13,8 +13,9 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from callward.gateway.wire import MESSAGE_LIMIT
-from tests.gateway.rig import CALLWARD, FORMS, NOTE, eventually, is_running, messages, outcome, send, texts, verdict
+from tests.gateway.rig import CALLWARD, FORMS, NOTE, is_running, messages, outcome, send, texts, verdict
 from tests.support.postgres import PASSWORD
+from tests.support.waiting import eventually
 
 ADA, BORA = "ada-token-0123456789", "bora-token-0123456789"
 TOKENS = {

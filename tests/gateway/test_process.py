@@ -9,7 +9,8 @@ import pytest
 
 from callward.gateway.wire import MESSAGE_LIMIT
 from tests.gateway.ledger import said
-from tests.gateway.rig import CALLWARD, LEDGER, NOTE, eventually, hello, is_running, texts, verdict
+from tests.gateway.rig import CALLWARD, LEDGER, NOTE, hello, is_running, texts, verdict
+from tests.support.waiting import eventually
 
 LAUNCHER = """
 import subprocess, sys

@@ -3,7 +3,8 @@
 import json
 import subprocess
 
-from tests.gateway.rig import CALLWARD, NOTE, eventually, stateless, texts, verdict
+from tests.gateway.rig import CALLWARD, NOTE, stateless, texts, verdict
+from tests.support.waiting import eventually
 
 
 def notice(method, **params):

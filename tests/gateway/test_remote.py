@@ -6,7 +6,8 @@ import os
 import pytest
 
 from tests.gateway.ledger import TOOLS
-from tests.gateway.rig import NOTE, eventually, outcome, stateless, texts, verdict
+from tests.gateway.rig import NOTE, outcome, stateless, texts, verdict
+from tests.support.waiting import eventually
 
 
 @pytest.fixture(autouse=True)

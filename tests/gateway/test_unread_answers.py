@@ -12,7 +12,8 @@ import pytest
 
 from callward.journal.location import open_store
 from tests.gateway.ledger import said
-from tests.gateway.rig import CALLWARD, NOTE, PATIENCE, eventually, outcome, send
+from tests.gateway.rig import CALLWARD, NOTE, PATIENCE, outcome, send
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells what has not been read")
 

@@ -53,9 +53,7 @@ def record(id, state=State.UNKNOWN, **fields):
 
 def run(store, find, decide):
     (answer,) = store.run([Transaction(find, decide)])
-    if answer.error:
-        raise answer.error
-    return answer.value
+    return answer.result()
 
 
 def put(store, *records):

@@ -6,7 +6,6 @@ import itertools
 import sqlite3
 import sys
 import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -17,19 +16,13 @@ from callward.journal.encoding import LARGEST_RESULT
 from callward.runtime import upkeep
 from callward.runtime.driver import Driver
 from tests.support.payments import break_down, was_not_sent
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
 def quick_upkeep(monkeypatch):
     monkeypatch.setattr(upkeep, "TICK", 0.02)
     monkeypatch.setattr(upkeep, "_TIDY_EVERY", 0.05)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 @contextmanager

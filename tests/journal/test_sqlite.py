@@ -3,7 +3,6 @@ import os
 import sqlite3
 import stat
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from types import SimpleNamespace
@@ -15,6 +14,7 @@ from callward.engine.transactions import ById, Transaction
 from callward.journal import sqlite, sqlite_connection
 from callward.runtime import upkeep
 from tests.support.payments import CALLER, break_down, was_not_sent
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -69,10 +69,7 @@ def test_dropped_arguments_leave_the_files_while_the_guard_runs(payments, path, 
     assert "SETTLED" in stored(path)
     for place, outcome in enumerate(doubts[::2] + doubts[1::2]):
         shop.guard.resolve(outcome.operation_id, applied=bool(place % 3), by="ops")
-    deadline = time.monotonic() + 30
-    while "SETTLED" in stored(path):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    eventually(lambda: "SETTLED" not in stored(path), 30)
     assert "STILL-OPEN" in stored(path)
 
 
@@ -118,10 +115,8 @@ def test_a_lost_answer_is_owed_even_if_the_journal_was_locked_at_the_time(paymen
         assert was_not_sent(shop.guard.call("pay", {"to": "ada"}, CALLER))
     if retried_by == "another, after a close":
         shop.guard.close()
-    deadline = time.monotonic() + 30
-    while retried_by == "another, later" and shop.guard._engine.owed_answers:
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
+    elif retried_by == "another, later":
+        eventually(lambda: not shop.guard._engine.owed_answers, 30)
     monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 10)
     guard = shop.guard if retried_by == "the same guard" else payments(path, repeat="run").guard
     assert guard.call("pay", {"to": "ada"}, CALLER).replayed
