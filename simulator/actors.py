@@ -6,11 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 from callward import Caller, DecisionError, JournalError, Outcome, Status
-from callward.engine import decisions, procedure, retention
+from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.effects import Steps
-from callward.engine.reconciling import reconcile
-from callward.engine.records import State
+from callward.engine.operations import decisions, retention
+from callward.engine.operations.reconcile import reconcile
+from callward.engine.operations.records import State
 from simulator.contracts import CARD, Terms
 from simulator.history import History, Turn
 from simulator.journal import FaultyJournal

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from callward import JournalError
-from callward.engine.records import Record
-from callward.engine.transactions import Decided, Transaction
-from callward.journal.sqlite import SqliteStore
+from callward.engine.operations.records import Record
+from callward.engine.operations.transactions import Decided, Transaction
+from callward.journal.sqlite.store import SqliteStore
 from simulator.contracts import CARD
 from simulator.world import Violation, World
 

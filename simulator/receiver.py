@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from callward import NEVER, Reason
-from callward.engine.sending import Fault, Pause, Reply, Result
+from callward.engine.send.backend import Fault, Pause, Reply, Result
 from simulator.contracts import WINDOW, Terms
 from simulator.history import History, Request
 from simulator.world import World

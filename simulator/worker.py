@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from callward import JournalError, Outcome, Reason
-from callward.engine import settling
 from callward.engine.effects import Invoke, ReadSecret, Steps, Wait
-from callward.engine.recording import done_write, owe_answer
-from callward.engine.records import State
-from callward.engine.sending import Fault, Result, Send
+from callward.engine.operations import transitions
+from callward.engine.operations.recording import done_write, owe_answer
+from callward.engine.operations.records import State
+from callward.engine.operations.transactions import Transaction
+from callward.engine.send.backend import Fault, Result, Send
 from callward.engine.state import Engine
-from callward.engine.transactions import Transaction
 from simulator.contracts import Terms, registered
 from simulator.history import Request, Turn
 from simulator.journal import FaultyJournal
@@ -216,7 +216,7 @@ class Worker:
         world = self._world
         self._renewing = self.alive and bool(self.engine.leases)
         if self._renewing:
-            for renewal in settling.renewals(self.engine.leases):
+            for renewal in transitions.renewals(self.engine.leases):
                 self._tasks.append(task := Task(_one_step(renewal)))
                 world.after(world.about(0.001, 0.001, 0.5), self._resume, task, None)
             world.after(max(0, self._stalled_until - world.now) + world.about(1.8), self._renew)

@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../src/callward/contract/callward.schema.json
+# yaml-language-server: $schema=../../src/callward/contract/file/callward.schema.json
 name: retail
 
 # Parts that several tools share. Rules run in order, so each may rely on those above it.

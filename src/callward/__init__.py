@@ -7,7 +7,7 @@ from callward.contract.model import NEVER
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
-from callward.runtime.desk import Pending
+from callward.runtime.operator import Pending
 
 __all__ = [
     "NEVER",

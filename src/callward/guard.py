@@ -11,22 +11,23 @@ from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
 from callward.contract.keys import ContractKeys
 from callward.contract.model import Effect, Schema, is_glob
-from callward.engine import approvals, procedure
+from callward.engine import procedure
 from callward.engine.call import Call, Source
-from callward.engine.reconciling import ContextFactory
-from callward.engine.recording import done_write, give_answer, owe_answer
-from callward.engine.sending import Backend
+from callward.engine.claim import approvals
+from callward.engine.operations.reconcile import ContextFactory
+from callward.engine.operations.recording import done_write, give_answer, owe_answer
+from callward.engine.send.backend import Backend
 from callward.engine.state import RETENTION
 from callward.engine.tool import Tool
 from callward.journal.location import open_store
 from callward.outcome import providers
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
-from callward.runtime.desk import Desk, Pending, Tenant
+from callward.runtime.operator import Desk, Pending, Tenant
 from callward.runtime.runtime import PendingHook, Runtime, has_provider
 
 if TYPE_CHECKING:
-    from callward.contract.file import ContractFile
+    from callward.contract.file.reader import ContractFile
 
 F = TypeVar("F", bound=Callable[..., Any])
 Location = str | os.PathLike[str]
@@ -83,7 +84,7 @@ class Guard:
         on_pending: PendingHook | None = None,
     ) -> Self:
         """A file with no name takes `name`, or else its own path. `journal` and `on_pending` override the file's."""
-        from callward.contract.file import read_contract_file
+        from callward.contract.file.reader import read_contract_file
 
         file = read_contract_file(path)
         name = file.name or name or os.path.realpath(path)

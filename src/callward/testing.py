@@ -11,13 +11,13 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 from callward.backends.exceptions import observe
 from callward.contract.errors import JournalError
-from callward.engine import retention, settling
 from callward.engine.effects import Steps, Wait
-from callward.engine.sending import Fault, Reply, Result, Send
-from callward.engine.transactions import Transaction
+from callward.engine.operations import retention, transitions
+from callward.engine.operations.transactions import Transaction
+from callward.engine.send.backend import Fault, Reply, Result, Send
 from callward.guard import Guard
 from callward.journal.journal import Journal
-from callward.journal.sqlite import SqliteStore
+from callward.journal.sqlite.store import SqliteStore
 from callward.outcome.plain import to_plain
 from callward.outcome.terms import Reason
 from callward.runtime.clock import SystemClock
@@ -266,7 +266,7 @@ class Sandbox:
 
     def _move_clock(self, to: float) -> Steps[None]:
         self._clock.elapsed = max(self.elapsed, to)
-        for renewal in settling.renewals(self._engine.leases):
+        for renewal in transitions.renewals(self._engine.leases):
             with suppress(JournalError):
                 yield from self._perform(renewal)
 

@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from callward.backends.http import HttpBackend
-from callward.backends.http_clients import HttpClients
+from callward.backends.http.backend import HttpBackend
+from callward.backends.http.clients import HttpClients
 from callward.contract.caller import Caller, Operation
 from callward.contract.model import HttpEndpoint
-from callward.engine.sending import Send
+from callward.engine.send.backend import Send
 from tests.support.receiver import Receiver
 
 

@@ -19,7 +19,7 @@ import urllib3
 from callward.backends.error_replies import MAX_ERROR_TEXT, retry_after
 from callward.backends.exceptions import observe
 from callward.contract.errors import ToolError
-from callward.engine.sending import Pause
+from callward.engine.send.backend import Pause
 from callward.outcome.terms import Reason
 from tests.backends.scripts import output_of
 from tests.support.receiver import Step, reject, stall, unused_url

@@ -19,11 +19,11 @@ from pydantic import (
     model_validator,
 )
 
-from callward.backends.function import FunctionBackend
-from callward.checks.schema import ArgumentSchema, ReplySchema
+from callward.backends.function.backend import FunctionBackend
+from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.caller import Caller, Operation
 from callward.contract.errors import ContractError
-from callward.engine.sending import Fault
+from callward.engine.send.backend import Fault
 from callward.outcome.terms import Problem, Reason
 from tests.backends.scripts import output_of
 
@@ -372,10 +372,10 @@ def test_plain_tools_import_neither_pydantic_nor_asyncio():
     script = """
         import sys
         from typing import Literal
-        from callward.backends import http
-        from callward.backends.function import FunctionBackend
+        from callward.backends.http import backend as http
+        from callward.backends.function.backend import FunctionBackend
         from callward.contract.caller import Caller, Operation
-        from callward.engine.sending import Send
+        from callward.engine.send.backend import Send
 
         def tool(depot: Literal["A"], caller: Caller, counts: list[int] | None = None) -> dict[str, int]:
             return {depot: 1}

@@ -14,9 +14,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from callward.backends.http import MAX_REDIRECTS
+from callward.backends.http.backend import MAX_REDIRECTS
 from callward.contract.caller import Caller, Operation
-from callward.engine.sending import Send
+from callward.engine.send.backend import Send
 from callward.outcome.terms import Reason
 from tests.backends.scripts import output_of
 from tests.support.receiver import Receiver, Step, reject, stall, unused_url
@@ -249,11 +249,11 @@ def test_nothing_of_our_requests_is_logged_but_the_applications_are(send, endpoi
 def test_a_forked_child_leaves_the_parents_connection_alone(receiver):
     script = f"""
         import os
-        from callward.backends.http import HttpBackend
-        from callward.backends.http_clients import HttpClients
+        from callward.backends.http.backend import HttpBackend
+        from callward.backends.http.clients import HttpClients
         from callward.contract.caller import Caller, Operation
         from callward.contract.model import HttpEndpoint
-        from callward.engine.sending import Send
+        from callward.engine.send.backend import Send
 
         backend = HttpBackend(HttpEndpoint("GET", "{receiver.url}"), False, HttpClients())
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from callward.backends.error_replies import MAX_ERROR_TEXT
-from callward.backends.http_reply import MAX_REPLY_BYTES
+from callward.backends.http.reply import MAX_REPLY_BYTES
 from callward.outcome.terms import Reason
 from tests.support.receiver import Step, reject
 

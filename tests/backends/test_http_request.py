@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callward.backends.http_request import RequestTemplate
+from callward.backends.http.request import RequestTemplate
 from callward.contract.model import HttpEndpoint
 from callward.outcome.terms import Reason
 

@@ -12,9 +12,9 @@ from queue import SimpleQueue
 import anyio
 import pytest
 
-from callward.backends import workers
-from callward.backends.running import arun, run
-from callward.engine.sending import Fault, Reply
+from callward.backends.running import workers
+from callward.backends.running.timeouts import arun, run
+from callward.engine.send.backend import Fault, Reply
 from callward.outcome.terms import Reason
 from tests.backends.scripts import output_of
 
@@ -143,7 +143,7 @@ def test_a_cancelled_callers_result_goes_to_late(gate, finished):
 def test_ctrl_c_gets_through_and_loses_no_result():
     script = """
         import asyncio, queue, signal, threading, time
-        from callward.backends.running import run
+        from callward.backends.running.timeouts import run
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         late, gate = queue.SimpleQueue(), threading.Event()
@@ -224,8 +224,8 @@ def test_hung_threads_are_bounded_and_do_not_keep_the_process_alive():
     script = """
         import asyncio, threading, time
         from functools import partial
-        from callward.backends import workers
-        from callward.backends.running import run
+        from callward.backends.running import workers
+        from callward.backends.running.timeouts import run
 
         async def block():
             time.sleep(600)
@@ -339,8 +339,8 @@ def test_parent_and_child_both_work_after_a_fork():
     script = """
         import asyncio, gc, os, threading
         from functools import partial
-        from callward.backends import workers
-        from callward.backends.running import run
+        from callward.backends.running import workers
+        from callward.backends.running.timeouts import run
 
         def wait(event):
             return event.wait()

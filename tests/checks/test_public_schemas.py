@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from callward.checks.parse import parse_arguments
-from callward.checks.schema import ArgumentSchema, ReplySchema
+from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.errors import ContractError
 from tests.support.public_data import public_data
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from callward.checks.explain import MAX_PROBLEMS
-from callward.checks.schema import ArgumentSchema, ReplySchema
+from callward.checks.schema.explain import MAX_PROBLEMS
+from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.errors import ContractError
 from tests.checks.strategies import json_objects, nonsense_schemas, schemas
 

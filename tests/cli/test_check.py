@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from callward.cli import check_progress, check_rows
-from callward.cli.check_run import check_file
+from callward.cli.check import progress
+from callward.cli.check import rows as check_rows
+from callward.cli.check.run import check_file
 from callward.contract.errors import ContractError
 from tests.support.public_data import public_data
 
@@ -227,7 +228,7 @@ def test_a_models_text_cannot_drive_the_terminal(check):
 
 
 def test_a_long_run_shows_progress_apart_from_the_outcomes(check, monkeypatch):
-    monkeypatch.setattr(check_progress, "_QUIET_START", 0)
+    monkeypatch.setattr(progress, "_QUIET_START", 0)
     _, outcomes, errors = check([GOOD])
     assert len(outcomes) == 1
     assert errors.startswith("Checking line 1 (100%)\n")

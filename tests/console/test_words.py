@@ -5,7 +5,7 @@ import pytest
 
 import callward
 from callward.console.words import LANGUAGES, en
-from callward.engine.records import State
+from callward.engine.operations.records import State
 from callward.outcome.terms import Status
 
 

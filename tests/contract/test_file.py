@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from callward.contract.build import build_contract
 from callward.contract.caller import Caller, Operation
 from callward.contract.consistency import check_fields
-from callward.contract.document import MAX_BYTES
 from callward.contract.errors import ContractError
-from callward.contract.file import read_contract_file
+from callward.contract.file.document import MAX_BYTES
+from callward.contract.file.reader import read_contract_file
 from callward.contract.model import Scope
 
 LIBRARY = """\
@@ -84,7 +84,7 @@ def test_a_file_as_people_save_it_reads_the_same(load, saved):
 
 def test_the_locale_does_not_matter(load, tmp_path):
     load(LIBRARY)
-    code = "from callward.contract.file import *; print(ascii(read_contract_file('callward.yaml').caller.attributes))"
+    code = "from callward import Guard; print(ascii(Guard.from_file('callward.yaml').caller.attributes))"
     environment = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     assert printed.strip() == ascii({"branches": ["İzmir"]})

@@ -10,7 +10,7 @@ from callward.contract.build import NORMALIZERS, build_contract
 from callward.contract.caller import Caller
 from callward.contract.endpoint import METHODS
 from callward.contract.errors import ContractError
-from callward.contract.file import SCHEMA_PATH
+from callward.contract.file.reader import SCHEMA_PATH
 from callward.contract.keys import ContractKeys, Rule
 from callward.contract.model import Contract, Effect, ErrorPattern, HttpEndpoint, ToolFallback
 from callward.outcome.terms import FAILURES

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from callward import Caller, Guard, Operation
-from callward.journal.sqlite import SqliteStore
+from callward.journal.sqlite.store import SqliteStore
 from callward.runtime.clock import SystemClock
 from callward.runtime.runtime import Runtime
 

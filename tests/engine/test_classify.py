@@ -2,8 +2,8 @@ import pytest
 
 from callward import Reason
 from callward.contract.build import build_contract
-from callward.engine.classify import classify
-from callward.engine.sending import Fault
+from callward.engine.send.backend import Fault
+from callward.engine.send.classify import classify
 
 
 class CardDeclined(Exception):

@@ -5,15 +5,16 @@ from random import Random
 import pytest
 
 from callward import NEVER, Caller, JournalError, Outcome, Reason
-from callward.engine import decisions, procedure, settling
+from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.effects import Invoke, ReadSecret, Wait
-from callward.engine.reconciling import reconcile
-from callward.engine.recording import owe_answer
-from callward.engine.sending import Fault, Pause, Reply, Send
+from callward.engine.operations import decisions, transitions
+from callward.engine.operations.reconcile import reconcile
+from callward.engine.operations.recording import owe_answer
+from callward.engine.operations.transactions import Transaction
+from callward.engine.send.backend import Fault, Pause, Reply, Send
 from callward.engine.state import Engine
-from callward.engine.transactions import Transaction
-from callward.journal.sqlite import SqliteStore
+from callward.journal.sqlite.store import SqliteStore
 from callward.runtime.registry import Registry
 
 ORDER = {"order": "A", "note": "as agreed"}
@@ -173,7 +174,7 @@ def test_rewording_waits_for_ten_minutes_wherever_the_doubt_is_told(later, conve
 def test_rewording_waits_for_a_doubt_that_could_not_be_recorded():
     shop = Shop()
     run = shop.call()
-    [held_up] = settling.renewals(shop.engine.leases)
+    [held_up] = transitions.renewals(shop.engine.leases)
     assert run.resume(TIMEOUT).resume(JournalError()).says == "unknown"
     reworded = shop.call(REWORDED)
     shop.now += 1
@@ -188,7 +189,7 @@ def test_rewording_waits_once_a_twin_has_been_told_that_it_is_still_running():
     first, twin = shop.call(), shop.call()
     assert isinstance(first.now, Send)
     shop.now += 300
-    shop.store.run(settling.renewals(shop.engine.leases))
+    shop.store.run(transitions.renewals(shop.engine.leases))
     assert twin.wakes().now.detail == "still_running"
     assert shop.call(REWORDED).says == "awaiting_approval reworded"
 

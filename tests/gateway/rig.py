@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx2
 
 from callward import Guard
-from callward.runtime.desk import Desk
+from callward.runtime.operator import Desk
 from tests.support.waiting import eventually
 
 CALLWARD = [sys.executable, "-m", "callward"]
@@ -30,7 +30,7 @@ def callward_after(set_up):
 
 # A lone call's transactions then run on the event loop, however loaded this machine is.
 ON_A_QUICK_DISK = callward_after(
-    "from callward.journal.sqlite_connection import Connection; Connection.is_quick = True"
+    "from callward.journal.sqlite.connection import Connection; Connection.is_quick = True"
 )
 
 

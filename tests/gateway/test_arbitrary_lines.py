@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from callward.gateway import wire
+from callward.gateway.protocol import wire
 from tests.gateway.ledger import ENTRY
 from tests.gateway.rig import FORMS, NOTE, Rig, messages, stateless, texts, verdict
 

@@ -12,7 +12,7 @@ import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from callward.gateway.wire import MESSAGE_LIMIT
+from callward.gateway.protocol.wire import MESSAGE_LIMIT
 from tests.gateway.rig import CALLWARD, FORMS, NOTE, is_running, messages, outcome, send, texts, verdict
 from tests.support.postgres import PASSWORD
 from tests.support.waiting import eventually

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from callward.gateway.wire import MESSAGE_LIMIT
+from callward.gateway.protocol.wire import MESSAGE_LIMIT
 from tests.gateway.ledger import said
 from tests.gateway.rig import CALLWARD, LEDGER, NOTE, hello, is_running, texts, verdict
 from tests.support.waiting import eventually

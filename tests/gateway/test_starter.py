@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 
-from callward.contract.file import read_contract_file
+from callward.contract.file.reader import read_contract_file
 from tests.gateway.rig import CALLWARD, NOTE, Client, outcome, verdict
 from tests.support.public_data import public_data
 

@@ -1,6 +1,6 @@
 import pytest
 
-from callward.gateway.upstream import Upstream
+from callward.gateway.servers.upstream import Upstream
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from callward.gateway import wire
+from callward.gateway.protocol import wire
 
 CALL = b'{"jsonrpc":"2.0","id":7,"method":"tools/call","params":{"name":"post","arguments":%b,"_meta":{"a":1}}}'
 

@@ -9,9 +9,9 @@ from dataclasses import asdict, replace
 import pytest
 
 from callward import JournalError
-from callward.engine.identity import Identity
-from callward.engine.records import Record, State
-from callward.engine.transactions import ById, ByKeys, Due, Related, Transaction, Unsettled
+from callward.engine.claim.identity import Identity
+from callward.engine.operations.records import Record, State
+from callward.engine.operations.transactions import ById, ByKeys, Due, Related, Transaction, Unsettled
 from callward.journal.encoding import LARGEST_RESULT
 from callward.journal.location import open_store
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from callward.engine.records import State
+from callward.engine.operations.records import State
 from callward.journal import tables
 from callward.journal.encoding import read_record, write_record
 from callward.journal.location import open_store

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from callward.journal import sqlite_tables, tables
+from callward.journal import tables
+from callward.journal.sqlite import tables as sqlite_tables
 
 ON_THE_WRITE_PATH = [sql for sql in tables.FINDS + tables.SAVES if "WHERE" in sql and sql is not tables.UNSETTLED]
 

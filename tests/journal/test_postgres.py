@@ -55,7 +55,7 @@ def no_upkeep(monkeypatch):
 
 
 def test_a_new_write_takes_two_round_trips(payments, relay, no_upkeep, monkeypatch):
-    monkeypatch.setattr("callward.journal.postgres._FIRST_SLACK", 600)
+    monkeypatch.setattr("callward.journal.postgres.store._FIRST_SLACK", 600)
     assert payments(relay.url).pay("ada").status == "done"
     assert relay.commits == 2
 
@@ -64,7 +64,7 @@ def test_a_claim_whose_answer_is_lost_is_not_sent(payments, relay, no_upkeep, mo
     shop = payments(relay.url)
     shop.pay("ada")
     with monkeypatch.context() as patch:
-        patch.setattr("callward.journal.postgres_wire.ANSWER_TIMEOUT", 0.2)
+        patch.setattr("callward.journal.postgres.wire.ANSWER_TIMEOUT", 0.2)
         relay.mute = True
         assert was_not_sent(shop.pay("bob"))
     relay.mute = False

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 from callward import ContractError, Guard
-from callward.engine.transactions import ById, Transaction
-from callward.journal import sqlite, sqlite_connection
+from callward.engine.operations.transactions import ById, Transaction
+from callward.journal.sqlite import connection as sqlite_connection
+from callward.journal.sqlite import store as sqlite
 from callward.runtime import upkeep
 from tests.support.payments import CALLER, break_down, was_not_sent
 from tests.support.waiting import eventually

@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from callward.journal.sqlite_log import copy_log, empty_log
+from callward.journal.sqlite.checkpoints import copy_log, empty_log
 
 MEGABYTE = 2**20
 

@@ -7,10 +7,12 @@ import textwrap
 
 import pytest
 
-from callward.engine import classify, delivery, records, sameness, settling, status, writing
+from callward.engine.claim import duplicates, writing
+from callward.engine.operations import records, transitions
+from callward.engine.send import classify, delivery, status
 from simulator.running import run_seeds
 
-Admission, Delivery, Record = sameness.Admission, delivery.Delivery, records.Record
+Admission, Delivery, Record = duplicates.Admission, delivery.Delivery, records.Record
 MOST_SEEDS = 20_000
 RESEND = "unsafe resend|two effects|false verdict"
 
@@ -53,7 +55,7 @@ BUGS = {
         "pass",
         RESEND + "|lost doubt",
     ),
-    "an idempotency window never closes": (sameness.time_to_resend, "+ window", "+ 1e9", "two effects"),
+    "an idempotency window never closes": (duplicates.time_to_resend, "+ window", "+ 1e9", "two effects"),
     "intent does not wait for the disk": (
         writing.admit,
         "admission.decide)",
@@ -74,7 +76,7 @@ BUGS = {
     ),
     "rewording gets past a doubt": (Admission._concern, "return Detail.REWORDED", "return None", "rewords"),
     "an unanswered write counts as answered": (
-        settling.succeed,
+        transitions.succeed,
         "record.answered |= answered",
         "record.answered = True",
         "unanswered",

@@ -64,7 +64,7 @@ def write(block):
 
 
 def load_contracts(block):
-    from callward.contract.file import read_contract_file
+    from callward.contract.file.reader import read_contract_file
 
     write(block)
     for name in re.findall(r"\$\{(\w+)\}", block.text):

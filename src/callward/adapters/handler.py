@@ -10,11 +10,11 @@ from typing import Any
 
 from jiter import from_json
 
-from callward.backends import running
 from callward.backends.exceptions import observe
+from callward.backends.running import timeouts
 from callward.contract.errors import ToolError
 from callward.contract.model import Effect, Schema
-from callward.engine.sending import Fault, Pause, Reply, Result, Send
+from callward.engine.send.backend import Fault, Pause, Reply, Result, Send
 from callward.outcome.outcome import Outcome
 from callward.outcome.plain import to_plain
 from callward.outcome.terms import Reason
@@ -60,14 +60,14 @@ class Handler(ABC):
 
     def send(self, attempt: Send) -> Result:
         late = attempt.late and partial(self._report_late, attempt.late)
-        return self._take(running.run(self.prepare(attempt.args), False, attempt.timeout, late), attempt)
+        return self._take(timeouts.run(self.prepare(attempt.args), False, attempt.timeout, late), attempt)
 
     async def asend(self, attempt: Send) -> Result:
         function = self.prepare(attempt.args)
         if attempt.late and attempt.timeout is not None:
             result = await _listen_on(function, attempt.timeout, partial(self._report_late, attempt.late))
         else:
-            result = await running.arun(function, True, attempt.timeout)
+            result = await timeouts.arun(function, True, attempt.timeout)
         return self._take(result, attempt)
 
     def settle(self, outcome: Outcome) -> Outcome:
@@ -137,7 +137,7 @@ def _is_storable(part: Any) -> bool:
 
 async def _listen_on(function: Callable[[], Any], timeout: float, late: Callable[[Result], None]) -> Result:
     """Lets a write outlast its timeout: it may be a thread, which no cancellation stops, and its reply settles it."""
-    write = asyncio.create_task(running.arun(function, True, timeout + _LONGEST_LATENESS))
+    write = asyncio.create_task(timeouts.arun(function, True, timeout + _LONGEST_LATENESS))
     try:
         await asyncio.wait([write], timeout=timeout)
     except asyncio.CancelledError:

@@ -8,7 +8,7 @@ from typing import Any
 
 from callward.backends.error_replies import bounded, error_text, retry_after
 from callward.contract.errors import ToolError
-from callward.engine.sending import Fault, Pause
+from callward.engine.send.backend import Fault, Pause
 from callward.outcome.terms import Reason
 
 _MAX_CHAIN = 256

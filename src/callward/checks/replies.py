@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from callward.checks.normalize import number_in
+from callward.checks.schema.normalize import number_in
 from callward.outcome.terms import Problem
 
 _ABSENT: Any = object()

@@ -8,7 +8,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from callward.cli import call, check, console, deciding, demo, gateway, history, inbox, init, lint, upkeep
+from callward.cli import call, console, deciding, demo, gateway, history, inbox, init, lint, upkeep
+from callward.cli.check import command as check
 from callward.contract.errors import ContractError, DecisionError, JournalError
 from callward.contract.extras import MissingExtraError
 from callward.outcome.display import visible

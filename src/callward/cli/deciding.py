@@ -64,7 +64,7 @@ def _decide(
         before = desk.find(prefix)
         after = DECISIONS[decision](desk, before.id, by=by, note=note, sends=before.sends)
     if as_json:
-        print_json(inbox.describe(after) | {"arguments": before.args})
+        print_json(inbox.to_dict(after) | {"arguments": before.args})
         return
     print(en.DECIDED[decision], end="\n\n")
     inbox.print_fields({**inbox.heading(after), "decided by": by, "note": note})

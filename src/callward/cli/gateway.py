@@ -10,7 +10,7 @@ from callward.contract.errors import ContractError
 from callward.contract.extras import needs_extra
 
 if TYPE_CHECKING:
-    from callward.gateway.upstream import Upstream
+    from callward.gateway.servers.upstream import Upstream
 
 _HOST, _PORT = "127.0.0.1", 8750
 ENDS_IN_A_COMMAND = {"allow_interspersed_args": False}
@@ -21,7 +21,7 @@ Url = Annotated[str | None, typer.Option(help="The MCP server's Streamable HTTP 
 
 
 def upstream_of(command: list[str] | None, url: str | None) -> "Upstream | None":
-    from callward.gateway.upstream import Upstream
+    from callward.gateway.servers.upstream import Upstream
 
     if command and url:
         raise typer.BadParameter("Give a command or --url, not both.")
@@ -42,8 +42,8 @@ def gateway(
     import logging
     import shutil
 
-    from callward.gateway import stdio
-    from callward.gateway.forks import free_children_of_our_signals
+    from callward.gateway.clients import stdio
+    from callward.gateway.clients.forks import free_children_of_our_signals
     from callward.gateway.settings import open_gateway
 
     upstream = upstream_of(command, url)
@@ -63,7 +63,7 @@ def gateway(
                 await stdio.serve(opened, streams)
             else:
                 with needs_extra("web"):
-                    from callward.gateway.http import serve as serve_http
+                    from callward.gateway.clients.http import serve as serve_http
                 await serve_http(opened, host, port)
 
     try:

@@ -9,7 +9,7 @@ import typer
 from callward.cli import inbox
 from callward.cli.listing import print_rows
 from callward.cli.operating import Address, AsJson, Config, iso, open_desk, past_time, print_json
-from callward.console import telling
+from callward.console import describe
 from callward.console.words import en
 from callward.journal import history
 from callward.journal.calls import HOUR, Kind
@@ -70,7 +70,7 @@ def stats(
         for kind, calls in totals.items():
             print_json({**_kind(kind), "calls": calls})
         return
-    print(f"{sum(totals.values()):,} calls since {telling.moment(max(since, 0) // HOUR * HOUR, en)}. {_NO_READS}")
+    print(f"{sum(totals.values()):,} calls since {describe.moment(max(since, 0) // HOUR * HOUR, en)}. {_NO_READS}")
     several = len({kind.guard for kind in totals}) > 1
     tools: dict[str, Counter[str]] = defaultdict(Counter)
     for kind, calls in totals.items():
@@ -80,7 +80,9 @@ def stats(
         rows: list[Any] = [(name, *(own[status] for status in en.STATUSES)) for name, own in sorted(tools.items())]
         print_rows(("Tool", *en.STATUSES.values()), rows)
     causes = [
-        (_tool(kind, several), kind.status, telling.cause(kind), calls) for kind, calls in totals.items() if kind.reason
+        (_tool(kind, several), kind.status, describe.cause(kind), calls)
+        for kind, calls in totals.items()
+        if kind.reason
     ]
     if causes:
         print()
@@ -106,13 +108,13 @@ def _describe(call: LoggedCall) -> dict[str, Any]:
 
 def _row(call: LoggedCall, several: bool) -> tuple[str | int | None, ...]:
     return (
-        telling.moment(call.place.at, en)[5:],
+        describe.moment(call.place.at, en)[5:],
         call.operation_id and call.operation_id[:8],
         _tool(call.kind, several),
-        telling.whose(call.particulars["tenant"], call.caller),
+        describe.whose(call.particulars["tenant"], call.caller),
         call.calls,
         call.kind.status,
-        telling.why_it_ended(call, en),
+        describe.why_it_ended(call, en),
     )
 
 

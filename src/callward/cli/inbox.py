@@ -8,11 +8,11 @@ import typer
 
 from callward.cli.listing import print_rows
 from callward.cli.operating import Address, AsJson, Config, OperationId, iso, open_desk, print_json
-from callward.console import telling
+from callward.console import describe
 from callward.console.words import en
-from callward.engine.records import UNSPENT, Event, Record
+from callward.engine.operations.records import UNSPENT, Event, Record
 from callward.outcome.display import shortened, visible
-from callward.runtime.desk import Pending
+from callward.runtime.operator import Pending
 
 _LONGEST_ARGUMENTS = 200
 
@@ -44,16 +44,16 @@ def show(operation: OperationId, config: Config = None, journal: Address = None,
     with open_desk(config, journal) as desk:
         record = desk.find(operation)
     if as_json:
-        print_json(describe(record))
+        print_json(to_dict(record))
         return
     print_fields(
         {
             **heading(record),
-            "state": en.STATES[telling.standing(record)],
-            "expires": telling.moment(record.until, en) if record.until and record.state in UNSPENT else None,
+            "state": en.STATES[describe.standing(record)],
+            "expires": describe.moment(record.until, en) if record.until and record.state in UNSPENT else None,
             "key": "It holds its business key." if record.key else None,
-            "why": telling.why_it_waits(record, en),
-            "to check": telling.what_to_check(record, en),
+            "why": describe.why_it_waits(record, en),
+            "to check": describe.what_to_check(record, en),
         }
     )
     print_arguments(record)
@@ -62,7 +62,7 @@ def show(operation: OperationId, config: Config = None, journal: Address = None,
         print(f"  {line}")
 
 
-def describe(record: Record) -> dict[str, Any]:
+def to_dict(record: Record) -> dict[str, Any]:
     return {
         "operation_id": record.id,
         "state": record.state,
@@ -103,12 +103,12 @@ def print_fields(fields: dict[str, str | None]) -> None:
 
 def print_arguments(record: Record) -> None:
     if record.args is not None:
-        print(f"\nArguments\n{telling.as_json(record.args, indent=2)}")
+        print(f"\nArguments\n{describe.as_json(record.args, indent=2)}")
 
 
 def _timeline(events: Iterable[Event]) -> Iterator[str]:
-    for step in telling.steps(events, en):
-        at = telling.moment(step.at, en)
+    for step in describe.steps(events, en):
+        at = describe.moment(step.at, en)
         yield visible(f"{at}  {step.title}. {step.why or ''}".rstrip())
         for fact in step.facts:
             yield visible(f"{'':{len(at) + 4}}{fact.label}: {fact.value}".removesuffix(": "))
@@ -124,12 +124,12 @@ def _print_waiting(records: list[Record]) -> None:
     rows = [
         (
             one.operation_id[:8],
-            telling.moment(one.since.timestamp(), en)[5:-3],
+            describe.moment(one.since.timestamp(), en)[5:-3],
             one.status,
             one.why,
             f"{one.guard}: {one.tool}" if several else one.tool,
-            telling.whose(one.tenant, one.caller),
-            shortened(telling.as_json(one.arguments), _LONGEST_ARGUMENTS),
+            describe.whose(one.tenant, one.caller),
+            shortened(describe.as_json(one.arguments), _LONGEST_ARGUMENTS),
         )
         for one in map(Pending.of, records)
     ]

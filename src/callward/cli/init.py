@@ -22,8 +22,8 @@ def init(
     """Write a starter contract for an MCP server, and print the settings for your client."""
     import asyncio
 
-    from callward.gateway import starter
-    from callward.gateway.wire import RpcError
+    from callward.gateway.protocol.wire import RpcError
+    from callward.gateway.tools import starter
 
     upstream = upstream_of(command, url)
     if upstream is None:

@@ -64,7 +64,7 @@ def lint(
 
 def schema() -> None:
     """Print the JSON Schema of contract files, for editors."""
-    from callward.contract.file import SCHEMA_PATH
+    from callward.contract.file.reader import SCHEMA_PATH
 
     print(SCHEMA_PATH.read_text(encoding="utf-8"), end="")
 
@@ -136,7 +136,7 @@ def _relies_on_id(contract: Contract) -> bool:
 
 
 def _withholds_id(contract: Contract) -> bool:
-    from callward.backends.signature import Signature
+    from callward.backends.function.signature import Signature
     from callward.contract.caller import Operation
 
     if contract.python:

@@ -15,7 +15,7 @@ from callward.contract.errors import JournalError
 from callward.journal.journal import Journal
 from callward.journal.location import open_store
 from callward.journal.store import Store
-from callward.runtime.desk import Desk
+from callward.runtime.operator import Desk
 
 
 def _not_blank(address: str | None) -> str | None:
@@ -48,7 +48,7 @@ def open_desk(config: Path | None, address: str | None) -> Iterator[Desk]:
     """It loads no tool. A file with no `name` may serve many gateways' guards, so it narrows nothing."""
     guard = None
     if config:
-        from callward.contract.file import read_contract_file
+        from callward.contract.file.reader import read_contract_file
 
         file = read_contract_file(config, without=("tools", "gateway", "caller", "on_pending"))
         guard, address = file.name, address or file.journal

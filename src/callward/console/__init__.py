@@ -1,1 +1,1 @@
-"""What an operator sees. `telling` and `words` need no extra, and the command line shares them."""
+"""What an operator sees. `describe` and `words` need no extra, and the command line shares them."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from types import ModuleType
 
-from callward.console import telling
+from callward.console import describe
 from callward.journal import history
 from callward.journal.calls import DAY, HOUR
 from callward.journal.store import Store
@@ -66,7 +66,7 @@ def tools(store: Store, guard: str | None, period: Period) -> list[Chart]:
         chart = found.get(kind[:2]) or found.setdefault(kind[:2], Chart(kind.guard, kind.tool))
         chart.statuses[kind.status] += calls
         if kind.status == "refused":
-            chart.refusals[kind.reason, telling.broken_rule(kind)] += calls
+            chart.refusals[kind.reason, describe.broken_rule(kind)] += calls
     return sorted(found.values(), key=lambda chart: (-chart.statuses.total(), chart.guard, chart.tool))
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from callward.engine.records import Record, State
-from callward.runtime.desk import Desk
+from callward.engine.operations.records import Record, State
+from callward.runtime.operator import Desk
 
 DECISIONS: dict[str, Callable[..., Record]] = {
     "approve": Desk.approve,

@@ -10,18 +10,18 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 
-from callward.console import charts, telling
+from callward.console import charts, describe
 from callward.console.access import Access
 from callward.console.decisions import DECISIONS, question
 from callward.console.rendering import language_of, render
 from callward.console.words import LANGUAGES
 from callward.contract.errors import DecisionError
-from callward.engine.records import Record
+from callward.engine.operations.records import Record
 from callward.journal import history
 from callward.journal.history import Place
 from callward.outcome.display import visible
 from callward.outcome.terms import Reason
-from callward.runtime.desk import Desk
+from callward.runtime.operator import Desk
 
 Form = Mapping[str, str]
 
@@ -114,8 +114,8 @@ def _words(request: Request) -> ModuleType:
 
 
 def _too_late(record: Record, words: ModuleType) -> str:
-    if telling.why_it_waits(record, words):
+    if describe.why_it_waits(record, words):
         return str(words.PAGE["moved_on"])
     by = next((event.get("by") for event in reversed(record.timeline) if event["event"] == record.state), None)
     sentence = words.PAGE["too_late_by" if by else "too_late"]
-    return visible(sentence.format(state=words.STATES[telling.standing(record)], by=by))
+    return visible(sentence.format(state=words.STATES[describe.standing(record)], by=by))

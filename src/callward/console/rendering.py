@@ -10,9 +10,9 @@ from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from callward.console import decisions, telling
+from callward.console import decisions, describe
 from callward.console.words import LANGUAGES
-from callward.engine.records import Record
+from callward.engine.operations.records import Record
 from callward.outcome.display import shortened, visible
 from callward.outcome.problems import language
 
@@ -43,7 +43,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 def _arguments(record: Record, in_full: bool) -> Iterator[Argument]:
     room = _LONGEST_IN_INBOX
     for name, value in (record.args or {}).items():
-        text = telling.as_json(value, indent=2)
+        text = describe.as_json(value, indent=2)
         room -= len(name)
         if not in_full and len(text) > room:
             yield Argument(shortened(name, 200), shortened(text, min(max(room, 1), 600)), whole=False)
@@ -76,5 +76,5 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(telling=telling, decisions=decisions, languages=LANGUAGES, arguments=_arguments)
+_templates.globals.update(describe=describe, decisions=decisions, languages=LANGUAGES, arguments=_arguments)
 _templates.filters["marked"] = _marked

@@ -17,7 +17,7 @@ from callward.console.access import Access, OnlyLoopback, check_origin
 from callward.console.pages import Form, Pages
 from callward.console.rendering import LANGUAGE_COOKIE, language_of, render
 from callward.contract.errors import JournalError
-from callward.runtime.desk import Desk
+from callward.runtime.operator import Desk
 
 _LARGEST_FORM = 64 * 1024
 

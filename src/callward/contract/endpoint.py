@@ -4,7 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from callward.contract import values
-from callward.contract.environment import Expanded, fill
+from callward.contract.file.environment import Expanded, fill
 from callward.contract.model import PLACEHOLDER, HttpEndpoint
 from callward.contract.values import Place
 

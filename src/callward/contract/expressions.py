@@ -8,9 +8,9 @@ from datetime import datetime
 from enum import Enum
 from typing import Any, TypeAlias
 
-from callward.contract.environment import REFERENCE, Expanded, fill
 from callward.contract.expression_paths import TOKEN, Path, Scan, tokenize
 from callward.contract.extras import MissingExtraError, needs_extra
+from callward.contract.file.environment import REFERENCE, Expanded, fill
 from callward.contract.hooks import NOT_HERE, VARIABLES
 from callward.contract.model import Hook, Scope
 from callward.contract.values import Place, suggest

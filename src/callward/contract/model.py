@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, Final, Literal, TypeAlias
 
 from callward.contract.caller import Caller, Operation
-from callward.outcome.terms import PASSING, Reason, Text
+from callward.outcome.terms import TRANSIENT, Reason, Text
 
 Effect: TypeAlias = Literal["read", "idempotent", "write"]
 Schema: TypeAlias = Mapping[str, Any] | bool
@@ -134,7 +134,7 @@ class Contract:
     timeout: float | None = 30
     attempts: int = 3
     deadline: float | None = None
-    retry_on: frozenset[Reason] = PASSING
+    retry_on: frozenset[Reason] = TRANSIENT
     errors: tuple[ErrorPattern, ...] = ()
 
     output_schema: Schema | None = None

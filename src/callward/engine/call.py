@@ -6,8 +6,8 @@ from typing import Any
 from callward.checks.parse import Malformed, parse_arguments
 from callward.contract.caller import Caller, Operation
 from callward.contract.model import Contract, Scope
-from callward.engine.records import Event
-from callward.engine.sending import Backend
+from callward.engine.operations.records import Event
+from callward.engine.send.backend import Backend
 from callward.engine.tool import Tool
 from callward.outcome.outcome import Outcome, outcome_from
 from callward.outcome.terms import Problem, Status

@@ -4,8 +4,8 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from callward.engine.sending import Send
-from callward.engine.transactions import Transaction
+from callward.engine.operations.transactions import Transaction
+from callward.engine.send.backend import Send
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, NoReturn
 
 from callward.contract.model import Hook, Scope
 from callward.engine.call import Call
-from callward.engine.classify import Failure, classify
 from callward.engine.effects import Invoke, Steps
-from callward.engine.sending import Pause, Reply
+from callward.engine.send.backend import Pause, Reply
+from callward.engine.send.classify import Failure, classify
 from callward.engine.state import Engine
 from callward.outcome.terms import Reason
 

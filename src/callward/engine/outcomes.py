@@ -3,13 +3,13 @@
 from typing import Any
 
 from callward.engine.call import Call
-from callward.engine.classify import Failure
-from callward.engine.loops import Hold
-from callward.engine.sealing import sensitive_texts
+from callward.engine.conversation.loops import Hold
+from callward.engine.operations.sensitive import sensitive_texts
+from callward.engine.send.classify import Failure
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.redaction import quote_report
-from callward.outcome.terms import PASSING, Detail, NextStep, Reason, Status
+from callward.outcome.terms import TRANSIENT, Detail, NextStep, Reason, Status
 
 _FOR_THE_USER = frozenset({Reason.INVALID, Reason.NOT_FOUND, Reason.BUSINESS_RULE})
 
@@ -24,7 +24,7 @@ def unverified(call: Call, stage: str, failure: Failure | None = None, **fields:
 
 
 def held(call: Call, hold: Hold, now: float) -> Outcome:
-    wait = hold.until - now if hold.reason in PASSING else None
+    wait = hold.until - now if hold.reason in TRANSIENT else None
     return refused(
         call, Reason.LOOP, hold.next_step, cause=hold.reason, retry_after=wait, note=_manual(call, hold.reason)
     )
@@ -61,10 +61,10 @@ def _explain(engine: Engine, call: Call, failure: Failure) -> dict[str, Any]:
 
 
 def _manual(call: Call, reason: Reason) -> Any:
-    return call.contract.manual if reason in PASSING else None
+    return call.contract.manual if reason in TRANSIENT else None
 
 
 def _next_step(reason: Reason) -> NextStep:
-    if reason in PASSING:
+    if reason in TRANSIENT:
         return NextStep.TRY_LATER
     return NextStep.ASK_USER if reason in _FOR_THE_USER else NextStep.CONTACT_OPERATOR

@@ -11,20 +11,20 @@ from typing import Any
 
 from callward.contract.errors import JournalError
 from callward.contract.model import CacheFallback, ToolFallback
+from callward.engine.before.preflight import check_permission, check_rules, check_shape, needs_approval
 from callward.engine.call import Call
-from callward.engine.classify import Failure
+from callward.engine.claim.duplicates import Verdict
+from callward.engine.claim.writing import admit, no_journal, prepare_admission, write
 from callward.engine.effects import Steps
-from callward.engine.fetching import fetch
 from callward.engine.hooks import evaluate, evaluate_each
+from callward.engine.operations.recording import report
 from callward.engine.outcomes import breaker_open, failed, held
-from callward.engine.recording import report
-from callward.engine.sameness import Verdict
-from callward.engine.sending import Reply
+from callward.engine.send.attempts import fetch
+from callward.engine.send.backend import Reply
+from callward.engine.send.classify import Failure
 from callward.engine.state import Engine
-from callward.engine.vetting import check_permission, check_rules, check_shape, needs_approval
-from callward.engine.writing import admit, no_journal, prepare_admission, write
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import PASSING, Detail, Status
+from callward.outcome.terms import TRANSIENT, Detail, Status
 
 _DRAFT, _DONE = Status.DRAFT, Status.DONE  # looking a member up on its enum costs as much as a function call
 
@@ -51,7 +51,7 @@ def run(engine: Engine, call: Call, as_fallback: bool = False) -> Steps[Outcome]
 def _read(engine: Engine, call: Call) -> Steps[Outcome]:
     contract, now = call.contract, call.started
     hold = engine.loops.hold_on(call, now)
-    if hold and not (contract.fallback and hold.reason in PASSING):
+    if hold and not (contract.fallback and hold.reason in TRANSIENT):
         return held(call, hold, now)
     if (contract.rules or contract.facts) and (refusal := (yield from check_rules(engine, call))):
         return refusal
@@ -72,7 +72,7 @@ def _read(engine: Engine, call: Call) -> Steps[Outcome]:
             return call.outcome(_DONE, value=result.value, verified=call.tool.verifies)
         outcome = failed(engine, call, result)
         engine.loops.count_failure(call, outcome, engine.clock.monotonic())
-        if result.reason not in PASSING:
+        if result.reason not in TRANSIENT:
             # The source has said no, so its old yes must not be served in a later outage.
             if cached:
                 engine.cache.forget(call)

@@ -6,12 +6,12 @@ from random import Random
 from typing import Any, Protocol
 
 from callward.contract.model import Contract
-from callward.engine.alterations import Alterations
-from callward.engine.breaker import Breakers
-from callward.engine.cache import ReplyCache
 from callward.engine.call import Call
+from callward.engine.claim.alterations import Alterations
+from callward.engine.conversation.loops import Loops
 from callward.engine.effects import Steps
-from callward.engine.loops import Loops
+from callward.engine.send.breaker import Breakers
+from callward.engine.send.cache import ReplyCache
 from callward.engine.tool import Tool
 
 RETENTION = 30 * 86_400.0

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from callward.checks.schema import ArgumentSchema, ReplySchema
+from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.model import Contract, Schema
-from callward.engine.sending import Backend
+from callward.engine.send.backend import Backend
 from callward.outcome.terms import Problem
 
 

@@ -9,17 +9,17 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 from callward.contract.caller import Caller
-from callward.engine.recording import done_write
-from callward.engine.sending import Fault
-from callward.gateway import wire
-from callward.gateway.calls import Calls
-from callward.gateway.catalogue import Catalogue
-from callward.gateway.link import Link
-from callward.gateway.results import Verdict
+from callward.engine.operations.recording import done_write
+from callward.engine.send.backend import Fault
+from callward.gateway.protocol import wire
+from callward.gateway.protocol.tracing import Network
+from callward.gateway.protocol.wire import BadMessage, Json, RequestId, RpcError, Sink, section
+from callward.gateway.servers.link import Link
 from callward.gateway.settings import Gateway
-from callward.gateway.tasks import Tasks
-from callward.gateway.tracing import Network
-from callward.gateway.wire import BadMessage, Json, RequestId, RpcError, Sink, section
+from callward.gateway.tools.calls import Calls
+from callward.gateway.tools.catalogue import Catalogue
+from callward.gateway.tools.results import Verdict
+from callward.gateway.tools.tasks import Tasks
 from callward.outcome.outcome import Outcome
 from callward.outcome.redaction import redact
 

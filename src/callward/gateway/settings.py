@@ -14,11 +14,11 @@ from typing import Any
 
 from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
-from callward.gateway.adoption import GuardedTools
-from callward.gateway.link import Connector
-from callward.gateway.resumption import RequestStates
-from callward.gateway.standalone import NoServer
-from callward.gateway.upstream import Upstream
+from callward.gateway.protocol.resumption import RequestStates
+from callward.gateway.servers.link import Connector
+from callward.gateway.servers.standalone import NoServer
+from callward.gateway.servers.upstream import Upstream
+from callward.gateway.tools.adoption import GuardedTools
 from callward.guard import Guard
 
 

@@ -13,7 +13,7 @@ from itertools import accumulate, chain
 from typing import Any, NamedTuple, TypeAlias
 
 from callward.contract.errors import JournalError
-from callward.engine.records import Event
+from callward.engine.operations.records import Event
 from callward.journal.encoding import encode, searchable
 from callward.journal.store import Store
 

@@ -8,7 +8,7 @@ from typing import Any
 from jiter import from_json, to_json
 
 from callward.contract.errors import JournalError
-from callward.engine.records import Record, State
+from callward.engine.operations.records import Record, State
 from callward.outcome.terms import Detail
 
 LARGEST_RESULT = 1024 * 1024

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from callward.engine.records import Event
+from callward.engine.operations.records import Event
 from callward.journal.calls import DAY, HOUR, PARTICULARS, Kind, caller_column
 from callward.journal.encoding import searchable
 from callward.journal.store import Store

@@ -7,7 +7,7 @@ from threading import Lock, Thread, current_thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from callward.contract.errors import JournalError
-from callward.engine.transactions import Transaction
+from callward.engine.operations.transactions import Transaction
 from callward.journal.store import Answer, Store
 
 if TYPE_CHECKING:

@@ -13,12 +13,12 @@ def open_store(address: str | os.PathLike[str] | None) -> Store:
     text = os.fspath(address or os.environ.get("CALLWARD_JOURNAL") or _default_path())
     if text.startswith(("postgresql://", "postgres://")):
         with needs_extra("postgres"):
-            from callward.journal.postgres import PostgresStore
+            from callward.journal.postgres.store import PostgresStore
 
         return PostgresStore(text)
     if "://" in text or text == ":memory:":
         raise ContractError("A journal is the path of an SQLite file, or a postgresql:// URL.")
-    from callward.journal.sqlite import SqliteStore
+    from callward.journal.sqlite.store import SqliteStore
 
     return SqliteStore(Path(os.path.expanduser(text)).absolute())
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from callward.engine import retention
-from callward.engine.records import OPEN, Record
-from callward.engine.transactions import ById, Decided, Transaction
+from callward.engine.operations import retention
+from callward.engine.operations.records import OPEN, Record
+from callward.engine.operations.transactions import ById, Decided, Transaction
 from callward.journal.encoding import searchable
 from callward.journal.journal import Journal
 from callward.journal.store import Store

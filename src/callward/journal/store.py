@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from callward.engine.transactions import Transaction
+from callward.engine.operations.transactions import Transaction
 from callward.journal import tables
 from callward.journal.encoding import read_record
 

@@ -7,8 +7,8 @@ from operator import attrgetter
 from typing import Any, TypeAlias
 
 from callward.contract.errors import JournalError
-from callward.engine.records import Record, State
-from callward.engine.transactions import REWORDING_WINDOW, ById, ByKeys, Due, Find, Related, Unsettled
+from callward.engine.operations.records import Record, State
+from callward.engine.operations.transactions import REWORDING_WINDOW, ById, ByKeys, Due, Find, Related, Unsettled
 from callward.journal.encoding import searchable, write_record
 
 Statement: TypeAlias = tuple[str, Sequence[Any]]

@@ -45,7 +45,7 @@ class Reason(StrEnum):
     TOOL_ERROR = "tool_error"
 
 
-PASSING = frozenset({Reason.TIMEOUT, Reason.CONNECTION, Reason.UNAVAILABLE, Reason.RATE_LIMITED})
+TRANSIENT = frozenset({Reason.TIMEOUT, Reason.CONNECTION, Reason.UNAVAILABLE, Reason.RATE_LIMITED})
 ABOUT_ACCESS = frozenset({Reason.UNAUTHENTICATED, Reason.FORBIDDEN})
 FAILURES = frozenset(list(Reason)[list(Reason).index(Reason.TIMEOUT) :])
 

@@ -9,7 +9,7 @@ from callward.outcome import problems
 from callward.outcome.catalogues import en, model, tr
 from callward.outcome.display import quoted
 from callward.outcome.problems import authors_words, language, listed
-from callward.outcome.terms import PASSING, Detail, NextStep, Reason, Status
+from callward.outcome.terms import TRANSIENT, Detail, NextStep, Reason, Status
 
 if TYPE_CHECKING:
     from callward.outcome.outcome import Outcome
@@ -85,7 +85,7 @@ def _outlook(outcome: "Outcome") -> str | None:
     trouble = outcome.reason if outcome.status == Status.FAILED else outcome.cause
     if trouble is None or outcome.status not in (Status.FAILED, Status.REFUSED):
         return None
-    if trouble in PASSING:
+    if trouble in TRANSIENT:
         return "passing"
     # Of an unclassified error, nobody knows.
     return None if trouble == Reason.TOOL_ERROR else "lasting"

@@ -5,11 +5,11 @@ from contextlib import suppress
 from threading import Thread
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from callward.backends import running
+from callward.backends.running import timeouts
 from callward.contract.errors import JournalError
 from callward.engine.effects import Invoke, Steps, Wait
-from callward.engine.sending import Send
-from callward.engine.transactions import Transaction
+from callward.engine.operations.transactions import Transaction
+from callward.engine.send.backend import Send
 from callward.journal.journal import Journal
 from callward.journal.store import Answer
 from callward.outcome.outcome import Outcome
@@ -52,7 +52,7 @@ class Driver:
                         if announce:
                             announce()
                     elif type(effect) is Invoke:
-                        answer = running.run(effect.function, effect.is_async, effect.timeout)
+                        answer = timeouts.run(effect.function, effect.is_async, effect.timeout)
                     elif type(effect) is Wait:
                         answer = self._clock.sleep(effect.seconds)  # type: ignore[func-returns-value]
                     else:
@@ -99,7 +99,7 @@ class Driver:
                     effect.started = True
                     answer = await effect.backend.asend(effect)
                 elif type(effect) is Invoke:
-                    answer = await running.arun(effect.function, effect.is_async, effect.timeout)
+                    answer = await timeouts.arun(effect.function, effect.is_async, effect.timeout)
                 elif type(effect) is Wait:
                     answer = await self._clock.asleep(effect.seconds)  # type: ignore[func-returns-value]
                 else:

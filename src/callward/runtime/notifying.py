@@ -13,16 +13,16 @@ from inspect import iscoroutinefunction
 from typing import Any, TypeVar
 from weakref import WeakSet
 
-from callward.backends import running
-from callward.engine import settling
-from callward.engine.decisions import unsettled
+from callward.backends.running import timeouts
 from callward.engine.effects import Steps
 from callward.engine.hooks import HOOK_TIMEOUT, describe
-from callward.engine.records import Record, State
-from callward.engine.sending import Fault
-from callward.engine.transactions import Decided, Transaction
+from callward.engine.operations import transitions
+from callward.engine.operations.decisions import unsettled
+from callward.engine.operations.records import Record, State
+from callward.engine.operations.transactions import Decided, Transaction
+from callward.engine.send.backend import Fault
 from callward.runtime import logs
-from callward.runtime.desk import Pending
+from callward.runtime.operator import Pending
 
 T = TypeVar("T")
 
@@ -90,11 +90,11 @@ class Notifier:
 
     def _start_on_callers_loop(self, pending: Pending) -> bool:
         """An async hook's clients and queues belong to the application's own loop."""
-        from callward.runtime.lingering import linger
+        from callward.runtime.shutdown import linger
 
         async def deliver() -> None:
             try:
-                _report(pending, await running.arun(partial(self._hook, pending), True, HOOK_TIMEOUT))
+                _report(pending, await timeouts.arun(partial(self._hook, pending), True, HOOK_TIMEOUT))
             except BaseException as error:
                 _report(pending, Fault("exception", error=error))
 
@@ -113,7 +113,7 @@ class Notifier:
             try:
                 # A sync one runs in place: Python 3.12 may start no further thread once the process is ending.
                 timeout = HOOK_TIMEOUT if self._is_async else None
-                _report(pending, context.run(running.run, partial(self._hook, pending), self._is_async, timeout))
+                _report(pending, context.run(timeouts.run, partial(self._hook, pending), self._is_async, timeout))
             except BaseException as error:
                 _report(pending, Fault("exception", error=error))
             with self._changed:
@@ -130,7 +130,7 @@ def find_unannounced(guard: str) -> Steps[None]:
 
     for record in (yield unsettled(guard)):
         if record.announced != record.state:
-            yield settling.change(record.id, is_news)
+            yield transitions.change(record.id, is_news)
 
 
 def _is_news(record: Record, now: float) -> bool:

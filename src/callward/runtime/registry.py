@@ -6,18 +6,18 @@ from fnmatch import fnmatchcase
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
-from callward.checks.schema import ArgumentSchema, ReplySchema
+from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.build import Keys, build_contract, matching_globs, read_entries
 from callward.contract.consistency import check_fields, check_references, lookups
 from callward.contract.errors import ContractError
 from callward.contract.model import Contract, Effect, Schema, is_backed, is_glob
 from callward.contract.values import Place, suggest
-from callward.engine.sending import Backend
+from callward.engine.send.backend import Backend
 from callward.engine.state import Engine
 from callward.engine.tool import Tool
 
 if TYPE_CHECKING:
-    from callward.backends.http_clients import HttpClients
+    from callward.backends.http.clients import HttpClients
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +185,7 @@ class Registry:
     def _with_backend(self, contract: Contract, backend: Backend | None) -> Tool:
         tool = Tool(contract, backend, contract.description, contract.input_schema, contract.output_schema)
         if contract.python:
-            from callward.backends.function import FunctionBackend
+            from callward.backends.function.backend import FunctionBackend
 
             tool.backend = function = FunctionBackend(contract.python, contract.input_schema, contract.output_schema)
             tool.description = contract.description or function.description
@@ -194,8 +194,8 @@ class Registry:
             if function.secret_arguments:
                 tool.contract = replace(contract, sensitive=contract.sensitive | function.secret_arguments)
         elif contract.http:
-            from callward.backends.http import HttpBackend
-            from callward.backends.http_clients import HttpClients
+            from callward.backends.http.backend import HttpBackend
+            from callward.backends.http.clients import HttpClients
 
             self._http = self._http or HttpClients()
             tool.backend = HttpBackend(contract.http, contract.effect != "read", self._http)
@@ -228,7 +228,7 @@ def _defaults(own: Keys, entries: list[Keys]) -> Keys:
 
 
 def _builder(hook: str, name: str, annotation: Any) -> Callable[[Any], Any] | None:
-    from callward.backends.hook_values import builder
+    from callward.backends.function.hook_values import builder
 
     return builder(hook, name, annotation)
 

@@ -12,8 +12,8 @@ from weakref import WeakSet
 
 from callward.engine.call import Call
 from callward.engine.effects import Steps
-from callward.engine.reconciling import ContextFactory, reconcile
-from callward.engine.recording import done_write, owe_answer
+from callward.engine.operations.reconcile import ContextFactory, reconcile
+from callward.engine.operations.recording import done_write, owe_answer
 from callward.engine.state import Engine
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
@@ -22,9 +22,9 @@ from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Status
 from callward.runtime import logs
 from callward.runtime.clock import SystemClock
-from callward.runtime.desk import Pending
 from callward.runtime.diagnostics import call_entry
 from callward.runtime.driver import Driver
+from callward.runtime.operator import Pending
 from callward.runtime.registry import Registry
 from callward.runtime.upkeep import Upkeep
 

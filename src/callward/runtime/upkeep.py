@@ -5,10 +5,10 @@ from collections.abc import Callable
 from threading import Event, Lock, Thread
 
 from callward.contract.errors import JournalError
-from callward.engine import retention, settling
-from callward.engine.recording import record_owed_answers
+from callward.engine.operations import retention, transitions
+from callward.engine.operations.recording import record_owed_answers
+from callward.engine.operations.transactions import Transaction
 from callward.engine.state import Engine
-from callward.engine.transactions import Transaction
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
 from callward.runtime import logs
@@ -95,7 +95,7 @@ class Upkeep:
 
     def _renew(self) -> None:
         # Ahead of the queue, which may be long.
-        if renewals := settling.renewals(self._engine.leases):
+        if renewals := transitions.renewals(self._engine.leases):
             self._journal.store.run(renewals)
 
     def _record_owed(self) -> None:

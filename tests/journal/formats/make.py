@@ -14,8 +14,8 @@ from pathlib import Path
 from langgraph.errors import GraphInterrupt
 
 from callward import Caller, Guard, Operation, ToolError
-from callward.engine import retention
-from callward.engine.transactions import ById, Transaction
+from callward.engine.operations import retention
+from callward.engine.operations.transactions import ById, Transaction
 from callward.journal.tables import FORMAT
 from tests.support.postgres import Postgres, find_program
 

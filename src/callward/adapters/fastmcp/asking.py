@@ -9,8 +9,8 @@ from mcp_types import ElicitRequest, ElicitRequestFormParams, InputRequiredResul
 
 from callward.contract.caller import Caller
 from callward.engine.call import Call
-from callward.gateway import asking
-from callward.gateway.resumption import Question
+from callward.gateway.protocol.resumption import Question
+from callward.gateway.tools import asking
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Status

@@ -19,9 +19,9 @@ from callward.adapters.fastmcp.lookup import find_plain_tool, find_tool
 from callward.adapters.fastmcp.tool import FastMCPTool, NotFinal
 from callward.adapters.handler import Handler
 from callward.checks.canonical import canonical
-from callward.engine.bounded import Bounded
 from callward.engine.call import Call
-from callward.engine.loops import conversation_of
+from callward.engine.conversation.loops import conversation_of
+from callward.engine.lru import LRU
 from callward.guard import Guard
 from callward.outcome.terms import Status
 
@@ -41,7 +41,7 @@ class CallwardMiddleware(Middleware):
     ) -> None:
         """`caller` and `on_outcome` are given the request's `Context`."""
         self._bridge = Bridge(guard, caller, on_outcome, unattended)
-        self._paused: Bounded[str] = Bounded(10_000)
+        self._paused: LRU[str] = LRU(10_000)
 
     def __call__(self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]) -> Any:
         # A tool call is dispatched once with its parameters parsed, and that is the only message that we guard.

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from callward.adapters.bridge import metadata
 from callward.adapters.handler import Handler, reply_of, report
 from callward.backends.exceptions import observe
-from callward.engine.sending import Fault, Pause, Result
+from callward.engine.send.backend import Fault, Pause, Result
 from callward.outcome.outcome import Outcome
 
 _BLOCKS = TypeAdapter(list[ContentBlock])

@@ -19,7 +19,7 @@ from callward.adapters.bridge import metadata
 from callward.adapters.handler import Handler, reply_of, report
 from callward.adapters.langchain.body import Body, config_parameters
 from callward.backends.exceptions import observe
-from callward.engine.sending import Fault, Pause, Reply, Result
+from callward.engine.send.backend import Fault, Pause, Reply, Result
 from callward.outcome.outcome import Outcome
 from callward.outcome.plain import to_plain
 

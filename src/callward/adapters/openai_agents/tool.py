@@ -20,7 +20,7 @@ from jiter import to_json
 
 from callward.adapters.handler import Handler, reply_of, report
 from callward.adapters.schemas import with_defaults
-from callward.engine.sending import Fault, Pause, Result, Send
+from callward.engine.send.backend import Fault, Pause, Result, Send
 
 _BLOCKS = (ToolOutputText, ToolOutputImage, ToolOutputFileContent)
 

@@ -16,8 +16,8 @@ from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, Place, needs_a
 from callward.adapters.pydantic_ai.tool import PydanticAITool
 from callward.checks.parse import Malformed
 from callward.contract.caller import Caller
-from callward.engine.bounded import Bounded
 from callward.engine.call import Call
+from callward.engine.lru import LRU
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.plain import to_plain
@@ -25,7 +25,7 @@ from callward.outcome.terms import NextStep, Status
 
 _PERSON = "a person (in pydantic-ai)"
 _NOBODY = Caller("nobody")
-_runs_to_end: Bounded[None] = Bounded(10_000)
+_runs_to_end: LRU[None] = LRU(10_000)
 
 
 @dataclass(slots=True)

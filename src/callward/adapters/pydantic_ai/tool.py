@@ -11,7 +11,7 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import AbstractToolset
 
 from callward.adapters.handler import Handler, reply_of, report
-from callward.engine.sending import Fault, Pause, Result
+from callward.engine.send.backend import Fault, Pause, Result
 from callward.outcome.outcome import Outcome
 
 

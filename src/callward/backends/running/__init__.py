@@ -1,0 +1,1 @@
+"""Runs an author's code once, within a timeout."""

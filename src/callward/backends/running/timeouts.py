@@ -1,0 +1,201 @@
+"""Runs a sync or async function once, from sync or async code, within a timeout.
+
+Pass a tool as `functools.partial(tool, ...)`: abandoned calls are counted for each partial's function.
+"""
+
+import sys
+from collections.abc import Awaitable, Callable, Generator
+from contextlib import suppress
+from functools import partial
+from threading import TIMEOUT_MAX, Lock
+from time import monotonic
+from types import CoroutineType, coroutine
+from typing import Any
+
+from callward.backends.exceptions import observe
+from callward.backends.running import workers
+from callward.backends.running.deadlines import Deadline
+from callward.engine.send.backend import Fault, Reply, Result
+from callward.outcome.terms import Reason
+
+NO_LIMIT = TIMEOUT_MAX / 2
+"""As a timeout, it moves a sync function off the caller's thread and waits for as long as it takes."""
+_GRACE = 0.25  # for a cancelled coroutine to unwind, before a sync caller stops waiting for it
+JSON_TYPES = frozenset({dict, list, str, int, float, bool, type(None)})
+
+
+def run(
+    function: Callable[[], Any], is_async: bool, timeout: float | None, late: Callable[[Result], None] | None = None
+) -> Result:
+    """`late` gets, once and on any thread, a result that comes after a timeout or an interrupt."""
+    if is_async:
+        return _wait(function, True, timeout, late)
+    if timeout is None:
+        started, result = 0.0, _in_place(function)
+    else:
+        started, result = monotonic(), _wait(function, False, timeout, late)
+    if type(result) is Reply and type(result.value) not in JSON_TYPES and (rest := _undone(result)):
+        return _wait(rest, True, _left(timeout, started), late)
+    return result
+
+
+async def arun(
+    function: Callable[[], Any], is_async: bool, timeout: float | None, late: Callable[[Result], None] | None = None
+) -> Result:
+    """As `run`. An async function runs in the caller's task."""
+    started = monotonic()
+    if not is_async:
+        result = _in_place(function) if timeout is None else await _await_worker(function, timeout, late)
+        if type(result) is Reply and type(result.value) not in JSON_TYPES and (rest := _undone(result)):
+            return await arun(rest, True, _left(timeout, started))
+        return result
+    # The first step is taken by hand: a call that never suspends needs no timer, which would be most of its cost.
+    steps = None
+    try:
+        awaitable = function()
+        steps = awaitable if type(awaitable) is CoroutineType else awaitable.__await__()
+        awaited = steps.send(None)
+    except BaseException as error:
+        if type(error) is StopIteration and steps is not None:
+            return Reply(error.value, error.value)
+        if not _is_failure(error):
+            raise
+        return observe(error)
+    return await _finish(steps, awaited, _left(timeout, started))
+
+
+def _in_place(function: Callable[[], Any]) -> Result:
+    try:
+        value = function()
+    except BaseException as error:
+        if not _is_failure(error):
+            raise
+        return observe(error)
+    return Reply(value, value)
+
+
+def _wait(
+    function: Callable[[], Any], is_async: bool, timeout: float | None, late: Callable[[Result], None] | None
+) -> Result:
+    if workers.crowded(function):
+        return Fault("unsent", Reason.UNAVAILABLE)
+    done = Lock()
+    done.acquire()
+    job = workers.Job(function, late, done.release)
+    patience = NO_LIMIT if timeout is None or timeout > NO_LIMIT else timeout
+    try:
+        if is_async:
+            from callward.backends.running import background_loop
+
+            patience += _GRACE
+            begun = background_loop.hand_over(job, partial(arun, function, True, timeout))
+        else:
+            begun = workers.hand_over(job)
+        if not begun:
+            return Fault("unsent", Reason.UNAVAILABLE)
+        done.acquire(True, patience if patience > 0 else 0)
+        result = job.result or job.abandon()
+    except BaseException:
+        job.interrupt()
+        if is_async and job.handed_over:
+            background_loop.cancel(job)
+        raise
+    return result if type(result) is Reply else _from_thread(result)
+
+
+async def _await_worker(function: Callable[[], Any], timeout: float, late: Callable[[Result], None] | None) -> Result:
+    import asyncio
+
+    if workers.crowded(function):
+        return Fault("unsent", Reason.UNAVAILABLE)
+    loop = asyncio.get_running_loop()
+    woken = loop.create_future()
+
+    def stop_waiting() -> None:
+        if not woken.done():
+            woken.set_result(None)
+
+    def wake() -> None:
+        with suppress(RuntimeError):  # the loop has closed, and the caller's clean-up finds the result
+            loop.call_soon_threadsafe(stop_waiting)
+
+    job = workers.Job(function, late, wake)
+    timer = None
+    try:
+        if not workers.hand_over(job):
+            return Fault("unsent", Reason.UNAVAILABLE)
+        timer = loop.call_later(min(timeout, NO_LIMIT), stop_waiting)
+        await woken
+        result = job.result or job.abandon()
+    except BaseException:
+        job.interrupt()
+        raise
+    finally:
+        if timer:
+            timer.cancel()
+    return _from_thread(result)
+
+
+def _from_thread(result: Result | None) -> Result:
+    if result is None:
+        return Fault("lost", Reason.TIMEOUT)
+    # Signal handlers run only in the main thread, so an exit on another one is the tool's own failure.
+    if isinstance(result, Fault) and (error := result.error) and not (_is_failure(error) or type(error) is SystemExit):
+        raise error
+    return result
+
+
+async def _finish(steps: Any, awaited: Any, timeout: float | None) -> Result:
+    """Awaits the rest of a coroutine that has suspended, and cancels it when its time is up."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    task = asyncio.current_task(loop)
+    assert task is not None
+    asked_before = task.cancelling()
+    deadline = Deadline(loop, task, timeout if timeout is None or timeout < NO_LIMIT else NO_LIMIT)
+    try:
+        value = await _resume(steps, awaited)
+    except asyncio.CancelledError as error:
+        if task.cancelling() > (asked_before + deadline.expiries if deadline.expiries else 0):
+            raise
+        return Fault("lost", Reason.TIMEOUT) if deadline.expiries else observe(error)
+    except Exception as error:
+        return Fault("lost", Reason.TIMEOUT) if deadline.expiries else observe(error)
+    finally:
+        deadline.lift()
+    return Reply(value, value)
+
+
+@coroutine
+def _resume(steps: Any, awaited: Any) -> Generator[Any, None, Any]:
+    """`await`, for a coroutine whose first step has been taken."""
+    while True:
+        try:
+            yield awaited
+        except GeneratorExit:
+            steps.close()
+            raise
+        except BaseException as error:
+            thrown = error
+        else:
+            return (yield from steps)
+        try:
+            awaited = steps.throw(thrown)
+        except StopIteration as stop:
+            return stop.value
+
+
+def _is_failure(error: BaseException) -> bool:
+    """For code that has not suspended: nobody can have cancelled it, so a CancelledError is its own."""
+    asyncio = sys.modules.get("asyncio")
+    return isinstance(error, Exception) or (asyncio is not None and isinstance(error, asyncio.CancelledError))
+
+
+def _undone(reply: Reply) -> Callable[[], Any] | None:
+    """A lambda or a sync decorator around an async function returns its work undone."""
+    return (lambda: reply.value) if issubclass(type(reply.value), Awaitable) else None
+
+
+def _left(timeout: float | None, started: float) -> float | None:
+    return None if timeout is None else timeout - (monotonic() - started)

@@ -1,0 +1,1 @@
+"""JSON Schema, for arguments and replies. Start at `validate.py`."""

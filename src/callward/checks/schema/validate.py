@@ -1,0 +1,94 @@
+"""The schema check, of arguments and of replies."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+from callward.checks.schema.document import Document
+from callward.checks.schema.explain import MAX_PROBLEMS, Explainer, unnamed_argument
+from callward.checks.schema.integers_and_blanks import probe, sweep
+from callward.checks.schema.normalize import normalize
+from callward.checks.schema.shape import Shape
+from callward.checks.schema.subschema import Test
+from callward.contract.model import Schema
+from callward.outcome.terms import Problem
+
+# What a dynamic reference names is not known until a value is checked.
+_OPENERS = ("additionalProperties", "unevaluatedProperties", "$dynamicRef", "$recursiveRef")
+
+
+class ArgumentSchema:
+    """A tool's input schema, with its normalisers and our own two rules: no unnamed argument, no blank identifier."""
+
+    def __init__(self, schema: Schema | None, normalize: frozenset[str] = frozenset()) -> None:
+        document = Document(True if schema is None else schema, for_arguments=True)
+        self._is_valid = document.validator.is_valid
+        self._explainer = Explainer(document)
+        self._normalizers = normalize
+        self._shape = shape = Shape.of(document.root)
+        self._needs_sweep = shape.needs_sweep
+
+        self.required = frozenset(shape.required)
+        self.names: frozenset[str] | None = None
+        self.closed_to: frozenset[str] | None = None
+        if any("properties" in part.keywords for part in shape.possible):
+            self.names = frozenset(name for part in shape.possible for name in (*part.properties, *part.required))
+            if not any(part.keywords.get(key, False) is not False for part in shape.possible for key in _OPENERS):
+                self.closed_to = self.names
+        closes_itself = document.root.keywords.get("additionalProperties") is False
+        self._ours_to_close = None if closes_itself else self.closed_to
+
+    @cached_property
+    def _is_swept(self) -> Test:
+        return probe(self._shape)
+
+    def check(self, args: dict[str, Any]) -> tuple[dict[str, Any], tuple[Problem, ...], tuple[tuple[str, str], ...]]:
+        """The arguments to use (`args`, changed in place), their problems, and each (field, normaliser) applied."""
+        changes: tuple[tuple[str, str], ...] = ()
+        if self._normalizers and not self._is_valid(args):
+            changes = normalize(args, self._shape, self._normalizers)
+        own: list[Problem] = []
+        if self._needs_sweep and not self._is_swept(args):
+            sweep(args, self._shape, (), own)
+        if self._ours_to_close is not None and not self._ours_to_close.issuperset(args):
+            self._find_unnamed(args, self._ours_to_close, own)
+        if self._is_valid(args):
+            return args, tuple(own[:MAX_PROBLEMS]) if own else (), changes
+        problems = self._explainer.problems(args)
+        if own:
+            fields = {problem.field for problem in own}
+            problems = [problem for problem in problems if problem.field not in fields] + own
+        return args, tuple(problems[:MAX_PROBLEMS]), changes
+
+    def _find_unnamed(self, args: dict[str, Any], names: frozenset[str], found: list[Problem]) -> None:
+        patterns = [matches for part in self._shape.possible for matches, _ in part.patterns]
+        for key in args:
+            if key in names or (patterns and any(matches(key) for matches in patterns)):
+                continue
+            found.append(unnamed_argument((key,), args, names, "additionalProperties", "/additionalProperties"))
+            if len(found) >= MAX_PROBLEMS:
+                return
+
+
+class ReplySchema:
+    """A tool's output schema, as it is written. Formats are not asserted."""
+
+    def __init__(self, schema: Schema) -> None:
+        document = Document(schema, for_arguments=False)
+        self._is_valid = document.validator.is_valid
+        self._explainer = Explainer(document, hide_keys=True)
+
+    def problem(self, value: Any) -> Problem | None:
+        try:
+            return None if self._is_valid(value) else self._first_problem(value)
+        except ValueError:
+            pass
+        # The validator cannot read half a surrogate pair, which is no reason to doubt a reply.
+        try:
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+            return None if self._is_valid(value) else self._first_problem(value)
+        except (TypeError, ValueError, RecursionError):
+            return Problem(None, "not_json")
+
+    def _first_problem(self, value: Any) -> Problem:
+        return self._explainer.problems(value, limit=1)[0]._replace(respell=False)

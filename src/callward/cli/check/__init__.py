@@ -1,0 +1,1 @@
+"""`callward check`. Start at `command.py`."""

@@ -1,0 +1,22 @@
+"""`callward check`: a dry run of recorded calls."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def check(
+    contracts: Annotated[
+        Path, typer.Argument(metavar="CONTRACTS", help="A contract file, or an OpenAI, Anthropic or MCP tool list.")
+    ],
+    calls: Annotated[str, typer.Argument(metavar="CALLS", help="A JSON Lines file of calls, or - for standard input.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print one outcome a line, in place of the table.")] = False,
+) -> None:
+    """Check a file of calls against contracts, and run none of them.
+
+    Exits with 0 if every row is a draft or as expected, 1 if not, and 2 if a file cannot be used.
+    """
+    from callward.cli.check.run import check_file
+
+    raise typer.Exit(check_file(contracts, calls, as_json))

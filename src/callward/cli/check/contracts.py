@@ -1,0 +1,59 @@
+"""Makes a guard from a contract file, or from a provider's bare tool list."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from jiter import from_json
+
+from callward.contract.errors import ContractError
+from callward.contract.file.document import MAX_BYTES
+from callward.contract.model import is_glob
+from callward.guard import Guard
+from callward.outcome.providers import read_tool_list
+
+
+def load_guard(path: Path) -> Guard:
+    try:
+        document = _tool_list_in(path)
+        tools = None if document is None else read_tool_list(document)
+    except ValueError as error:
+        raise ContractError(f"{path}: {error}") from None
+    if tools is None:
+        guard = Guard.from_file(path)
+        # A contract for a server's tool is checked by itself, since that server is not started.
+        for name in guard.unmatched_contracts():
+            if name not in guard.registered and not is_glob(name):
+                guard.adopt(name, input_schema=None)
+        return guard
+    if not tools:
+        raise ContractError(f"{path}: The list has no tools.")
+    guard = Guard("check")
+    for tool in tools:
+        guard.adopt(tool["name"], input_schema=tool["input_schema"], description=tool["description"])
+    return guard
+
+
+def _tool_list_in(path: Path) -> Any:
+    """None for any other file: the contract reader takes it, or says what is wrong with it.
+
+    That reader is not used for lists, since a `${NAME}` in a tool's description is not a variable.
+    """
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        data = content.decode(json.detect_encoding(content)).encode()
+    except (OSError, UnicodeError):
+        return None
+    if len(content) > MAX_BYTES:
+        return None
+    if path.suffix.lower() == ".jsonl":
+        raise ValueError(
+            "This is a JSON Lines file. Give a contract file or a JSON array of tools first, then the calls."
+        )
+    try:
+        document = from_json(data, allow_inf_nan=False, catch_duplicate_keys=True)
+    except ValueError:
+        return None
+    is_list = isinstance(document, dict) and ("result" in document or isinstance(document.get("tools"), list))
+    return document if is_list or isinstance(document, list) else None

@@ -1,0 +1,1 @@
+"""Contract files. Start at `reader.py`."""

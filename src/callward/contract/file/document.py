@@ -1,0 +1,129 @@
+"""A YAML or JSON file as data, with its variables filled in, that can say on which line a value stands."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from callward.contract.errors import ContractError
+from callward.contract.file.environment import expand
+from callward.contract.values import Place
+
+if TYPE_CHECKING:
+    from callward.contract.file.yaml_reader import YamlReader
+
+MAX_BYTES = 8 * 1024 * 1024
+MAX_DEPTH = 64
+MAX_VALUES = 1_000_000
+TOO_DEEP = f"The file is nested more than {MAX_DEPTH} levels deep. Flatten it, with $ref in a schema."
+_SHORTEST_SECRET = 4  # Hiding a shorter value would garble the message, and so give the value away.
+_PASTED = {
+    "^```": "Remove the ``` lines around the text.",
+    "\xa0": "There is a no-break space (U+00A0) on this line or the one above: type a plain space.",
+    r"^\s*(//|/\*)": "Only YAML has comments, and they start with #.",
+    r'":\s*-?(NaN|Infinity)': "NaN and Infinity are not JSON numbers.",
+}
+
+
+class BadDocument(Exception):
+    def __init__(self, advice: str, line: int | None = None) -> None:
+        super().__init__(advice)
+        self.line = line
+
+
+class Document:
+    def __init__(self, path: Path, without: Sequence[str] = ()) -> None:
+        """`without` names top-level keys to leave out, whose variables then need not be set."""
+        self.path = path
+        self.variables: dict[str, str] = {}
+        """The values taken from the environment, by name."""
+        self._yaml: YamlReader | None = None
+        self._text = ""
+        try:
+            self._text = self._read()
+            if not self._text.strip():
+                raise BadDocument("The file is empty. Put its contracts under `tools`.")
+            written = self._parse_json() if path.suffix.lower() == ".json" else self._parse_yaml(self._text).data
+        except BadDocument as error:
+            raise self.error(f"{error}{self._pasted_trouble(error.line)}", error.line) from None
+        if isinstance(written, dict):
+            written = {key: value for key, value in written.items() if key not in without}
+        try:
+            self.data = self._expand(written, ())
+        except ContractError as error:
+            raise self.error(str(error), self.line_of(error.path)) from None
+
+    def error(self, message: str, line: int | None = None) -> ContractError:
+        for name, value in sorted(self.variables.items(), key=lambda item: -len(item[1])):
+            if len(value) >= _SHORTEST_SECRET:
+                message = message.replace(value, f"${{{name}}}").replace(repr(value)[1:-1], f"${{{name}}}")
+        error = ContractError(f"{self.path}, line {line}: {message}" if line else f"{self.path}: {message}")
+        error.line = line
+        return error
+
+    def line_of(self, path: Sequence[str | int]) -> int | None:
+        """The line of the last key along `path` that the file holds."""
+        try:  # JSON is read as YAML only now, since that is slow.
+            reader = self._yaml or self._parse_yaml(self._text.replace("\t", " "))
+        except BadDocument:
+            self._text = ""  # No later call need try again.
+            return None
+        value, line = reader.data, None
+        for step in path:
+            lines = reader.lines.get(id(value), {})
+            if step not in lines:
+                break
+            value, line = value[step], lines[step]
+        return line
+
+    def _pasted_trouble(self, line: int | None) -> str:
+        """Names what a parser's own words do not. It may stumble a line after the cause."""
+        near = "\n".join(self._text.split("\n")[max(line - 2, 0) : line]) if line else ""
+        return next((f" {advice}" for sign, advice in _PASTED.items() if re.search(sign, near, re.MULTILINE)), "")
+
+    def _read(self) -> str:
+        try:
+            with self.path.open("rb") as file:
+                content = file.read(MAX_BYTES + 1)
+            if len(content) > MAX_BYTES:
+                raise BadDocument(f"The file is larger than the limit of {MAX_BYTES >> 20} MiB.")
+            return content.decode(json.detect_encoding(content))
+        except OSError as error:
+            raise BadDocument(f"The file cannot be read: {error.strerror}.") from None
+        except UnicodeDecodeError as error:
+            line = error.object.count(b"\n", 0, error.start) + 1
+            raise BadDocument("This is not UTF-8 text. Save the file as UTF-8.", line) from None
+
+    def _parse_yaml(self, text: str) -> "YamlReader":
+        from callward.contract.file.yaml_reader import YamlReader
+
+        self._yaml = YamlReader(text)
+        return self._yaml
+
+    def _parse_json(self) -> Any:
+        import jiter
+
+        try:
+            return jiter.from_json(self._text.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
+        except ValueError as error:
+            found = re.fullmatch(r"(.*) at line (\d+) column (\d+)", str(error), re.DOTALL)
+            if not found:
+                raise BadDocument(f"This is not valid JSON: {error}.") from None
+            raise BadDocument(f"This is not valid JSON: {found[1]} at column {found[3]}.", int(found[2])) from None
+
+    def _expand(self, value: Any, path: tuple[str | int, ...]) -> Any:
+        """Also gives each use of an alias its own copy."""
+        if len(path) > MAX_DEPTH:
+            raise Place(None, path[:3]).error(TOO_DEEP)
+        if isinstance(value, dict):
+            return {key: self._expand(item, (*path, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._expand(item, (*path, index)) for index, item in enumerate(value)]
+        if isinstance(value, str) and "${" in value:
+            value = expand(value, Place(None, path))
+            self.variables.update(value.values)
+        elif isinstance(value, float) and not math.isfinite(value):
+            raise Place(None, path).error("This number is too large. If it is text, put it in quotes.")
+        return value

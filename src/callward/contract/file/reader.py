@@ -1,0 +1,165 @@
+"""Reads a contract file. Every mistake is reported with its line."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from callward.contract import values
+from callward.contract.build import build_contract, matching_globs, read_entries
+from callward.contract.caller import Caller
+from callward.contract.errors import ContractError
+from callward.contract.file.document import Document
+from callward.contract.file.importing import import_target
+from callward.contract.model import is_backed, is_glob
+from callward.contract.values import Place
+
+SCHEMA_PATH = Path(__file__).with_name("callward.schema.json")
+_KEYS_WITH_HOOKS = ("allow", "facts", "rules", "approval", "verify", "status", "fallback")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ContractFile:
+    name: str | None
+    journal: str | None
+    retention: float | None
+    caller: Caller | None
+    on_pending: Callable[..., Any] | None
+    tools: dict[str, Mapping[str, Any]]
+    """Keys for `build_contract`, by tool name or glob, in the file's order."""
+    gateway: Mapping[str, Any]
+    secrets: tuple[str, ...]
+    """The values that were taken from the environment."""
+    _document: Document = field(compare=False)
+
+    def locate(self, tool_name: str, error: ContractError) -> ContractError:
+        """The same error with the file and the line, and without values from the environment."""
+        return _locate(self._document, error.tool or tool_name, error)
+
+    def line_of(self, tool_name: str) -> int | None:
+        return self._document.line_of(("tools", tool_name))
+
+
+def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] = ()) -> ContractFile:
+    """`without` names top-level keys to leave unread."""
+    document = Document(Path(path), without)
+    folder = document.path.absolute().parent
+    try:
+        settings = _settings(document.data)
+        on_pending = _on_pending(document.data.get("on_pending"), folder)
+        tools = {
+            name: _tool(name, keys, folder)
+            for name, keys in values.mapping(document.data.get("tools", {}), Place(None, ("tools",))).items()
+        }
+        for name in sorted(tools, key=is_glob, reverse=True):
+            _check_entry(name, tools)
+    except ContractError as error:
+        raise _locate(document, error.tool, error) from None
+    journal = settings.get("journal")
+    if journal and "://" not in journal:
+        journal = str(folder / os.path.expanduser(journal))
+    trust = {"trust_hints": settings["trust_hints"]} if "trust_hints" in settings else {}
+    return ContractFile(
+        settings.get("name"),
+        journal,
+        settings.get("retention"),
+        Caller(**settings["caller"]) if "caller" in settings else None,
+        on_pending,
+        tools,
+        trust | settings.get("gateway", {}),
+        tuple(dict.fromkeys(filter(None, document.variables.values()))),
+        document,
+    )
+
+
+def _locate(document: Document, tool: str | None, error: ContractError) -> ContractError:
+    path = error.path
+    if tool is not None:
+        tools = document.data.get("tools", {})
+        entries = sorted((name for name in tools if name == tool or fnmatchcase(tool, name)), key=is_glob)
+        holders = [name for name in entries if path and isinstance(tools[name], dict) and path[0] in tools[name]]
+        path = ("tools", (holders or entries)[0], *path) if entries else ()
+    message = str(error)
+    if message.startswith((f"{document.path}, line ", f"{document.path}: ")):
+        return error
+    located = document.error(message, document.line_of(path))
+    located.tool, located.path = tool, error.path
+    return located
+
+
+def _plain(value: Any) -> Any:
+    """The same data with no trace of how its texts were written."""
+    return json.loads(json.dumps(value))
+
+
+def _settings(data: Any) -> dict[str, Any]:
+    """All but the tools, checked against the published schema."""
+    if not isinstance(data, dict):
+        raise ContractError("A contract file is a mapping, with its contracts under `tools:`.")
+    settings: dict[str, Any] = _plain({key: value for key, value in data.items() if key != "tools"})
+    if not settings:
+        return settings
+    import jsonschema_rs
+
+    schema = json.loads(SCHEMA_PATH.read_bytes())
+    schema["properties"]["tools"] = True
+    for error in jsonschema_rs.validator_for(schema, offline=True, mask="The value").iter_errors(settings):
+        place = Place(None, tuple(error.instance_path))
+        if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.AdditionalProperties):
+            for step in error.schema_path[:-1]:
+                schema = schema[step]
+            key = error.kind.unexpected[0]
+            raise place.at(key).error(f"This key is not known. {values.suggest(key, schema.get('properties', ()))}")
+        raise place.error(f"{error.message}.")
+    return settings
+
+
+def _on_pending(written: Mapping[str, Any] | None, folder: Path) -> Any:
+    place = Place(None, ("on_pending", "python"))
+    hook = written and import_target(written["python"], folder, place)
+    if written and not callable(hook):
+        raise place.error("Name a function that takes a callward.Pending.")
+    return hook
+
+
+def _tool(name: str, written: object, folder: Path) -> Mapping[str, Any]:
+    place = Place(name)
+    keys = dict(values.mapping(written, place))
+    for key, value in keys.items():
+        if key == "python" and value is not None:
+            keys[key] = import_target(value, folder, place.at(key))
+        elif key in ("input_schema", "output_schema"):
+            keys[key] = _plain(value)
+        elif key in _KEYS_WITH_HOOKS:
+            keys[key] = _import_hooks(value, folder, place.at(key))
+        elif key == "errors" and isinstance(value, list):
+            for pattern, here in values.entries(value, place.at(key)):
+                if isinstance(pattern, dict) and "exception" in pattern:
+                    pattern["exception"] = import_target(pattern["exception"], folder, here.at("exception"))
+    return keys
+
+
+def _check_entry(name: str, tools: Mapping[str, Mapping[str, Any]]) -> None:
+    keys, shared = tools[name], matching_globs(name, tools)
+    if is_backed(keys) and is_glob(name):
+        raise Place(name).error(
+            "A name with * ? or [ stands for a server's tools, so it cannot have `http` or `python`."
+        )
+    if is_backed(keys) or keys.get("effect") is not None:
+        build_contract(name, keys, shared=shared)
+    else:
+        read_entries([*shared, keys], Place(name))
+
+
+def _import_hooks(value: Any, folder: Path, place: Place) -> Any:
+    if isinstance(value, list):
+        return [_import_hooks(item, folder, here) for item, here in values.entries(value, place)]
+    if not isinstance(value, dict):
+        return value
+    # Directly under these keys, "python" is the name of an argument or a fact.
+    if value.keys() == {"python"} and place.path[-1] not in ("args", "facts"):
+        return import_target(value["python"], folder, place.at("python"))
+    return {key: _import_hooks(item, folder, place.at(key)) for key, item in value.items()}

@@ -1,0 +1,1 @@
+"""The checks that share the transaction which records a write's intent."""

@@ -1,0 +1,1 @@
+"""What is remembered from one call of a conversation to the next."""

@@ -1,0 +1,1 @@
+"""An operation's record, and all that may move it on."""

@@ -1,0 +1,77 @@
+"""Settles writes in doubt by asking after them. It never sends one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from callward.contract.caller import Caller, Operation
+from callward.contract.model import NEVER, Contract, Hook
+from callward.engine.call import Call
+from callward.engine.effects import Steps
+from callward.engine.operations import transitions
+from callward.engine.operations.decisions import unsettled
+from callward.engine.operations.recording import done, journal_secret, record_success, report, take_trail
+from callward.engine.operations.records import Record, State
+from callward.engine.operations.transitions import Success
+from callward.engine.send.status import ask_status
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Detail
+
+ContextFactory = Callable[[Caller], Any]
+
+
+def reconcile(engine: Engine, context: ContextFactory | None) -> Steps[list[Outcome]]:
+    """An outcome for each write that could be asked after, settled or not."""
+    yield from journal_secret(engine)
+    outcomes = []
+    for record in (yield unsettled(engine.name)):
+        tool = engine.tools.get(record.tool)
+        if record.state is not State.UNKNOWN or not (tool and tool.arguments and _can_ask(tool.contract, record)):
+            continue
+        caller = Caller(
+            record.caller, tenant=record.tenant, conversation=record.conversation, attributes=record.attributes or {}
+        )
+        args = {name: value for name, value in record.args.items() if name not in record.sealed}
+        call = Call(record.tool, args, caller)
+        call.tool, call.contract, call.started, call.args = tool, tool.contract, engine.clock.monotonic(), args
+        try:
+            call.operation = Operation(record.id, context(caller) if context else None)
+        except Exception as error:  # One user's missing credentials must not hold up all the others.
+            engine.warn(f"Operation {record.id} is left in doubt: making its context raised {type(error).__name__}.")
+            continue
+        if outcome := (yield from _ask(engine, call)):
+            outcomes.append(outcome)
+    return outcomes
+
+
+def _ask(engine: Engine, call: Call) -> Steps[Outcome | None]:
+    operation_id, lease = call.operation.id, engine.new_token()
+    record: Record | None = yield transitions.take_to_reconcile(operation_id, lease)
+    if record is None or record.lease != lease:
+        return None
+    engine.leases[lease] = operation_id
+    try:
+        answer = yield from ask_status(engine, call)
+    finally:
+        engine.leases.pop(lease, None)
+    if isinstance(answer, Success):
+        # Without the sensitive values we could not find their echoes in the result.
+        success = Success(detail=Detail.NO_RESULT) if record.sealed else answer
+        yield from record_success(engine, call, record, success, answered=False)
+        return done(call, operation_id, success, replayed=True)
+    state = State.FAILED if answer is NEVER else State.UNKNOWN
+    reason = record.reason
+    record = yield transitions.let_go(operation_id, lease, state, None, take_trail(call), sent=False, answered=False)
+    if record is None:
+        return None
+    record.reason = reason
+    return report(engine, call, record)
+
+
+def _can_ask(contract: Contract, record: Record) -> bool:
+    """A check that needs a sensitive argument must wait for the next identical call, which brings it."""
+    status = contract.status
+    if status is None:
+        return False
+    hooks = [status] if isinstance(status, Hook) else [*status.lookup.args.values(), status.applied, status.never]
+    return not any(hook and hook.reads and not hook.reads.isdisjoint(record.sealed) for hook in hooks)

@@ -1,0 +1,131 @@
+"""Between a call and its record: what is stored, and what a stored record says to a later call."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from callward.contract.caller import plain_attributes
+from callward.contract.errors import JournalError
+from callward.engine.call import Call
+from callward.engine.claim.identity import Identity
+from callward.engine.effects import ReadSecret, Steps
+from callward.engine.operations import transitions
+from callward.engine.operations.records import Event, Record, State
+from callward.engine.operations.sensitive import Seal
+from callward.engine.operations.transitions import Success
+from callward.engine.outcomes import failed, refused, unknown
+from callward.engine.send.classify import Failure
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Detail, NextStep, Reason, Status
+
+
+def journal_secret(engine: Engine) -> Steps[bytes]:
+    if engine.journal_secret is None:
+        engine.journal_secret = yield ReadSecret()
+    assert engine.journal_secret
+    return engine.journal_secret
+
+
+def draft(engine: Engine, call: Call, identity: Identity, operation_id: str, now: float) -> Record:
+    caller, contract = call.caller, call.contract
+    record = Record(operation_id, engine.name, caller.tenant, caller.id, caller.conversation, contract.name)
+    record.lane, record.thread, record.same = identity.lane, identity.thread, identity.same
+    record.outline, record.undoes = identity.outline, identity.undoes
+    record.created, record.updated, record.retention = now, now, engine.retention
+    record.args, record.attributes = call.args, plain_attributes(caller) if contract.status else None
+    if seal := _seal(engine, call):
+        record.args, record.attributes = seal.arguments(), seal.conceal(record.attributes)
+        record.sealed = [name for name, value in call.args.items() if record.args[name] != value]
+    checks = {"at": now, "event": "checked", "permission": bool(contract.allow), "fields": call.field_names()}
+    if call.facts is not None:
+        checks["rules"] = [rule.name for rule in contract.rules]
+    record.timeline.append(checks)
+    return record
+
+
+def take_trail(call: Call) -> tuple[Event, ...]:
+    trail, call.trail = call.trail, ()
+    return trail
+
+
+def record_success(engine: Engine, call: Call, record: Record, success: Success, *, answered: bool) -> Steps[bool]:
+    """If this cannot be recorded the caller still gets the result, and the operation is left in doubt."""
+    if seal := _seal(engine, call):
+        success = replace(success, value=seal.conceal(success.value))
+    try:
+        # First, since nothing would come back to free them once the operation is done.
+        if record.undoes:
+            yield transitions.free_undone_keys(record)
+        yield transitions.succeed(record.id, success, take_trail(call), answered=answered)
+    except JournalError:
+        engine.disown_records()
+        engine.trace(call, "unrecorded")
+        engine.warn(f"Operation {call.operation.id} was applied, but that could not be recorded. It is left in doubt.")
+        return False
+    return True
+
+
+def done_write(outcome: Outcome) -> str | None:
+    """The operation that the outcome says is done, if any."""
+    return outcome.operation_id if outcome.status is Status.DONE else None
+
+
+def owe_answer(engine: Engine, operation_id: str | None) -> Steps[None]:
+    """The caller never heard that it is done, so its next identical call is owed the answer."""
+    if operation_id:
+        try:
+            yield transitions.mark_unanswered(operation_id)
+        except JournalError:
+            engine.owed_answers.add(operation_id)
+
+
+def give_answer(operation_id: str | None) -> Steps[None]:
+    """The caller has collected an answer that was owed. If this cannot be recorded, it is given once more."""
+    if operation_id:
+        with suppress(JournalError):
+            yield transitions.mark_answered(operation_id)
+
+
+def record_owed_answers(engine: Engine) -> Steps[None]:
+    """Raises `JournalError` while they cannot be recorded. Until then, a retry would pass for a new request."""
+    for operation_id in engine.owed_answers.copy():
+        yield transitions.mark_unanswered(operation_id)
+        engine.owed_answers.discard(operation_id)
+
+
+def done(call: Call, operation_id: str, success: Success, *, replayed: bool) -> Outcome:
+    return call.outcome(
+        Status.DONE,
+        value=success.value,
+        verified=success.verified,
+        detail=success.detail,
+        operation_id=operation_id,
+        replayed=replayed,
+    )
+
+
+def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True) -> Outcome:
+    """What the record, as it stands, means for an identical call."""
+    detail = Detail(record.detail) if record.detail else None
+    match record.state:
+        case State.DONE:
+            seal = _seal(engine, call)
+            value = seal.reveal(record.result) if seal else record.result
+            return done(call, record.id, Success(value, record.verified, detail), replayed=replayed)
+        case State.AWAITING:
+            step = NextStep.AWAIT_APPROVAL
+            return call.outcome(Status.AWAITING_APPROVAL, next_step=step, operation_id=record.id, detail=detail)
+        case State.DENIED:
+            return refused(call, Reason.DENIED, NextStep.ASK_USER, operation_id=record.id)
+        case State.RUNNING:
+            return unknown(engine, call, Failure(Reason.TIMEOUT), operation_id=record.id, detail=Detail.STILL_RUNNING)
+    say = failed if record.state is State.FAILED else unknown
+    return say(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
+
+
+def _seal(engine: Engine, call: Call) -> Seal | None:
+    names = call.contract.sensitive
+    if not names or names.isdisjoint(call.args):
+        return None
+    assert engine.journal_secret
+    return Seal(engine.journal_secret, call.args, names)

@@ -1,0 +1,195 @@
+"""The transactions by which a worker moves an operation on. Each answers with the record as it then stands."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from callward.contract.model import Contract
+from callward.engine.claim.duplicates import time_to_resend
+from callward.engine.operations.records import LEASE, Event, Record, State
+from callward.engine.operations.transactions import ById, ByKeys, Decided, Transaction
+from callward.engine.send.classify import Failure
+from callward.outcome.terms import Detail
+
+Change = Transaction[Record | None]
+
+
+@dataclass(slots=True, repr=False)
+class Success:
+    value: Any = None
+    verified: bool = False
+    detail: Detail | None = None
+    """Says why there is no value, if there is none."""
+
+
+def change(operation_id: str, edit: Callable[[Record, float], bool], *, durable: bool = False) -> Change:
+    """Saves the record if `edit` says that it changed it."""
+
+    # Quoted, or Python would build these types anew for every write.
+    def decide(records: "list[Record]", now: float) -> "Decided[Record | None]":
+        if not records:
+            return None, ()
+        return records[0], records if edit(records[0], now) else ()
+
+    return Transaction(ById(operation_id), decide, durable)
+
+
+def succeed(operation_id: str, success: Success, trail: Sequence[Event], *, answered: bool) -> Change:
+    """Needs no lease: an effect is a fact, whoever learns of it."""
+
+    def edit(record: Record, now: float) -> bool:
+        record.timeline += trail
+        first = record.state is not State.DONE
+        if first:
+            record.succeed(now)
+        if first or (record.detail and not success.detail):
+            record.result, record.verified, record.detail = success.value, success.verified, success.detail
+        record.answered |= answered
+        return True
+
+    return change(operation_id, edit)
+
+
+def let_go(
+    operation_id: str,
+    lease: str,
+    state: State,
+    failure: Failure | None,
+    trail: Sequence[Event],
+    *,
+    sent: bool,
+    answered: bool,
+    overdue_after: float = 0,
+) -> Change:
+    """Ends a worker's turn as failed, unknown or paused, unless another has taken the operation or settled it."""
+
+    def edit(record: Record, now: float) -> bool:
+        record.timeline += trail
+        if record.state is State.DONE:
+            record.answered |= answered
+        elif _regain(record, lease, now):
+            reason = failure.reason.value if failure else None
+            if state is State.FAILED:
+                record.fail(now, reason, suspect=bool(failure and failure.suspect))
+            else:
+                record.move(state, now)
+                record.reason = reason or record.reason
+                record.until = now + overdue_after if state is State.PAUSED else None
+            if sent:
+                record.active = now
+        return True
+
+    # Durable: were it lost, a failed write could be sent again, and one in doubt would look as if it were running.
+    return change(operation_id, edit, durable=True)
+
+
+def resend(
+    operation_id: str,
+    lease: str,
+    contract: Contract,
+    trail: Sequence[Event],
+    clock: Callable[[], float],
+    *,
+    in_doubt: bool,
+) -> Transaction[float | None]:
+    """Records the next attempt if it may go, and says until when it may, by the worker's own clock."""
+
+    def decide(records: list[Record], now: float) -> Decided[float | None]:
+        for record in records:
+            record.timeline += trail
+            seconds = time_to_resend(contract, record, now) if in_doubt else LEASE
+            if seconds >= 0 and _regain(record, lease, now):
+                record.sends += 1
+                record.active, record.until = now, now + LEASE
+                record.log(now, "resent")
+                return clock() + seconds, records
+        return None, records
+
+    return Transaction(ById(operation_id), decide)
+
+
+def renewals(leases: dict[str, str]) -> list[Change]:
+    """One that is held up until its turn has ended does nothing, since it would pass for a sign of life."""
+
+    def renew(lease: str, record: Record, now: float) -> bool:
+        if lease not in leases or record.lease != lease or record.state is not State.RUNNING:
+            return False
+        record.updated, record.until = now, now + LEASE
+        return True
+
+    return [change(operation_id, partial(renew, lease)) for lease, operation_id in leases.copy().items()]
+
+
+def fail_late(operation_id: str, lease: str, sends: int, failure: Failure, trail: Sequence[Event]) -> Change:
+    """The first attempt in doubt turned out to have failed. That settles it if nobody has sent it since."""
+
+    def edit(record: Record, now: float) -> bool:
+        if record.state is not State.UNKNOWN or record.lease != lease or record.sends != sends:
+            return False
+        record.timeline += trail
+        record.fail(now, failure.reason.value, suspect=failure.suspect)
+        return True
+
+    return change(operation_id, edit, durable=True)
+
+
+def take_to_reconcile(operation_id: str, lease: str) -> Change:
+    def edit(record: Record, now: float) -> bool:
+        record.catch_up(now)
+        if record.state is not State.UNKNOWN:
+            return False
+        record.take(lease, now)
+        return True
+
+    return change(operation_id, edit, durable=True)
+
+
+def clear_suspicion(operation_id: str, trail: Sequence[Event]) -> Change:
+    def edit(record: Record, now: float) -> bool:
+        if not record.suspect:
+            return False
+        record.timeline += trail
+        record.clear_suspicion()
+        return True
+
+    return change(operation_id, edit)
+
+
+def mark_unanswered(operation_id: str) -> Change:
+    def edit(record: Record, now: float) -> bool:
+        record.answered = False
+        if record.state is State.RUNNING:  # its result was lost in a crash of the database
+            record.worker = ""
+        return True
+
+    return change(operation_id, edit, durable=True)
+
+
+def mark_answered(operation_id: str) -> Change:
+    def edit(record: Record, now: float) -> bool:
+        record.answered |= record.state is State.DONE
+        return True
+
+    return change(operation_id, edit)
+
+
+def free_undone_keys(undoing: Record) -> Transaction[None]:
+    """Frees the keys of the writes that were done before it was sent. Any other may have landed after it."""
+
+    def decide(records: list[Record], now: float) -> Decided[None]:
+        undone = [one for one in records if one.state is State.DONE and (one.active or 0) <= (undoing.sent or 0)]
+        for record in undone:
+            record.free_key(now, undone_by=undoing.id)
+        return None, undone
+
+    return Transaction(ByKeys(undoing.undoes), decide)
+
+
+def _regain(record: Record, lease: str, now: float) -> bool:
+    """Whether the operation is still this worker's. A lease that expired with nobody taking it is taken up again."""
+    if record.lease != lease:
+        return False
+    if record.state is State.UNKNOWN:
+        record.take(lease, now)
+    return record.state is State.RUNNING

@@ -1,0 +1,1 @@
+"""Sending a call, and judging what came back."""

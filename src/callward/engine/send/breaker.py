@@ -1,0 +1,28 @@
+"""Stops calling a tool that keeps failing, for one tenant at a time."""
+
+from callward.engine.call import Call
+from callward.engine.lru import LRU
+from callward.outcome.terms import TRANSIENT, Reason
+
+FAILURES_TO_OPEN = 5
+OPEN_FOR = 30.0
+
+
+class Breakers:
+    def __init__(self) -> None:
+        self.failures: LRU[tuple[int, float]] = LRU(10_000)
+
+    def wait(self, call: Call, now: float) -> float:
+        """How long the breaker stays open; 0 if it is closed."""
+        if not self.failures.entries:
+            return 0
+        count, last = self.failures.entries.get((call.caller.tenant, call.name), (0, 0))
+        return max(0, last + OPEN_FOR - now) if count >= FAILURES_TO_OPEN else 0
+
+    def count(self, call: Call, reason: Reason | None, now: float) -> None:
+        """Counts a call that was sent. Any answer, even an error, shows that the tool is there."""
+        if reason in TRANSIENT:
+            key = call.caller.tenant, call.name
+            self.failures.put(key, (self.failures.entries.get(key, (0, 0))[0] + 1, now))
+        elif self.failures.entries:
+            self.failures.drop((call.caller.tenant, call.name))

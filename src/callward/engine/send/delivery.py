@@ -1,0 +1,208 @@
+"""One worker's turn at a write whose intent is recorded: send it, and settle what became of it."""
+
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+from callward.contract.caller import Operation
+from callward.contract.errors import JournalError
+from callward.contract.model import NEVER
+from callward.engine.call import Call
+from callward.engine.effects import Steps
+from callward.engine.operations import transitions
+from callward.engine.operations.recording import done, record_success, report, take_trail
+from callward.engine.operations.records import Record, State
+from callward.engine.operations.transactions import Decided
+from callward.engine.operations.transitions import Success
+from callward.engine.outcomes import failed, unknown
+from callward.engine.send.attempts import next_attempt
+from callward.engine.send.backend import Pause, Reply, Result, Send
+from callward.engine.send.classify import Failure
+from callward.engine.send.retry import time_left, wait_to_retry
+from callward.engine.send.status import ask_status
+from callward.engine.send.verify import judge
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Reason
+
+
+class Delivery:
+    def __init__(self, engine: Engine, call: Call, record: Record, send_by: float | None) -> None:
+        """`send_by` is when the journal's leave to send runs out, by our clock; None for a write that is in doubt."""
+        assert record.lease
+        in_doubt = send_by is None
+        self._record, self._send_by, self._sends = record, send_by or 0, record.sends
+        self._engine, self._call, self._id, self._lease = engine, call, record.id, record.lease
+        self._earlier = Failure(Reason(record.reason or Reason.CONNECTION), possible=True) if in_doubt else None
+        self._resumed = not in_doubt and record.sends > 1
+        self._doubts = int(in_doubt)
+        """How many sends may have had an effect. Nothing but proof ever lowers it."""
+        self._sent = False
+        self._in_flight: Send | None = None
+        call.operation = Operation(record.id, call.operation.context)
+
+    def run(self) -> Steps[Outcome | None]:
+        """None means that this operation will never be applied, and the call may start afresh."""
+        leases = self._engine.leases
+        leases[self._lease] = self._id
+        try:
+            return (yield from self._deliver())
+        except GeneratorExit:
+            raise
+        except BaseException:
+            yield from self._record_interruption()
+            raise
+        finally:
+            leases.pop(self._lease, None)
+            self._in_flight = None  # it refers back to us, and a cycle would wait for the collector
+
+    def _deliver(self) -> Steps[Outcome | None]:
+        engine, call = self._engine, self._call
+        result = self._earlier or (yield from self._attempt())
+        while isinstance(result, Failure):
+            answer = (yield from ask_status(engine, call)) if self._doubts else None
+            if answer is NEVER:
+                return (yield from self._close_as_never(result))
+            if answer:
+                result = answer
+            elif (yield from self._may_send_again(result)):
+                result = yield from self._attempt()
+            else:
+                return (yield from self._give_up(result))
+        if self._sent:
+            engine.breakers.count(call, None, engine.clock.monotonic())
+        yield from record_success(engine, call, self._record, result, answered=not call.abandoned)
+        return done(call, self._id, result, replayed=not self._sent)
+
+    def _attempt(self) -> Steps[Success | Failure]:
+        engine, call = self._engine, self._call
+        if engine.clock.time() > self._send_by:
+            # We stalled, so the operation may have been settled without us, or its window may have closed.
+            engine.trace(call, "stalled")
+            return Failure(Reason.UNAVAILABLE)
+        self._in_flight = attempt = next_attempt(engine, call)
+        attempt.late = partial(self._on_late_result, call.attempts, None if self._doubts else self._sends)
+        result = yield attempt
+        self._sent = True
+        if isinstance(result, Pause):
+            self._in_flight, self._resumed = None, True
+            raise result.interrupt
+        failure = yield from judge(engine, call, result)
+        if failure is None:
+            return Success(result.value, call.tool.verifies)
+        self._in_flight = None
+        self._doubts += failure.possible
+        return failure
+
+    def _may_send_again(self, failure: Failure) -> Steps[bool]:
+        engine, call, contract = self._engine, self._call, self._call.contract
+        if self._doubts and contract.effect == "write" and contract.idempotency_window is None:
+            return False
+        if not self._sent:
+            now = engine.clock.monotonic()
+            if engine.breakers.wait(call, now) or engine.loops.hold_on(call, now):
+                return False
+            if failure is not self._earlier and time_left(engine, call) <= 0:
+                return False
+        elif not (yield from wait_to_retry(engine, call, failure)):
+            return False
+        resend = transitions.resend(
+            self._id, self._lease, contract, take_trail(call), engine.clock.time, in_doubt=bool(self._doubts)
+        )
+        try:
+            send_by: float | None = yield resend
+        except JournalError:
+            return False
+        if send_by is not None:
+            self._send_by, self._sends = send_by, self._sends + 1
+        return send_by is not None
+
+    def _close_as_never(self, failure: Failure) -> Steps[Outcome | None]:
+        self._doubts = 0
+        record = yield from self._let_go(State.FAILED, None)
+        closed = record is not None and record.state is State.FAILED
+        if closed and (not self._sent or (yield from wait_to_retry(self._engine, self._call, failure))):
+            return None
+        return self._verdict(record, failure)
+
+    def _give_up(self, failure: Failure) -> Steps[Outcome]:
+        record = yield from self._let_go(State.UNKNOWN if self._doubts else State.FAILED, failure)
+        return self._verdict(record, failure)
+
+    def _verdict(self, record: Record | None, failure: Failure) -> Outcome:
+        engine, call = self._engine, self._call
+        if record and record.state is State.DONE:
+            return report(engine, call, record, replayed=not self._sent)
+        # A worker that took it over while we stalled may have sent it.
+        if self._doubts or (record and record.state is not State.FAILED):
+            return self._count(unknown(engine, call, failure, operation_id=self._id))
+        # Unrecorded, the operation stays open and a later call may yet send it. Then only this call has failed.
+        return self._count(failed(engine, call, failure, operation_id=self._id if record else None))
+
+    def _count(self, outcome: Outcome) -> Outcome:
+        if self._sent:
+            now = self._engine.clock.monotonic()
+            self._engine.breakers.count(self._call, outcome.reason, now)
+            # Doubt has its own procedure, which only the receiver's request for a rest holds back.
+            if not self._doubts or outcome.retry_after:
+                self._engine.loops.count_failure(self._call, outcome, now)
+        return outcome
+
+    def _record_interruption(self) -> Steps[None]:
+        if self._in_flight and self._in_flight.started:
+            self._doubts += 1
+            self._sent = True
+        self._engine.trace(self._call, "interrupted")
+        if self._doubts:
+            yield from self._let_go(State.UNKNOWN, Failure(Reason.CONNECTION), answered=False)
+        else:
+            yield from self._let_go(State.PAUSED if self._resumed else State.FAILED, None, answered=False)
+
+    def _let_go(self, state: State, failure: Failure | None, *, answered: bool = True) -> Steps[Record | None]:
+        engine, call = self._engine, self._call
+        letting_go = transitions.let_go(
+            self._id,
+            self._lease,
+            state,
+            failure,
+            take_trail(call),
+            sent=self._sent,
+            answered=answered,
+            overdue_after=call.contract.approval_window,
+        )
+        found: Record | None = None
+
+        def decide(records: list[Record], now: float) -> Decided[Record | None]:
+            nonlocal found
+            found, changed = letting_go.decide(records, now)
+            return found, changed
+
+        try:
+            yield replace(letting_go, decide=decide)
+        except JournalError:
+            # A commit that is reported as failed may have gone through, and then the answer counts as given.
+            if found is None or found.state is not State.DONE:
+                engine.disown_records()
+                engine.warn(f"Operation {self._id} could not be recorded as {state}. It is left in doubt.")
+                return None
+        return found
+
+    def _on_late_result(self, number: int, sends: int | None, result: Result) -> None:
+        """`sends` is the record's count at this attempt; None if an earlier one is in doubt too."""
+        self._engine.spawn(self._record_late(number, sends, result))
+
+    def _record_late(self, number: int, sends: int | None, result: Result) -> Steps[None]:
+        if isinstance(result, Pause):
+            return
+        # The caller's own steps may still be running, on another thread, and may move on to a new operation.
+        engine, call = self._engine, copy(self._call)
+        call.operation, call.attempts, call.trail = Operation(self._id, call.operation.context), number, ()
+        call.lend_args()
+        engine.trace(call, "late")
+        failure = yield from judge(engine, call, result)
+        if failure is None:
+            assert isinstance(result, Reply)
+            success = Success(result.value, call.tool.verifies)
+            yield from record_success(engine, call, self._record, success, answered=False)
+        elif not failure.possible and sends is not None:
+            yield transitions.fail_late(self._id, self._lease, sends, failure, call.trail)

@@ -1,0 +1,235 @@
+"""Serves clients over Streamable HTTP: with sessions in the handshake era, and without in the stateless one."""
+
+import asyncio
+import ipaddress
+import socket
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import jwt
+import uvicorn
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from mcp.shared import inbound
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive, Scope, Send
+
+from callward.contract.caller import Caller
+from callward.contract.errors import ContractError
+from callward.gateway.clients.callers import Callers
+from callward.gateway.clients.connections import Connection
+from callward.gateway.clients.sessions import Session, Sessions
+from callward.gateway.clients.streams import Stream, respond
+from callward.gateway.protocol import wire
+from callward.gateway.protocol.wire import BadMessage, Json, RpcError, section
+from callward.gateway.settings import Gateway
+
+_METADATA = "/.well-known/oauth-protected-resource"
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, message: str, headers: Mapping[str, str] | None = None) -> None:
+        self.status = status
+        self.headers = headers
+        self.body = wire.response(None, {"error": {"code": wire.INVALID_REQUEST, "message": message}})
+
+
+async def serve(gateway: Gateway, host: str, port: int) -> None:
+    """Raises OSError if the address cannot be listened on."""
+    callers = Callers(gateway.settings, gateway.caller)
+    if not callers.authenticates and not _is_loopback(host):
+        raise ContractError(
+            f"Anyone who can reach {host} could call the tools. "
+            "Set gateway.tokens or gateway.jwt in the contract file, or leave --host out."
+        )
+    name = f"[{host}]" if ":" in host else host
+    with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as listener:
+        # asyncio sets this only on the sockets that it makes itself. Without it each response waits 40 ms for an ACK.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        endpoint = Endpoint(gateway, callers, name)
+        config = uvicorn.Config(
+            endpoint,
+            interface="asgi3",
+            http=Connection,
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            # Longer than clients keep a connection, so that none sends a write into one that we are closing.
+            timeout_keep_alive=120,
+            timeout_graceful_shutdown=1,
+        )
+        print(f"callward: serving MCP at http://{name}:{listener.getsockname()[1]}/mcp", file=sys.stderr, flush=True)
+        expiring = asyncio.create_task(endpoint.sessions.expire())
+        try:
+            await _Server(config, endpoint.sessions).serve([listener])
+        finally:
+            expiring.cancel()
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, sessions: Sessions) -> None:
+        super().__init__(config)
+        self._sessions = sessions
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        for connection in self.server_state.connections:
+            if isinstance(connection, Connection):
+                connection.write_off_unread()
+        # First, because it ends the open streams, and because uvicorn goes on to die of the signal that it caught.
+        await self._sessions.close()
+        await super().shutdown(sockets)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Endpoint:
+    def __init__(self, gateway: Gateway, callers: Callers, host: str) -> None:
+        self._callers = callers
+        self.sessions = Sessions(gateway)
+        hosts = [f"{name}{port}" for name in {*_LOOPBACK, host} for port in ("", ":*")]
+        self._security = TransportSecurityMiddleware(
+            TransportSecuritySettings(
+                allowed_hosts=hosts,
+                allowed_origins=[*(f"http://{name}" for name in hosts), *gateway.settings.get("origins", ())],
+                # A page that has rebound its own name to us has no token. With tokens, a proxy may name us as it likes.
+                validate_host=not callers.authenticates,
+            )
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        if rejection := await self._security.validate_request(request, is_post=request.method == "POST"):
+            return await rejection(scope, receive, send)
+        try:
+            if scope["path"].startswith(_METADATA) and (settings := self._callers.jwt):
+                about = {"resource": settings["audience"], "authorization_servers": [settings["issuer"]]}
+                return await respond(send, 200, about)
+            if scope["path"].rstrip("/") != "/mcp":
+                raise Refusal(404, "The MCP endpoint is /mcp.")
+            caller = await self._authenticate(request)
+            if request.method == "POST":
+                return await self._post(request, caller, send)
+            session = self._session(request, caller)
+            if session is None or request.method not in ("GET", "DELETE"):
+                raise Refusal(405, "Send messages by POST.", {"allow": "POST"})
+            if request.method == "DELETE":
+                self.sessions.end(session)
+                return await respond(send, 200)
+            session.listen(stream := Stream())
+            await stream.write(receive, send, at_once=True)
+        except Refusal as refusal:
+            await respond(send, refusal.status, refusal.body, refusal.headers)
+        except ClientDisconnect:
+            await respond(send, 400)
+
+    async def _authenticate(self, request: Request) -> Caller:
+        try:
+            caller = await self._callers.identify(request.headers.get("authorization", ""))
+        except jwt.PyJWKClientConnectionError:
+            raise Refusal(503, "The token issuer's keys could not be fetched.") from None
+        if caller is None:
+            raise Refusal(401, "A valid bearer token is needed.", {"www-authenticate": "Bearer"})
+        return caller
+
+    def _session(self, request: Request, caller: Caller) -> Session | None:
+        """The session that the request names, if it names one."""
+        id = request.headers.get("mcp-session-id")
+        if id is None or _claims_stateless(request):
+            return None
+        if session := self.sessions.find(caller, id):
+            return session
+        raise Refusal(404, "Session not found.")
+
+    async def _post(self, request: Request, caller: Caller, send: Send) -> None:
+        session = self._session(request, caller)
+        try:
+            message = wire.read_from_client(await wire.read_body(request.stream()))
+        except BadMessage as problem:
+            if session:
+                session.relay.unreadable(problem)
+            status = 413 if str(problem) == wire.TOO_LARGE else 400
+            return await respond(send, status, wire.response(problem.id, {"error": problem.error}))
+        opens = message.get("method") == "initialize" and not _claims_stateless(request)
+        stateless = _claims_stateless(request) or (wire.is_stateless(message.get("params")) and not opens)
+        if "method" not in message or "id" not in message:
+            # In the stateless era ids are not unique to a client, and closing the stream is the only way to cancel.
+            if not stateless:
+                (session or _room(self.sessions.standing(caller, stateless=False))).relay.take(message)
+            return await respond(send, 202)
+        if stateless:
+            session = _room(self.sessions.standing(caller, stateless=True))
+            if rejection := await _header_rejection(request, message, session):
+                status = inbound.ERROR_CODE_HTTP_STATUS.get(rejection.error["code"], 400)
+                return await respond(send, status, wire.response(message["id"], {"error": rejection.error}))
+        elif opens or session is None:
+            session = _room(self.sessions.begin(caller) if opens else self.sessions.standing(caller, stateless=False))
+        _adopt_trace_headers(request, message)
+        return await self._exchange(request, message, caller, session, send, stateless=stateless)
+
+    async def _exchange(
+        self, request: Request, message: Json, caller: Caller, session: Session, send: Send, *, stateless: bool
+    ) -> None:
+        stream = Stream(stateless=stateless)
+        opens = message["method"] == "initialize" and session.id is not None
+        if session.id:
+            stream.headers["mcp-session-id"] = session.id
+            caller = replace(caller, conversation=caller.conversation or session.conversation)
+        key = object() if stateless else message["id"]
+        connection: Connection = request.state.connection
+        serving = session.relay.serve(message, caller, stream.put, key)
+        serving.add_done_callback(stream.end)
+        if stateless:
+            stream.on_abandoned = partial(session.relay.cancel, key)
+        elif message["method"] in ("tools/call", "tasks/result"):
+            stream.on_abandoned = partial(session.relay.disconnected, serving, key, stream.put)
+        connection.answering(stream.abandon)
+        await stream.write(request.receive, connection.ending_whole(send))
+        connection.answered(partial(session.relay.lost, serving, key))
+        if opens and (stream.abandoned or "result" not in (stream.answer or {})):
+            self.sessions.end(session)
+
+
+def _claims_stateless(request: Request) -> bool:
+    return request.headers.get("mcp-protocol-version", wire.HANDSHAKE_VERSIONS[0]) not in wire.HANDSHAKE_VERSIONS
+
+
+def _room(session: Session | None) -> Session:
+    if session is None:
+        raise Refusal(503, "The gateway has no room for another session.", {"retry-after": "5"})
+    return session
+
+
+async def _header_rejection(request: Request, message: Json, session: Session) -> RpcError | None:
+    """The stateless era repeats parts of the body in headers, for proxies to route by. They must agree."""
+    if twice := inbound.find_duplicated_routing_header(request.headers.items()):
+        return RpcError(wire.HEADER_MISMATCH, f"The {twice} header is given more than once.")
+    named_by = "taskId" if message["method"].startswith("tasks/") else None
+    verdict: Any = inbound.classify_inbound_request(message, headers=request.headers, name_param=named_by)
+    if isinstance(verdict, inbound.InboundModernRoute):
+        params, verdict = message["params"], None
+        if message["method"] == "initialize":
+            return RpcError(wire.METHOD_NOT_FOUND, "Method not found")
+        if message["method"] == "tools/call" and type(params.get("arguments")) is not bytes:
+            schema = await session.relay.catalogue.header_schema(params)
+            verdict = schema and inbound.validate_mcp_param_headers(
+                schema, section(params, "arguments"), request.headers
+            )
+    return RpcError(verdict.code, verdict.message, verdict.data) if verdict else None
+
+
+def _adopt_trace_headers(request: Request, message: Json) -> None:
+    """A client that traces only its HTTP requests still has its trace carried on."""
+    params = message.get("params")
+    if "traceparent" in request.headers and params and "traceparent" not in section(params, "_meta"):
+        context = {key: request.headers[key] for key in wire.TRACE_KEYS if key in request.headers}
+        params["_meta"] = section(params, "_meta") | context

@@ -1,0 +1,1 @@
+"""MCP's messages, as both sides of the gateway use them."""

@@ -1,0 +1,1 @@
+"""The gateway's side towards the server that it guards."""

@@ -1,0 +1,49 @@
+"""The server that the gateway stands in front of, as the user named it."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import PurePath
+
+from callward.gateway.servers.link import Connector
+from callward.gateway.servers.process import ServerProcess
+
+
+@dataclass(frozen=True, slots=True)
+class Upstream:
+    """A command or a URL."""
+
+    command: tuple[str, ...] = field(default=(), repr=False)
+    url: str | None = field(default=None, repr=False)
+
+    @property
+    def label(self) -> str:
+        """A short name that holds no secret: the host, or the part of the command that looks like the server."""
+        if self.url:
+            return re.sub(r"^\w+://([^/?#]*@)?|[:/?#].*", "", self.url) or "server"
+        # An option's value may be a token, and so may a word with digits in it.
+        words = [
+            word for before, word in zip(("", *self.command), self.command, strict=False) if not before.startswith("--")
+        ]
+        names = [re.sub(r"@.*|\.\w{2,3}$", "", PurePath(word).name) for word in words]
+        likely = (name for name in names if re.fullmatch(r"(?!-)[a-z_-]*(mcp|server)[a-z_-]*", name))
+        return next(likely, names[0]) or "server"
+
+    @property
+    def guard_name(self) -> str:
+        """Two servers never share it, and so never share operations."""
+        identity = json.dumps(self.url or [self.command, os.getcwd()])
+        return f"{self.label}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+
+    def connector(self, headers: Mapping[str, str], withheld: Collection[str] = ()) -> Connector:
+        """`withheld` are values that a command must not find in its environment."""
+        if self.url:
+            from callward.gateway.servers.remote import connector
+
+            return connector(self.url, headers)
+        environment = {name: value for name, value in os.environ.items() if value not in withheld}
+        return partial(ServerProcess, self.command, environment)

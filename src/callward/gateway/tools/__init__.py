@@ -1,0 +1,1 @@
+"""The server's tools, and the calls to them that go through the guard."""

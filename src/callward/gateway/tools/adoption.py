@@ -1,0 +1,110 @@
+"""Hands a server's tools to the guard, and says how each looks to the client under its contracts."""
+
+import logging
+from fnmatch import fnmatchcase
+from typing import Any
+
+from callward.contract.errors import ContractError
+from callward.contract.model import Effect
+from callward.gateway.protocol import wire
+from callward.gateway.protocol.wire import Json, section
+from callward.gateway.servers.backend import ServerTool
+from callward.guard import Guard
+from callward.outcome.display import visible
+
+log = logging.getLogger("callward")
+
+
+def hinted_effect(definition: Json) -> Effect:
+    hints = section(definition, "annotations")
+    if hints.get("readOnlyHint") is True:
+        return "read"
+    return "idempotent" if hints.get("idempotentHint") is True else "write"
+
+
+class GuardedTools:
+    """What the guard holds. Clients may be offered different tools, so it follows whichever is being served."""
+
+    def __init__(self, guard: Guard, *, trust_hints: bool) -> None:
+        self._guard = guard
+        self._trust_hints = trust_hints
+        self._contracts = guard.file.tools if guard.file else {}
+        self.own = {name for name, tool in guard.registered.items() if tool.backend}
+        """The contract file's own tools. They hide a server's tools of the same names."""
+        self.own_listing = guard.tools("mcp")
+        self.shown: dict[str, Json] = {}
+        """The server's tools that the client may see."""
+        self.header_schemas: dict[str, Json] = {}
+        """The input schemas that ask for arguments to be repeated in HTTP headers."""
+        self._definitions: dict[str, Json] = {}
+        self._reported: set[str] = set()
+
+    def use(self, definitions: dict[str, Json]) -> dict[str, Json]:
+        """Returns an equal list, which costs nothing to use again."""
+        if definitions is not self._definitions and definitions != self._definitions:
+            for name in self._definitions.keys() - definitions.keys():
+                self._drop(name)
+            for name, definition in definitions.items():
+                if name not in self.own and definition != self._definitions.get(name):
+                    self._adopt(name, definition)
+            self._definitions = definitions
+        return self._definitions
+
+    def report_unmatched(self) -> None:
+        for name in self._guard.unmatched_contracts():
+            if name not in self._definitions:
+                self._warn(f"The contract {name!r} matches none of the server's tools.")
+
+    def _drop(self, name: str) -> None:
+        self._guard.forget(name)
+        self.shown.pop(name, None)
+        self.header_schemas.pop(name, None)
+
+    def _adopt(self, name: str, definition: Json) -> None:
+        self._drop(name)
+        description = definition.get("description")
+        description = description if type(description) is str else ""
+        try:
+            tool = self._guard.adopt(
+                name,
+                input_schema=definition.get("inputSchema"),
+                output_schema=definition.get("outputSchema"),
+                description=description,
+                effect=hinted_effect(definition) if self._trust_hints else None,
+                backend=ServerTool(definition),
+            )
+        except ContractError as error:
+            self._warn(f"The tool {name!r} is withheld, because its contract does not fit it. {error}")
+            return
+        if tool.flaw:
+            self._warn(f"Calls to {name!r} are refused, because the server's schema for it is unusable. {tool.flaw}")
+        if tool.contract.internal:
+            return
+        shown = self.shown[name] = dict(definition)
+        if tool.description != description:
+            shown["description"] = tool.description
+        for pattern, keys in self._contracts.items():
+            if "input_schema" in keys and (pattern == name or fnmatchcase(name, pattern)):
+                shown["inputSchema"] = _tightened(section(shown, "inputSchema"), keys["input_schema"])
+        if b'"x-mcp-header"' in wire.encode(definition.get("inputSchema")):
+            self.header_schemas[name] = section(definition, "inputSchema")
+
+    def _warn(self, text: str) -> None:
+        if text not in self._reported:
+            self._reported.add(text)
+            log.warning("%s", visible(text))
+
+
+def _tightened(schema: Json, tighter: Any) -> Json:
+    """For the model's eyes: the guard checks both schemas. Providers reject `allOf` at the top, so they are merged."""
+    if type(tighter) is not dict or b'"$ref"' in wire.encode(tighter):
+        return schema
+    properties = dict(section(schema, "properties"))
+    for name, rules in section(tighter, "properties").items():
+        if rules is False:
+            properties.pop(name, None)
+        elif type(rules) is dict and name in properties:
+            properties[name] = section(properties, name) | rules
+    required = [name for one in (schema, tighter) if type(one.get("required")) is list for name in one["required"]]
+    names = list(dict.fromkeys(name for name in required if type(name) is str))
+    return {**schema, "properties": properties} | ({"required": names} if names else {})

@@ -1,0 +1,168 @@
+"""Takes one `tools/call` through the guard, and through the questions that it raises."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from callward.contract.caller import Caller
+from callward.engine.call import Call
+from callward.engine.operations.sensitive import sensitive_texts
+from callward.gateway.protocol import tracing, wire
+from callward.gateway.protocol.resumption import Progress, Question
+from callward.gateway.protocol.wire import Json, RequestId, RpcError, Sink, section
+from callward.gateway.servers.backend import InputRequired, ServerTool, Visit
+from callward.gateway.servers.link import Link
+from callward.gateway.settings import Gateway
+from callward.gateway.tools import asking, results
+from callward.gateway.tools.catalogue import Catalogue
+from callward.gateway.tools.results import Verdict
+from callward.gateway.tools.tasks import Tasks, takes_tasks
+from callward.outcome.outcome import Outcome
+from callward.outcome.providers import OUTCOME_META
+from callward.outcome.terms import Reason, Status
+
+_QUESTION = "callward"
+PATIENCE = 50
+"""Seconds that a call waits for the person. Many clients give up after 60, and not all of them say so."""
+
+
+class Calls:
+    def __init__(
+        self,
+        gateway: Gateway,
+        link: Link,
+        catalogue: Catalogue,
+        tasks: Tasks,
+        ask: Callable[[Json, Sink], Awaitable[Json]],
+        network: tracing.Network,
+        is_alone: Callable[[], bool],
+    ) -> None:
+        self._gateway = gateway
+        self._link = link
+        self._catalogue = catalogue
+        self._tasks = tasks
+        self._ask = ask
+        self._network = network
+        self._forms: dict[str, asyncio.Task[bool]] = {}
+        self._is_alone = is_alone if network == "pipe" else None  # over HTTP the loop serves other clients too
+        self.in_guard: dict[Sink | None, Call] = {}
+        """Over HTTP, where each request has a sink of its own, the call that the guard is running for it."""
+
+    async def answer(self, id: RequestId, params: Json, caller: Caller, sink: Sink) -> Verdict:
+        if type(params.get("name")) is not str:
+            raise RpcError(wire.INVALID_PARAMS, "tools/call needs the tool's name, as text.")
+        # The server gets only the parameters that we know, so nothing can ride along unchecked.
+        extras: Json = {key: params[key] for key in ("inputResponses", "task") if key in params}
+        visit = Visit(self._link, section(params, "_meta"), sink, extras)
+        tracing.continue_from(visit.meta)
+        if takes_tasks(params, visit.meta):
+            return await self._tasks.run(visit, lambda: self._run(id, params, caller, visit))
+        return await self._run(id, params, caller, visit)
+
+    async def _run(self, id: RequestId, params: Json, caller: Caller, visit: Visit) -> Verdict:
+        """
+        After a question, a call goes back to the guard only if the person has decided. Otherwise what held it
+        may have lapsed by then, or a twin may have taken the result, and the write would go out on nobody's word.
+        """
+        gateway, stateless = self._gateway, wire.VERSION in visit.meta
+        await self._catalogue.update(params["name"], visit.meta)
+        state = params.get("requestState")
+        progress = Progress() if state is None else await gateway.states.open(state, caller, params)
+        if question := progress.question:
+            answer = section(visit.extras.pop("inputResponses", None), _QUESTION)
+            if not await asking.record(gateway.guard, question, answer, caller):
+                return question["verdict"], None
+        elif progress.servers_state is not None:
+            visit.extras["requestState"] = progress.servers_state
+        progress.question = progress.servers_state = None
+        capabilities = section(visit.meta, wire.CAPABILITIES) if stateless else self._link.client_capabilities
+        can_ask = gateway.elicitation and asking.offers_forms(capabilities)
+        while True:
+            definition = self._catalogue.select(params["name"])
+            backend = ServerTool(definition, for_client=True) if definition else None
+            call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
+            if visit.on_task:
+                visit.on_task = partial(_answer_later, call, visit.on_task)
+            if tracing.is_on():
+                version = visit.meta.get(wire.VERSION) or self._link.welcome.get("protocolVersion")
+                call.mcp = tracing.span_attributes(id, self._network, version)
+            try:
+                outcome = await self._guarded(call, visit.sink)
+            except InputRequired as pause:
+                progress.servers_state = pause.result.get("requestState")
+                return await self._input_required(pause.result, progress, caller, params)
+            verdict = self._verdict(outcome, call, visit, definition)
+            may_ask = can_ask and outcome.status not in progress.asked and _is_worth_asking(outcome, call)
+            if not (may_ask and visit.sink and (question := await asking.question(gateway.guard, outcome, verdict))):
+                return verdict, outcome
+            progress.asked.append(outcome.status)
+            form = asking.form(outcome, call)
+            if stateless:
+                progress.question = question
+                request = {"method": "elicitation/create", "params": {"mode": "form", **form}}
+                asks = {"inputRequests": {_QUESTION: request}, "_meta": {OUTCOME_META: results.summary(outcome)}}
+                return await self._input_required(asks, progress, caller, params)
+            if not await self._wait_for_person(form, question, caller, visit.sink):
+                return verdict, outcome
+
+    async def _guarded(self, call: Call, sink: Sink | None) -> Outcome:
+        self.in_guard[sink] = call
+        try:
+            return await self._gateway.guard.arun(call, self._is_alone)
+        finally:
+            self.in_guard.pop(sink, None)
+
+    async def _input_required(self, result: Json, progress: Progress, caller: Caller, params: Json) -> Verdict:
+        state = await self._gateway.states.seal(progress, caller, params)
+        return {"result": {**result, "resultType": "input_required", "requestState": state}}, None
+
+    async def _wait_for_person(self, form: Json, question: Question, caller: Caller, sink: Sink) -> bool:
+        """Whether they decided in time. The form outlives the call, so that a late answer is recorded too."""
+        id = question["operation_id"]
+
+        async def ask() -> bool:
+            return await asking.record(self._gateway.guard, question, await self._ask(form, sink), caller)
+
+        if earlier := self._forms.get(id):
+            earlier.cancel()
+        task = self._forms[id] = self._link.spawn(ask())
+        task.add_done_callback(lambda _: self._forms.get(id) is task and self._forms.pop(id))
+        await asyncio.wait([task], timeout=PATIENCE)
+        return task.done() and not task.cancelled() and task.result()
+
+    def _verdict(self, outcome: Outcome, call: Call, visit: Visit, definition: Json | None) -> Json:
+        gateway = self._gateway
+        if outcome.has_result:
+            source = outcome.tool if outcome.source in (None, "cache") else outcome.source
+            structured = definition is not None and definition.get("outputSchema") is not None
+            result = results.success(
+                outcome, from_server=source not in gateway.tools.own, promises_structure=structured
+            )
+        elif outcome.reason == Reason.UNKNOWN_TOOL:
+            raise RpcError(wire.INVALID_PARAMS, outcome.for_model, {OUTCOME_META: results.summary(outcome)})
+        elif error := results.error_for_client(outcome, visit):
+            return {"error": error}
+        else:
+            secrets = [*gateway.secrets, *sensitive_texts(call.args, call.contract.sensitive)] if visit.failure else []
+            advice = asking.advice(outcome, gateway.command_line) if asking.needs_a_person(outcome) else None
+            result = results.failure(outcome, visit, secrets, advice)
+        return {"result": results.stamped(result, outcome, stateless=wire.VERSION in visit.meta)}
+
+
+def _answer_later(call: Call, hand_over: Callable[[Json], None], handle: Json) -> None:
+    call.abandoned = True
+    hand_over(handle)
+
+
+def _source(params: Json) -> Json | bytes:
+    arguments = params.get("arguments")
+    # Text must reach the guard as a JSON string. Handed over bare, it would be read as the arguments' own JSON.
+    return arguments if type(arguments) in (dict, bytes) else wire.encode(arguments)  # type: ignore[return-value]
+
+
+def _is_worth_asking(outcome: Outcome, call: Call) -> bool:
+    if not asking.needs_a_person(outcome):
+        return False
+    # An idempotent call can simply go again, and one that has only just timed out may still be on its way.
+    on_its_way = outcome.attempts > 0 and outcome.reason == Reason.TIMEOUT
+    return outcome.status == Status.AWAITING_APPROVAL or (call.contract.effect == "write" and not on_its_way)

@@ -1,0 +1,82 @@
+"""An outcome as the response to `tools/call`."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from callward.gateway.protocol import wire
+from callward.gateway.protocol.wire import Json, section
+from callward.gateway.servers.backend import Visit, is_tool_result, text_of
+from callward.outcome.outcome import Outcome
+from callward.outcome.providers import OUTCOME_META
+from callward.outcome.redaction import redact
+from callward.outcome.terms import Reason, Status
+
+Verdict: TypeAlias = tuple[Json, Outcome | None]
+"""A `result` or an `error` for the client, and the outcome that it tells of."""
+
+
+def success(outcome: Outcome, *, from_server: bool, promises_structure: bool) -> Json:
+    value = outcome.value
+    if from_server and is_tool_result(value):
+        result: Json = {**value, "content": value.get("content") or []}
+        if outcome.status == Status.FALLBACK or outcome.replayed:
+            result["content"] = [_text(outcome.for_model), *result["content"]]
+    else:
+        result = {"content": [_text(outcome.as_text())]}
+        if type(value) is dict:
+            result["structuredContent"] = value
+    if promises_structure and "structuredContent" not in result:
+        # Clients throw away a success that lacks the promised structure, and the model would learn nothing.
+        result["isError"] = True
+    return result
+
+
+def failure(outcome: Outcome, visit: Visit, secrets: list[str], advice: str | None) -> Json:
+    content = [_text(outcome.for_model)]
+    if visit.failure and outcome.reason != Reason.UNAUTHENTICATED:
+        content += _servers_words(visit.failure, secrets)
+    if advice:
+        content.append(_text(advice))
+    return {"content": content, "isError": True}
+
+
+def stamped(result: Json, outcome: Outcome, *, stateless: bool) -> Json:
+    result["_meta"] = {**section(result, "_meta"), OUTCOME_META: summary(outcome)}
+    if stateless:
+        result["resultType"] = "complete"
+    return result
+
+
+def summary(outcome: Outcome) -> Json:
+    fields = outcome.to_dict()
+    del fields["value"]
+    return fields
+
+
+def error_for_client(outcome: Outcome, visit: Visit) -> Json | None:
+    """The server's error, if it is about the client's side of the protocol, which no model can mend."""
+    error = section(visit.failure, "error")
+    code = error.get("code")
+    about_responses = code == wire.INVALID_PARAMS and "inputResponses" in visit.extras
+    if outcome.status == Status.FAILED and type(code) is int and (code in wire.FOR_THE_CLIENT or about_responses):
+        return error
+    return None
+
+
+def _servers_words(response: Json, secrets: list[str]) -> Iterator[Json]:
+    result = section(response, "result")
+    texts: list[Any] = [section(response, "error").get("message")]
+    if result.get("structuredContent") is not None and not text_of(result):
+        texts.append(wire.encode(result["structuredContent"]).decode())
+    yield from (_text(redact(text, secrets)) for text in texts if text and type(text) is str)
+    for block in result.get("content") or ():
+        # A link or an embedded file becomes text: with its address redacted it would be no valid block.
+        text = block.get("text") or section(block, "resource").get("text") or block.get("uri")
+        if type(text) is str:
+            yield _text(redact(text, secrets))
+        elif block["type"] in ("image", "audio"):
+            yield block
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}

@@ -1,0 +1,105 @@
+"""A first contract file for a server, and the settings that put the gateway in front of it."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from callward.gateway.protocol import wire
+from callward.gateway.protocol.wire import Json, RpcError, section
+from callward.gateway.servers.link import Link
+from callward.gateway.servers.upstream import Upstream
+from callward.gateway.settings import own_program
+from callward.gateway.tools.adoption import hinted_effect
+from callward.gateway.tools.catalogue import read_tools
+from callward.outcome.display import shortened, visible
+
+_HEAD = """\
+# Contracts for the tools of {label}. Check each `effect`, then add what you need:
+#
+#   approval: true                   a person decides each call; or a condition, such as args.amount > 100
+#   allow: args.path.startsWith("/srv/notes/")    who may call, with what (conditions need the `cel` extra)
+#   internal: true                   hides the tool from the model
+#   repeat: ask                      asks before the same write is done twice in a conversation
+#   key: [order_id]                  once only for each value of these arguments
+#
+# A name may be a glob, such as "delete_*". A tool that is not listed here is still guarded.
+name: {name}
+"""
+_COMMON = """
+tools:
+  "*":
+    timeout: 600  # seconds for an attempt
+"""
+
+
+async def list_tools(upstream: Upstream, headers: Mapping[str, str]) -> dict[str, Json]:
+    """Raises RpcError if the server gives its list in neither protocol era."""
+    stateless = {wire.VERSION: wire.STATELESS_VERSION, wire.CAPABILITIES: {}, wire.CLIENT_INFO: wire.identity()}
+
+    async def read(meta: Json) -> dict[str, Json]:
+        link = Link(upstream.connector(headers), lambda message, sink: None)
+        try:
+            return await read_tools(link, meta)
+        finally:
+            await link.close()
+
+    try:
+        return await read({})
+    except RpcError as error:
+        if error.error["code"] == wire.INTERNAL_ERROR:
+            raise
+        return await read(stateless)
+
+
+def contract_text(upstream: Upstream, tools: Mapping[str, Json], token_variable: str | None) -> str:
+    text = _HEAD.format(label=visible(upstream.label), name=_text(upstream.guard_name))
+    if token_variable:
+        text += f'\ngateway:\n  headers: {{Authorization: "Bearer ${{{token_variable}}}"}}\n'
+    entries = ("\n".join(_entry(name, tool, trusted=not upstream.url)) for name, tool in tools.items() if name)
+    return text + _COMMON + "".join(f"\n{entry}\n" for entry in entries)
+
+
+def client_settings(upstream: Upstream, config: Path, token_variable: str | None) -> str:
+    # A client starts the gateway in a folder of its own choosing, and often with a bare PATH.
+    program, *arguments = own_program()
+    server = ["--url", upstream.url] if upstream.url else ["--", *map(_anchored, upstream.command)]
+    entry: Json = {"command": program, "args": [*arguments, "gateway", "-c", str(config.absolute()), *server]}
+    if token_variable:
+        entry["env"] = {token_variable: "(the token)"}
+    return json.dumps({"mcpServers": {upstream.label: entry}}, indent=2)
+
+
+def possible_paths(upstream: Upstream) -> list[str]:
+    """Bare words that name something in this folder. They may as well be a package or a subcommand, so they stay."""
+    return [word for word in upstream.command[1:] if os.path.exists(word) and not os.path.isabs(_anchored(word))]
+
+
+def _anchored(word: str) -> str:
+    looks_like_a_path = re.search(r"[./\\]", word) and len(word) < 256
+    return str(Path(word).absolute()) if looks_like_a_path and Path(word).exists() else word
+
+
+def _entry(name: str, tool: Json, *, trusted: bool) -> Iterator[str]:
+    if summary := str(tool.get("description") or "").strip().partition("\n")[0].strip():
+        yield f"  # {shortened(visible(summary), 114)}"
+    if arguments := section(section(tool, "inputSchema"), "properties"):
+        yield f"  # Arguments: {visible(', '.join(arguments))}"
+    yield f"  {_text(re.sub(r'[*?[]', lambda mark: f'[{mark[0]}]', name))}:"
+    hinted = hinted_effect(tool)
+    if hinted == "write" or trusted:
+        yield f"    effect: {hinted}" + ("" if hinted == "write" else "  # by the server's own word")
+    else:
+        yield f"    effect: write  # the server says {hinted}; change it if you trust that"
+    if hinted == "write" or not trusted:
+        yield "    repeat: run"
+    if hinted != "read" and section(tool, "annotations").get("destructiveHint") is True:
+        yield "    # approval: true  # the server calls this tool destructive"
+
+
+def _text(text: str) -> str:
+    """A YAML scalar that reads back as exactly this text."""
+    if re.fullmatch(r"(?i)(?!(true|false|null)\Z)[a-z][a-z0-9_.-]*", text) and text.isascii():
+        return text
+    return '"' + visible(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'

@@ -1,0 +1,136 @@
+"""The person's side of a journal: what waits, and the decisions that end the wait."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from types import EllipsisType
+from typing import Any, Required, TypedDict, Unpack
+
+from callward.contract.errors import DecisionError
+from callward.engine.effects import Steps
+from callward.engine.operations import decisions
+from callward.engine.operations.decisions import Signature
+from callward.engine.operations.records import Record, State
+from callward.journal import operations
+from callward.journal.calls import drop_calls
+from callward.journal.journal import Journal
+from callward.outcome.display import quoted
+from callward.runtime.clock import SystemClock
+from callward.runtime.driver import Driver
+
+SHORTEST_PREFIX = 4
+_MOST_CANDIDATES = 10
+
+Tenant = str | EllipsisType | None
+"""`...` is any tenant, so that a user who has none cannot reach them all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """An operation that waits for a person."""
+
+    operation_id: str
+    status: str
+    """`awaiting_approval`, or `unknown`."""
+    why: str | None
+    """For an approval, the outcome's `detail`; for a doubt, its `reason`, or `paused`."""
+    guard: str
+    tool: str
+    caller: str
+    tenant: str | None
+    since: datetime
+    arguments: dict[str, Any] = field(repr=False)
+    """Sensitive ones are hashed."""
+
+    @classmethod
+    def of(cls, record: Record) -> "Pending":
+        awaiting = record.state is State.AWAITING
+        return cls(
+            operation_id=record.id,
+            status="awaiting_approval" if awaiting else "unknown",
+            why=record.detail if awaiting else "paused" if record.state is State.PAUSED else record.reason,
+            guard=record.guard,
+            tool=record.tool,
+            caller=record.caller,
+            tenant=record.tenant,
+            since=datetime.fromtimestamp(record.sent or record.created, UTC),
+            arguments=record.args or {},
+        )
+
+
+class Signed(TypedDict, total=False):
+    """See `Signature`."""
+
+    by: Required[str]
+    note: str | None
+    tenant: Tenant
+    sends: int | None
+
+
+class Desk:
+    """With a guard's name it sees only that guard's operations. Each decision may raise `DecisionError`."""
+
+    def __init__(
+        self, journal: Journal, guard: str | None = None, on_decision: Callable[[], None] | None = None
+    ) -> None:
+        self.journal, self.guard = journal, guard
+        self._driver = Driver(journal, SystemClock())
+        if on_decision:
+            self._driver.on_transaction = on_decision
+
+    def pending(self, tenant: Tenant = ...) -> list[Pending]:
+        return [Pending.of(record) for record in self.waiting() if tenant in (..., record.tenant)]
+
+    def waiting(self, limit: int | None = None, after: str = "") -> list[Record]:
+        """Oldest first. `after` is the id of the last one of the page before."""
+        return self.journal.transact(decisions.unsettled(self.guard, limit, after))
+
+    def find(self, prefix: str) -> Record:
+        """The one operation whose id starts so. A script's empty variable must not pick one, so it takes a few."""
+        start = prefix.strip().lower()
+        if len(start) < SHORTEST_PREFIX:
+            raise DecisionError(f"Give at least the first {SHORTEST_PREFIX} characters of the operation's id.")
+        found = operations.starting_with(self.journal, start, self.guard, _MOST_CANDIDATES + 1)
+        if not found:
+            whose = f" of the guard {quoted(self.guard)}" if self.guard else ""
+            raise DecisionError(f"There is no operation {quoted(prefix)}{whose} in {self.journal.address}.")
+        if len(found) > 1:
+            lines = [f"  {one.id}  {one.state}  {quoted(one.tool)}" for one in found[:_MOST_CANDIDATES]]
+            more = ["  and more"] if len(found) > _MOST_CANDIDATES else []
+            raise DecisionError(
+                "\n".join([f"Several ids start with {quoted(prefix)}. Give more of one:", *lines, *more])
+            )
+        return found[0]
+
+    def approve(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
+        return self._driver.run(self._answer(operation_id, True, signed))
+
+    def deny(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
+        return self._driver.run(self._answer(operation_id, False, signed))
+
+    def resolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> Record:
+        return self._driver.run(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
+
+    def release(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
+        return self._driver.run(decisions.release(operation_id, Signature(guard=self.guard, **signed)))
+
+    def purge(self, age: float) -> dict[str, int]:
+        """Says how many `calls` and operations were `dropped`, and how many older ones were kept, by the reason."""
+        store, now = self.journal.store, time.time()
+        fates = operations.purge(store, now - age, self.guard)
+        fates["calls"] = sum(drop_calls(store, now, age, self.guard))
+        store.scrub()
+        return {name: fates[name] for name in ("dropped", "calls", "open", "approvals", "loose_ends", "keys")}
+
+    async def aapprove(self, operation_id: str, **signed: Unpack[Signed]) -> None:
+        await self._driver.arun(self._answer(operation_id, True, signed))
+
+    async def adeny(self, operation_id: str, **signed: Unpack[Signed]) -> None:
+        await self._driver.arun(self._answer(operation_id, False, signed))
+
+    async def aresolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> None:
+        await self._driver.arun(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
+
+    def _answer(self, operation_id: str, approved: bool, signed: Signed) -> Steps[Record]:
+        return decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=approved)
