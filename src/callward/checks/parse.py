@@ -1,11 +1,12 @@
 """The format check: arguments are one JSON object, or are refused with the cause."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
 from typing import Any, Final
 
-from jiter import from_json, to_json
+from jiter import from_json
 from jsonschema_rs import Draft202012Validator
 
 from callward.checks.paths import Path, field_name
@@ -15,6 +16,7 @@ MAX_BYTES: Final = 16 * 1024 * 1024
 MAX_DEPTH: Final = 64
 
 _BOM = b"\xef\xbb\xbf"
+_ENDLESS = 10**4300  # the least integer that Python refuses to write
 _MARK = "\uffff"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _PLACE = re.compile(r"at line (\d+) column (\d+)$")
@@ -94,23 +96,26 @@ def _copy(source: object) -> Any:
     if not isinstance(source, Mapping):
         raise Malformed("not_object")
     try:
-        data = to_json(source, allow_inf_nan=False, fallback=as_dict)
+        data = _to_json(source).encode()
     except (TypeError, ValueError, RecursionError):
         data = b""
     if not data:
         _inspect(source, ())
         raise Malformed("not_json")
     value = parse_value(data)
-    # The serialiser turns dates, dataclasses and number keys into JSON, which would be a silent repair.
+    # The serialiser turns number keys into text, which would be a silent repair.
     if value != source:
         _inspect(source, ())
     return value
 
 
-def as_dict(value: object) -> dict[Any, Any]:
+def _as_dict(value: object) -> dict[Any, Any]:
     if isinstance(value, Mapping):
         return dict(value)
     raise TypeError
+
+
+_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_as_dict).encode
 
 
 def _inspect(value: object, path: Path) -> None:
@@ -122,7 +127,8 @@ def _inspect(value: object, path: Path) -> None:
         if not math.isfinite(value):
             raise Malformed("non_finite", path)
     elif value is None or isinstance(value, int):
-        return
+        if value and abs(value) >= _ENDLESS:
+            raise Malformed("non_finite", path)
     elif not isinstance(value, (list, tuple, Mapping)):
         raise Malformed("not_json", path)
     elif len(path) >= MAX_DEPTH:

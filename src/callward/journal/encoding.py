@@ -3,9 +3,8 @@
 import json
 from dataclasses import fields
 from operator import attrgetter
-from typing import Any
 
-from jiter import from_json, to_json
+from jiter import from_json
 
 from callward.contract.errors import JournalError
 from callward.engine.operations.records import Record, State
@@ -20,12 +19,7 @@ _stored_values = attrgetter(*("state._value_" if name == "state" else name for n
 _STATES = {state.value: state for state in State}
 
 
-def encode(value: Any) -> str:
-    """Only the slower library escapes what is not ASCII, and takes half a surrogate pair or deep nesting."""
-    try:
-        return to_json(value).decode("ascii")
-    except (ValueError, RecursionError):
-        return json.dumps(value, separators=(",", ":"))
+encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 def searchable(text: str) -> str:

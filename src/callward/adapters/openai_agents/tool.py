@@ -16,7 +16,7 @@ from agents.tool import (
     set_function_tool_failure_error_function,
 )
 from agents.tool_context import ToolContext
-from jiter import to_json
+from pydantic_core import to_json
 
 from callward.adapters.handler import Handler, reply_of, report
 from callward.adapters.schemas import with_defaults

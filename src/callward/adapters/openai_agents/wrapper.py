@@ -10,7 +10,7 @@ from agents import AgentBase, AgentsException, FunctionTool, RunContextWrapper, 
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, get_function_tool_origin
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
-from jiter import to_json
+from pydantic_core import to_json
 
 from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, RunStopped, needs_adapter, offered
 from callward.adapters.openai_agents.run import Question, Run

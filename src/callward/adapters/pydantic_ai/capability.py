@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from jiter import to_json
 from pydantic_ai import ApprovalRequired, RunContext, Tool, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, HandleDeferredToolCalls
 from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
+from pydantic_core import to_json
 
 from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, Place, needs_adapter, offered
 from callward.adapters.pydantic_ai.tool import PydanticAITool

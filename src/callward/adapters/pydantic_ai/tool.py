@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from jiter import to_json
 from pydantic_ai import ModelRetry, RunContext, ToolDefinition, ToolReturn
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import AbstractToolset
+from pydantic_core import to_json
 
 from callward.adapters.handler import Handler, reply_of, report
 from callward.engine.send.backend import Fault, Pause, Result

@@ -1,12 +1,12 @@
 """Turns a schema as people write it into one that the validator reads as they meant it."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
+from enum import Enum
 from typing import Any, Final
 
 import jiter
 import jsonschema_rs
-
-from callward.checks.parse import as_dict
 
 DRAFT_2019: Final = "https://json-schema.org/draft/2019-09/schema"
 DRAFT_2020: Final = "https://json-schema.org/draft/2020-12/schema"
@@ -18,7 +18,7 @@ _OLD_DRAFTS = (jsonschema_rs.Draft4Validator, jsonschema_rs.Draft6Validator, jso
 
 def standard_form(schema: object) -> dict[str, Any]:
     """A private copy that names its draft, with OpenAPI's and older drafts' habits spelt in that draft."""
-    root = jiter.from_json(jiter.to_json(schema, allow_inf_nan=False, fallback=as_dict))
+    root = jiter.from_json(json.dumps(schema, allow_nan=False, check_circular=False, default=_as_json).encode())
     if isinstance(root, bool):
         root = {} if root else {"not": {}}
     if not isinstance(root, dict):
@@ -65,6 +65,26 @@ def subschemas(schema: Any, pointer: str = "") -> Iterator[tuple[str, dict[str, 
 def escape(name: str) -> str:
     """One segment of a JSON Pointer."""
     return name.replace("~", "~0").replace("/", "~1")
+
+
+def _as_json(value: Any) -> Any:
+    """What a schema written in Python may hold besides JSON's own types."""
+    from datetime import date, time
+    from decimal import Decimal
+    from uuid import UUID
+
+    match value:
+        case Mapping():
+            return dict(value)
+        case Enum():
+            return value.value
+        case Decimal():
+            return json.loads(str(value))
+        case date() | time():
+            return value.isoformat()
+        case UUID():
+            return str(value)
+    raise TypeError
 
 
 def _allow_null(part: dict[str, Any]) -> None:

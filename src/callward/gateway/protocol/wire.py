@@ -74,9 +74,12 @@ def _edges(data: bytes | bytearray) -> bytes:
     return bytes(data[:_EDGE] + data[-_EDGE:])
 
 
+_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+
 def encode(message: Any) -> bytes:
     try:
-        return jiter.to_json(message, allow_inf_nan=False)
+        return _to_json(message).encode()
     except ValueError:
         # Half a surrogate pair goes back to being an escape. NaN and infinity become null, as in JavaScript.
         finite = json.loads(json.dumps(message), parse_constant=lambda _: None)
