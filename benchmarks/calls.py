@@ -55,10 +55,6 @@ def quote(depot, product, quantity):
 
 
 async def aquote(depot, product, quantity):
-    return {"product": product, "available": 5}
-
-
-async def aquote_suspending(depot, product, quantity):
     await asyncio.sleep(0)
     return {"product": product, "available": 5}
 
@@ -94,18 +90,14 @@ def caller_of(guard, tool, example, status="done"):
 def reads(guard):
     texts = [json.dumps(order) for order in orders(2000)]
     guard.add("async", effect="read", python=aquote, **CHECKS)
-    guard.add("suspending", effect="read", python=aquote_suspending, **CHECKS)
     guard.add("in_place", effect="read", python=quote, timeout=None, **CHECKS)
     guard.add("threaded", effect="read", python=quote, **CHECKS)
 
-    def compare_async(name, theirs):
-        caller_of(guard, name, texts[0])
-        return interleaved(
-            [timed_async(lambda text: guard.acall(name, text, CALLER), texts), timed_async(theirs, texts)]
-        )
-
-    yield row("Async read, timeout on", PEER, *compare_async("async", peer(aquote)), 2)
-    yield row("The same, with a tool that suspends", PEER, *compare_async("suspending", peer(aquote_suspending)))
+    caller_of(guard, "async", texts[0])
+    # The peer is given no timeout, so it does less than we do.
+    ours = timed_async(lambda text: guard.acall("async", text, CALLER), texts)
+    times = interleaved([ours, timed_async(peer(aquote), texts)])
+    yield row("Async read of a tool that suspends, timeout on", PEER, *times, 1)
     plain = peer(quote)
     times = interleaved([timed(caller_of(guard, "in_place", texts[0]), texts), timed(plain, texts)])
     yield row("Sync read, timeout=None", PEER, *times, 2)
@@ -157,7 +149,8 @@ class Order(BaseModel):
     product: str
     quantity: int"""
     times = interleaved([program(ours), program(theirs)])
-    yield row("import callward, and a guard with one tool", "importing pydantic, and one model", *times, 1)
+    # No target: pydantic makes the tool's schema, so our time includes the peer's.
+    yield row("import callward, and a guard with one tool", "importing pydantic, and one model", *times)
 
 
 def run():
