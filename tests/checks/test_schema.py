@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from callward import Caller, Guard
 from callward.checks.schema.explain import MAX_PROBLEMS
 from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.errors import ContractError
@@ -225,6 +226,66 @@ def test_schemas_are_read_as_their_authors_meant(tag, schema, good, bad):
     assert found(whole, {"a": good}) == []
     assert len(found(whole, {"a": bad})) == 1
     assert whole == before
+
+
+RESCANNING = r"^(?:(?!.*zz).)*$"
+
+
+@pytest.mark.parametrize(
+    "pattern", [RESCANNING, r"^.*(?=.*\d)x", r"(?!x)a*b", r"^b|(?=.*x)a", r"^(?=(?:(?!.*z).)*$)", r"^(?:(?=.{1,}$).)+$"]
+)
+def test_a_long_text_is_refused_unread_under_a_pattern_that_would_rescan_it(pattern):
+    assert found(one({"pattern": pattern}), {"a": "a" * 100_000}) == [("a", "maxLength", False)]
+    assert ReplySchema({"pattern": pattern}).problem("a" * 100_000).rule == "maxLength"
+
+
+@pytest.mark.parametrize(
+    "pattern", [r"^(?!.*zz).*$", r"^(?=.*a)(?!.*\d.*\d)\w+\w*$", r"^(?:(?!zz).)*$", r"^[a*+]+(?<!-)$", "(?!x)a", "a*a+"]
+)
+def test_a_long_text_passes_a_pattern_that_reads_it_once(pattern):
+    schema = {"properties": {"a": {"pattern": pattern}, "b": {"pattern": RESCANNING}}}
+    assert found(schema, {"a": "a" * 100_000, "b": "short"}) == []
+    assert found(schema, {"b": "fizz"}) == [("b", "pattern", False)]
+
+
+@pytest.mark.parametrize(
+    ("schema", "short", "long"),
+    [
+        ({"not": {"pattern": RESCANNING}}, "zz", "a" * 100_000),
+        ({"not": {"$ref": "#/$defs/clean"}}, "zz", "a" * 100_000),
+        ({"patternProperties": {RESCANNING: INTEGER}}, {"a": 1}, {"a" * 100_000: 1}),
+    ],
+    ids=["not", "not by reference", "key"],
+)
+def test_the_limit_on_rescans_holds_for_keys_and_under_not(schema, short, long):
+    whole = one(schema, **{"$defs": {"clean": {"pattern": RESCANNING}}})
+    assert found(whole, {"a": short}) == []
+    assert found(whole, {"a": long}) == [("a", "maxLength", False)]
+
+
+@pytest.mark.parametrize("schema", [INTEGER, {"anyOf": [INTEGER, NULL]}, {"enum": ["A"]}, {"format": "date"}], ids=str)
+def test_a_blank_for_an_optional_value_is_the_models_to_cure(schema):
+    def is_curable(value, **root):
+        ((_, _, respell),) = found(one(schema, **root), {"a": value})
+        return respell
+
+    assert is_curable("")
+    assert is_curable(" ")
+    assert not is_curable("none")
+    assert is_curable("", required=["a"]) == ("anyOf" in schema)
+
+
+@pytest.mark.parametrize(("format", "value"), [("date-time", "2030-01-05T09:00:00"), ("time", "09:00:00")])
+def test_a_time_with_no_zone_is_told_so(format, value):
+    with Guard("diary") as guard:
+        guard.add("book", effect="write", input_schema=one({"format": format}))
+        guard.add("list", effect="read", input_schema=one({"format": "date"}))
+        english, turkish = (guard.check("book", {"a": value}, Caller("u", locale=locale)) for locale in ("en", "tr"))
+        assert "zone" not in guard.check("list", {"a": "soon"}, Caller("u")).for_model
+    assert english.next_step == "ask_user"
+    assert "time zone" in english.for_model
+    assert "time zone" in english.for_user
+    assert "saat dilimi" in turkish.for_user
 
 
 def test_a_broken_schema_is_blamed_and_a_reference_is_never_followed_outside(tmp_path):

@@ -54,7 +54,7 @@ def parse_arguments(source: str | bytes | Mapping[str, Any] | None, json_strings
     """
     if source is None:
         return {}
-    value = parse_value(source) if type(source) is str or isinstance(source, (str, bytes)) else _copy(source)
+    value = parse_value(source) if isinstance(source, (str, bytes)) else _copy(source)
     if type(value) is dict:
         return value
     if value is None:

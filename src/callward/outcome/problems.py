@@ -73,6 +73,8 @@ def schema_problem(problem: Problem, words: ModuleType, locale: str) -> str:
         sentence = words.RULES[rule] % subject
     else:
         sentence = words.SENTENCES["invalid"].format(subject, quoted(rule))
+    if rule == "format" and expected in ("date-time", "time"):
+        sentence += " " + words.SENTENCES["needs_zone"]
     return f"{sentence} {authors_words(message, locale)}" if message else sentence
 
 

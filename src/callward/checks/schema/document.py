@@ -7,10 +7,19 @@ from urllib.parse import unquote, urldefrag, urljoin
 
 import jsonschema_rs
 
+from callward.checks.paths import field_name
 from callward.checks.schema.dialect import is_old_draft, standard_form, subschemas
-from callward.checks.schema.patterns import BACKTRACKING, LINEAR, bound_rescans, strict_spelling
+from callward.checks.schema.patterns import (
+    BACKTRACKING,
+    LINEAR,
+    LONGEST_RESCANNED,
+    bound_rescans,
+    overlong,
+    strict_spelling,
+)
 from callward.checks.schema.subschema import Part, Test, always
 from callward.contract.errors import ContractError
+from callward.outcome.terms import Problem
 
 _BASE = "https://schema.invalid/root"
 _UNUSABLE = (ValueError, TypeError, RecursionError, jsonschema_rs.ReferencingError)
@@ -22,32 +31,38 @@ class Document:
     def __init__(self, schema: object, *, for_arguments: bool) -> None:
         self._options: dict[str, Any] = {"offline": True, "validate_formats": for_arguments}
         self._parts: dict[str, Part] = {}
+        self._limits_all_text = False
         try:
             self.schema = standard_form(schema)
             self.ref_hides_siblings = is_old_draft(self.schema)
             if for_arguments and self.ref_hides_siblings:
                 self._options["formats"] = _newer_formats()
-            self.validator = self._compile_root(for_arguments)
+            self.validator = self._compile_root()
         except _UNUSABLE as error:
             title = "input schema" if for_arguments else "output schema"
             raise ContractError(f"The {title} cannot be used: {_fault(error)}") from None
         self.root = self.part("", self.schema)
 
-    def _compile_root(self, for_arguments: bool) -> jsonschema_rs.Validator:
+    def _compile_root(self) -> jsonschema_rs.Validator:
         with suppress(jsonschema_rs.ValidationError):
             return self._compile(LINEAR)
         for _, part in subschemas(self.schema):
             if isinstance(part.get("pattern"), str):
                 part["pattern"] = strict_spelling(part["pattern"])
-            if for_arguments:
-                bound_rescans(part)
         with suppress(jsonschema_rs.ValidationError):
             return self._compile(LINEAR)
+        self._limits_all_text = bound_rescans(self.schema)
         return self._compile(BACKTRACKING)  # Only this engine has lookaround and backreferences.
 
     def _compile(self, engine: object) -> jsonschema_rs.Validator:
         self._options["pattern_options"] = engine
         return jsonschema_rs.validator_for(self.schema, base_uri=_BASE, **self._options)
+
+    def too_long(self, value: Any) -> Problem | None:
+        """Ask this before any verdict: it finds text that the schema's patterns could not judge quickly."""
+        if not self._limits_all_text or (place := overlong(value)) is None:
+            return None
+        return Problem(field_name(place), "maxLength", LONGEST_RESCANNED, schema_path="")
 
     def part(self, pointer: str, schema: Any) -> Part:
         return self._parts.get(pointer) or self._parts.setdefault(pointer, Part(self, pointer, schema))

@@ -75,7 +75,9 @@ class _Search:
         """`part` refuses `value`. `entered` holds the parts already applied to this same value."""
         if part in entered:
             return
-        omittable = optional and value is None
+        is_blank = type(value) is str and not value.strip()
+        optional = optional or (is_blank and any("null" in each.types for each in part.possible))
+        omittable = optional and (value is None or is_blank)
         if part.is_false:
             self._add(Problem(field_name(path), "not", None, omittable, None, part.pointer))
             return

@@ -2,12 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from callward.checks.schema.dialect import escape
-
-if TYPE_CHECKING:
-    from callward.checks.schema.document import Document
 
 Test: TypeAlias = Callable[[Any], bool]
 
@@ -16,10 +13,21 @@ _BESIDE = frozenset({*_REFERENCES, "allOf", "anyOf", "oneOf", "if", "then", "els
 _WITHIN = frozenset({"properties", "patternProperties", "additionalProperties", "items", "prefixItems"})
 
 
+class Whole(Protocol):
+    """What a part needs of the schema that it belongs to."""
+
+    ref_hides_siblings: bool
+
+    def part(self, pointer: str, schema: Any) -> "Part": ...
+    def resolve(self, reference: str, pointer: str) -> "Part | None": ...
+    def test_at(self, pointer: str) -> Test: ...
+    def test_of(self, keywords: dict[str, Any]) -> Test: ...
+
+
 class Part:
     """One subschema. What it needs is compiled when first asked for."""
 
-    def __init__(self, document: "Document", pointer: str, schema: Any) -> None:
+    def __init__(self, document: Whole, pointer: str, schema: Any) -> None:
         self.document = document
         self.pointer = pointer
         self.is_false = schema is False

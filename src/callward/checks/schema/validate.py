@@ -23,6 +23,7 @@ class ArgumentSchema:
     def __init__(self, schema: Schema | None, normalize: frozenset[str] = frozenset()) -> None:
         document = Document(True if schema is None else schema, for_arguments=True)
         self._is_valid = document.validator.is_valid
+        self._too_long = document.too_long
         self._explainer = Explainer(document)
         self._normalizers = normalize
         self._shape = shape = Shape.of(document.root)
@@ -44,6 +45,8 @@ class ArgumentSchema:
 
     def check(self, args: dict[str, Any]) -> tuple[dict[str, Any], tuple[Problem, ...], tuple[tuple[str, str], ...]]:
         """The arguments to use (`args`, changed in place), their problems, and each (field, normaliser) applied."""
+        if problem := self._too_long(args):
+            return args, (problem,), ()
         changes: tuple[tuple[str, str], ...] = ()
         if self._normalizers and not self._is_valid(args):
             changes = normalize(args, self._shape, self._normalizers)
@@ -76,9 +79,12 @@ class ReplySchema:
     def __init__(self, schema: Schema) -> None:
         document = Document(schema, for_arguments=False)
         self._is_valid = document.validator.is_valid
+        self._too_long = document.too_long
         self._explainer = Explainer(document, hide_keys=True)
 
     def problem(self, value: Any) -> Problem | None:
+        if problem := self._too_long(value):
+            return problem._replace(field=None)  # a reply's keys may be data
         try:
             return None if self._is_valid(value) else self._first_problem(value)
         except ValueError:

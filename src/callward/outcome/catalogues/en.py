@@ -38,6 +38,7 @@ SENTENCES = {
     "arguments": "The request",
     "value": "The value of %s",
     "invalid": "{} is not valid.",
+    "needs_zone": "It needs a time of day and a time zone.",
     "unnamed": "The request includes a detail that this action does not take.",
     "more_problems": "There are other problems too.",
     "field_breaks": "The value of {} does not meet the rule {}.",

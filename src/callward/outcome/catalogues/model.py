@@ -42,6 +42,7 @@ SENTENCES = {
     "arguments": "The arguments object",
     "value": "%s",
     "invalid": "{} does not fit its schema ({}).",
+    "needs_zone": "It needs a time with seconds, and a time zone written as Z or as an offset such as +03:00.",
     "unnamed": "{} is not an argument that this tool takes.",
     "meant": " Did you mean {}?",
     "more_problems": "There are more problems.",

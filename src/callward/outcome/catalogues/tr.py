@@ -38,6 +38,7 @@ SENTENCES = {
     "arguments": "İstek",
     "value": "%s alanı",
     "invalid": "{} geçerli değil.",
+    "needs_zone": "Saat ve saat dilimi belirtilmeli.",
     "unnamed": "İstekte, bu işlemin kabul etmediği bir bilgi var.",
     "more_problems": "Başka sorunlar da var.",
     "field_breaks": "{} alanı {} kuralına uymuyor.",
