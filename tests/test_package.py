@@ -16,7 +16,26 @@ def test_the_public_names_are_these():
     }
 
 
-def test_a_plain_guarded_read_imports_nothing_heavy():
+HEAVY = {"pydantic", "pydantic_core", "httpx2", "asyncio", "ruamel", "rich", "typer", "psycopg", "opentelemetry"}
+
+
+def test_importing_callward_imports_nothing_heavy():
+    assert not HEAVY & set(python("import sys; from callward import *; print(*sys.modules)").split())
+
+
+def test_a_gateway_with_no_python_tools_does_not_import_pydantic():
+    loaded = python("""
+import sys
+import callward.gateway.relay
+from callward import Caller, Guard
+guard = Guard("shop")
+guard.add("quote", effect="read", input_schema={"properties": {"product": {"type": "string"}}})
+assert guard.check("quote", '{"product": "P-17"}', Caller("u")).status == "draft"
+print(*sys.modules)""").split()
+    assert not {"pydantic", "pydantic_core"} & set(loaded)
+
+
+def test_a_typed_read_imports_nothing_heavy_but_pydantic():
     loaded = python("""
 import sys
 from callward import Caller, Guard
@@ -25,7 +44,7 @@ guard = Guard("shop")
 def quote(product: str, quantity: int = 1) -> dict: return {}
 assert guard.call("quote", '{"product": "P-17"}', Caller("u")).status == "done"
 print(*sys.modules)""").split()
-    assert not {"pydantic", "httpx2", "asyncio", "ruamel", "rich", "typer", "psycopg", "opentelemetry"} & set(loaded)
+    assert HEAVY & set(loaded) == {"pydantic", "pydantic_core"}
 
 
 def test_a_decorated_function_keeps_its_type(tmp_path):

@@ -14,11 +14,15 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainSerializer,
+    Secret,
+    SecretBytes,
+    SecretStr,
     StringConstraints,
     field_validator,
     model_validator,
 )
 
+from callward import Guard
 from callward.backends.function.backend import FunctionBackend
 from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.caller import Caller, Operation
@@ -260,7 +264,7 @@ def test_a_validators_refusal_names_the_field_and_no_value(send):
     assert seen == []
 
 
-@pytest.mark.parametrize("annotation", [int, Filter, Annotated[int | None, Field(ge=1)], Depot, Address], ids=str)
+@pytest.mark.parametrize("annotation", [int, Filter, Annotated[int | None, Field(ge=1)]], ids=str)
 def test_there_is_no_precheck_when_the_schema_says_it_all(annotation):
     assert taking(annotation)[0].precheck is None
 
@@ -275,6 +279,67 @@ def test_a_given_schema_is_kept_and_the_types_still_hold(send):
 def test_a_schema_that_names_nothing_cannot_make_the_call_itself_fail():
     backend, _ = taking(int, input_schema={"type": "object"})
     assert problems(backend, {"other": 1}) == (Problem("value", "required"), Problem("other", "additionalProperties"))
+
+
+def test_json_values_arrive_as_they_came_beside_built_ones(send):
+    def tool(size: Annotated[float, Field(ge=1)], day: date, **rest: float):
+        return repr([size, day.year, rest])
+
+    assert send(FunctionBackend(tool), {"size": 3, "day": "2030-01-05", "n": 2}).value == "[3, 2030, {'n': 2}]"
+
+
+def test_a_plain_parameter_shows_only_a_scalar_default():
+    def tool(settings={"token": "hunter2"}, lock=threading.Lock(), most: float = float("inf")): ...  # noqa: B006, B008
+
+    assert FunctionBackend(tool).input_schema["properties"] == {
+        "settings": {},
+        "lock": {},
+        "most": {"type": "number", "default": "Infinity"},
+    }
+
+
+class Login(BaseModel):
+    others: list["Login"] = []
+    password: SecretStr
+
+
+@dataclass
+class Account:
+    logins: "dict[str, Login]"
+
+
+class Vault(TypedDict):
+    key: NotRequired[SecretBytes]
+
+
+@pytest.mark.parametrize(
+    "annotation",
+    [list[SecretStr], dict[str, SecretStr], tuple[int, Annotated[Secret[int], "pin"] | None], Login, Account, Vault],
+    ids=str,
+)
+def test_a_secret_at_any_depth_makes_its_argument_sensitive(annotation):
+    assert taking(annotation)[0].secret_arguments == taking(list[annotation] | None)[0].secret_arguments == {"value"}
+
+
+@pytest.mark.parametrize("annotation", [list[str], Tree, Address, Span, Depot, Literal["SecretStr"]], ids=str)
+def test_other_types_are_not_sensitive(annotation):
+    assert not taking(annotation)[0].secret_arguments
+
+
+def test_nested_secrets_of_a_write_in_doubt_are_not_stored(tmp_path):
+    def rotate(keys: list[SecretStr], named: dict[str, SecretStr], login: Login, note: str):
+        raise TimeoutError
+
+    args = {"keys": ["hunter2-a"], "named": {"a": "hunter2-b"}, "login": {"password": "hunter2-c"}, "note": "weekly"}
+    with Guard("vault", journal=tmp_path / "journal.db") as guard:
+        guard.add("rotate", effect="write", python=rotate)
+        assert guard.call("rotate", args, Caller("u-1")).status == "unknown"
+    stored = b"".join(file.read_bytes() for file in tmp_path.glob("journal.db*"))
+    assert b"weekly" in stored
+    assert b"hunter2" not in stored
+
+
+def secretive(**keys: SecretStr): ...
 
 
 def generator():
@@ -297,6 +362,7 @@ def identified(caller: Caller): ...
 @pytest.mark.parametrize(
     ("function", "schema", "advice"),
     [
+        (secretive, None, r"dict\[str, SecretStr\]"),
         (generator, None, "Return a list"),
         (async_generator, None, "Return a list"),
         (lambda *items: 0, None, r"\*items.*Take a list"),
@@ -368,7 +434,7 @@ def test_a_late_result_is_json_data(send):
     assert late.get(timeout=30).value == {"city": "Van", "lines": []}
 
 
-def test_plain_tools_import_neither_pydantic_nor_asyncio():
+def test_a_plain_tool_with_given_schemas_imports_neither_pydantic_nor_asyncio():
     script = """
         import sys
         from typing import Literal
@@ -380,8 +446,8 @@ def test_plain_tools_import_neither_pydantic_nor_asyncio():
         def tool(depot: Literal["A"], caller: Caller, counts: list[int] | None = None) -> dict[str, int]:
             return {depot: 1}
 
-        for schema in (None, {"properties": {"depot": {}}, "required": ["depot"]}, True):
-            backend = FunctionBackend(tool, schema)
+        for schema in ({"properties": {"depot": {}}, "required": ["depot"]}, True):
+            backend = FunctionBackend(tool, schema, True)
             assert backend.send(Send(backend, {"depot": "A"}, Caller("u"), Operation(""), 60)).value == {"A": 1}
         print({"pydantic", "pydantic_core", "asyncio", "httpx2"} & set(sys.modules))
     """

@@ -220,6 +220,18 @@ def test_a_hung_tool_is_refused_past_its_bound_while_others_run(go, gate):
     assert go(partial(hung, gate), False, 30).value is True
 
 
+def test_many_callers_of_one_hung_tool_do_not_stop_another(gate):
+    def hung():
+        return gate.wait()
+
+    async def main():
+        return await asyncio.gather(*(arun(hung, False, 0.01) for _ in range(520)))
+
+    assert asyncio.run(main()) == [TIMED_OUT] * 520
+    assert run(hung, False, 30) == Fault("unsent", Reason.UNAVAILABLE)
+    assert run(int, False, 30).value == run(*as_tool(int, "suspending"), 30).value == 0
+
+
 def test_hung_threads_are_bounded_and_do_not_keep_the_process_alive():
     script = """
         import asyncio, threading, time
@@ -231,8 +243,9 @@ def test_hung_threads_are_bounded_and_do_not_keep_the_process_alive():
             time.sleep(600)
 
         print(run(block, True, 0.01).reason)
-        kinds = [run(partial(threading.Event().wait), False, 1e-6).kind for _ in range(workers.MAX_ABANDONED + 50)]
-        print(kinds[-1], threading.active_count() <= workers.MAX_ABANDONED + 2)
+        hung = threading.Event().wait
+        kinds = [run(partial(hung), False, 1e-6).kind for _ in range(100)]
+        print(kinds[-1], threading.active_count() <= workers.MAX_ABANDONED_PER_TOOL + 2)
     """
     assert output_of(script).split() == ["timeout", "unsent", "True"]
 
@@ -262,12 +275,21 @@ def test_an_async_tool_that_swallows_its_cancellation_is_cancelled_again():
     assert asyncio.run(main()) == (TIMED_OUT, 0)
 
 
-def test_an_async_tool_runs_in_the_callers_task_and_needs_no_timer_unless_it_suspends():
+def test_an_async_tool_that_swallows_its_cancellation_and_returns_has_answered():
+    async def finishing():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+        return "committed"
+
     async def main():
-        asyncio.get_running_loop().call_later = None
-        result = await arun(*as_tool(asyncio.current_task, "eager"), 30)
-        del asyncio.get_running_loop().call_later
-        assert result.value is asyncio.current_task()
+        return (await arun(finishing, True, 0.01)).value, asyncio.current_task().cancelling()
+
+    assert asyncio.run(main()) == ("committed", 0)
+
+
+def test_an_async_tool_runs_in_the_callers_task():
+    async def main():
+        assert (await arun(*as_tool(asyncio.current_task, "suspending"), 30)).value is asyncio.current_task()
 
     asyncio.run(main())
 
@@ -364,7 +386,7 @@ def test_parent_and_child_both_work_after_a_fork():
     assert output_of(script).splitlines() == ["(0, 1) True", "(0, 1)"]
 
 
-def test_calls_that_share_a_timer_each_keep_their_own_timeout():
+def test_calls_on_one_loop_each_keep_their_own_timeout():
     async def main():
         stuck = [arun(asyncio.Event().wait, True, timeout) for timeout in (0.01, 0.06, 0.1)]
         results = await asyncio.gather(*stuck, arun(partial(asyncio.sleep, 0.15, "slow"), True, 60))
@@ -373,9 +395,3 @@ def test_calls_that_share_a_timer_each_keep_their_own_timeout():
         return results, await arun(asyncio.Event().wait, True, 0.06), asyncio.current_task().cancelling()
 
     assert asyncio.run(main()) == ([*[TIMED_OUT] * 3, Reply("slow", "slow")], TIMED_OUT, 0)
-
-
-def test_a_loop_that_ends_before_its_shared_timer_does_not_cost_the_next_one_its_timeouts():
-    for _ in range(5):
-        assert asyncio.run(arun(partial(asyncio.sleep, 0, "quick"), True, 60)).value == "quick"
-        assert asyncio.run(arun(asyncio.Event().wait, True, 0.05)) == TIMED_OUT

@@ -1,16 +1,16 @@
 """How a call's JSON arguments meet a function's parameters: the schema, the checks it leaves over, and the binding."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from callward.backends.function.json_types import JsonSchema, plain_schema
-from callward.backends.function.signature import NO_DEFAULT, REST, Signature
+from callward.backends.function.json_types import SCALARS, needs_no_building
+from callward.backends.function.secret_types import holds_secret
+from callward.backends.function.signature import ABSENT, NO_DEFAULT, REST, Parameter, Signature
 from callward.checks.paths import field_name
 from callward.checks.schema.explain import MAX_PROBLEMS
-from callward.contract.annotations import bare, union_members
 from callward.contract.errors import ContractError
 from callward.contract.model import Schema
-from callward.outcome.plain import to_plain
 from callward.outcome.terms import Problem
 
 if TYPE_CHECKING:
@@ -20,46 +20,50 @@ if TYPE_CHECKING:
 _COMPOSED = ("$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "patternProperties", "dependentSchemas")
 
 
-def _is_secret(annotation: Any) -> bool:
-    """pydantic's `SecretStr` and its kin."""
-    return any(hasattr(bare(member), "get_secret_value") for member in union_members(bare(annotation)))
+def _is_plain(parameter: Parameter) -> bool:
+    is_field = hasattr(parameter.default, "validation_alias")
+    return not is_field and needs_no_building(parameter.annotation, limits=False)
+
+
+def _as_published(parameter: Parameter) -> Parameter:
+    """A default such as `settings=SETTINGS` is the author's own object, and the model is not shown it."""
+    is_shown = parameter.default is NO_DEFAULT or type(parameter.default) in SCALARS or not _is_plain(parameter)
+    return parameter if is_shown else replace(parameter, default=ABSENT)
 
 
 class Arguments:
     def __init__(self, signature: Signature, schema: Schema | None) -> None:
         self._tool = signature.name
         self._reserved = frozenset(signature.reserved)
-        plain: dict[str, JsonSchema] = {}
-        for one in signature.parameters:
-            is_field = hasattr(one.default, "validation_alias")
-            if not is_field and (found := plain_schema(one.annotation)) is not None:
-                has_default = one.default is None or type(one.default) in (str, int, float, bool)
-                plain[one.name] = {**found, "default": to_plain(one.default)} if has_default else found
         keys = {one.name: one.name for one in signature.parameters}
-        self._required = {one.name for one in signature.parameters if one.name in plain and one.default is NO_DEFAULT}
+        # Under a given schema, JSON's own types leave nothing for pydantic to do.
+        plain = {one.name: one for one in signature.parameters if schema is not None and _is_plain(one)}
+        self._required = {name for name, one in plain.items() if one.default is NO_DEFAULT}
         self._defaults: dict[str, Callable[[], Any]] = {}
         self._typed: TypedParameters | None = None
-        described: JsonSchema = {}
-        can_reject = False
-        if others := [one for one in signature.parameters if one.name not in plain]:
+        described: dict[str, Any] = {}
+        if others := [_as_published(one) for one in signature.parameters if one.name not in plain]:
             from callward.backends.function import typed
 
             parameters = typed.TypedParameters(self._tool, others, derive=schema is None)
             keys |= parameters.keys
             self._required |= parameters.required
-            self._defaults, described, can_reject = parameters.defaults, parameters.schema, parameters.can_reject
+            self._defaults, described = parameters.defaults, parameters.schema
             self._typed = parameters if parameters.builds else None
-        self.secret = frozenset(keys[one.name] for one in others if _is_secret(one.annotation))
+        self.secret = frozenset(keys[one.name] for one in others if holds_secret(one.annotation))
+        if REST in self.secret:
+            raise ContractError(
+                f"{self._tool} takes secrets as **kwargs, whose names cannot be marked sensitive. "
+                "Take one parameter instead, such as secrets: dict[str, SecretStr]."
+            )
         self._takes_rest = keys.pop(REST, None) is not None
-        self._builds_rest = self._takes_rest and REST not in plain
         self._names = frozenset(keys.values())
         self._reserved |= keys.keys() - self._names  # a parameter that goes by an alias
 
-        self.schema = self._derive(list(keys.values()), plain, described) if schema is None else schema
+        self.schema = self._derive(list(keys.values()), described) if schema is None else schema
         self._checks_names = not self._schema_settles_names()
-        self.can_reject = can_reject or self._checks_names
+        self.can_reject = self._checks_names or self._typed is not None
         """Whether `bind` may refuse what the schema accepts."""
-        self.need_binding = self.can_reject or bool(self._typed or self._defaults)
 
     def bind(self, args: dict[str, Any]) -> dict[str, Any] | tuple[Problem, ...]:
         """The function's keyword arguments, or what stands in their way. `args` is left as it is."""
@@ -68,10 +72,10 @@ class Arguments:
         bound = args.copy()
         try:
             if self._typed:
-                if self._builds_rest:
+                if self._takes_rest:
                     bound[REST] = {key: bound.pop(key) for key in args if key not in self._names}
                 self._typed.build(bound)
-                if self._builds_rest:
+                if self._takes_rest:
                     bound.update(bound.pop(REST))
             for name, default in self._defaults.items():
                 if name not in bound:
@@ -91,8 +95,8 @@ class Arguments:
         problems += [Problem(field_name((name,)), "additionalProperties") for name in sorted(unwanted)]
         return tuple(problems[:MAX_PROBLEMS])
 
-    def _derive(self, keys: list[str], plain: dict[str, JsonSchema], described: JsonSchema) -> JsonSchema:
-        properties = {**plain, **described.get("properties", {})}
+    def _derive(self, keys: list[str], described: dict[str, Any]) -> dict[str, Any]:
+        properties = described.get("properties", {})
         schema = {
             "type": "object",
             "properties": {key: properties.get(key, False) for key in keys},

@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 from callward.backends.function.arguments import Arguments
-from callward.backends.function.json_types import plain_schema
 from callward.backends.function.returned import fault_in
 from callward.backends.function.signature import Signature
 from callward.backends.running.timeouts import JSON_TYPES, arun, run
@@ -15,8 +14,17 @@ from callward.engine.send.backend import Fault, Reply, Result, Send
 from callward.outcome.plain import to_plain
 from callward.outcome.terms import Problem, Reason
 
-# A reply that passed only one of these could not honestly be called verified.
-_SAYS_NOTHING = [plain_schema(hint) for hint in (Any, None, dict, list, dict | None, list | None)]
+_ANY_OF_ITS_KIND: tuple[object, ...] = (
+    [],
+    [{"type": "object", "additionalProperties": True}],
+    [{"type": "array", "items": {}}],
+)
+
+
+def _says_nothing(schema: dict[str, Any]) -> bool:
+    """A reply that passed only such a schema could not honestly be called verified."""
+    options = [option for option in schema.get("anyOf", [schema]) if option != {"type": "null"}]
+    return {} in options or options in _ANY_OF_ITS_KIND
 
 
 class FunctionBackend:
@@ -27,18 +35,15 @@ class FunctionBackend:
         arguments = Arguments(signature, input_schema)
         self._function = function
         self._is_async = signature.is_async
-        self._bind = arguments.bind if arguments.need_binding else None
         self._injected = tuple((name, kind is Caller) for name, kind in signature.injected.items())
         self._positional = signature.positional
         self._arguments = arguments
         self._to_plain: Callable[[Any], Any] = to_plain
-        if output_schema is None:
-            derived = plain_schema(signature.returns, reply=True)
-            if derived is None:
-                from callward.backends.function.typed import reply_form
+        if output_schema is None and signature.returns is not Any:
+            from callward.backends.function.typed import reply_form
 
-                derived, self._to_plain = reply_form(signature.returns)
-            output_schema = None if derived in _SAYS_NOTHING else derived
+            derived, self._to_plain = reply_form(signature.returns)
+            output_schema = None if _says_nothing(derived) else derived
 
         self.description = signature.description
         self.input_schema: Schema = arguments.schema
@@ -68,18 +73,12 @@ class FunctionBackend:
         return bound if isinstance(bound, tuple) else ()
 
     def _call(self, attempt: Send) -> Callable[[], Any] | None:
-        named = attempt.args
-        if self._bind:
-            bound = self._bind(named)
-            if isinstance(bound, tuple):
-                return None
-            named = bound
-        if not (self._injected or self._positional):
-            return partial(self._function, **named)
-        named = named.copy()
+        named = self._arguments.bind(attempt.args)
+        if isinstance(named, tuple):
+            return None
         for name, is_caller in self._injected:
             named[name] = attempt.caller if is_caller else attempt.operation
-        leading = list(map(named.pop, self._positional, self._positional.values())) if self._positional else ()
+        leading = [named.pop(name, default) for name, default in self._positional.items()]
         return partial(self._function, *leading, **named)
 
     def _as_data(self, result: Result) -> Result:

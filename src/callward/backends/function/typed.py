@@ -1,20 +1,20 @@
-"""The part of a signature that needs pydantic: its schema, and building typed arguments from JSON."""
+"""The part of a signature that needs pydantic: its schemas, and building typed arguments from JSON."""
 
 import re
 import sys
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from enum import Enum
 from functools import partial
-from typing import Annotated, Any, NotRequired, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, NotRequired, Union, get_args, get_origin
 
 import typing_extensions
-from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
+from pydantic import AfterValidator, ConfigDict, Field, PydanticUserError, TypeAdapter, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaError, to_json
 
-from callward.backends.function.core_schemas import nodes, validator_of
-from callward.backends.function.json_types import JsonSchema, needs_no_building, reply_number
+from callward.backends.function.json_types import SCALARS, needs_no_building
 from callward.backends.function.signature import ABSENT, NO_DEFAULT, REST, Parameter, typed_dict_fields
 from callward.checks.paths import field_name
 from callward.checks.schema.explain import MAX_PROBLEMS
@@ -24,13 +24,8 @@ from callward.contract.errors import ContractError
 from callward.outcome.plain import to_plain, to_plain_with
 from callward.outcome.terms import Problem
 
-# The kinds of pydantic's core schemas that accept whatever their JSON schema accepts.
-_FAITHFUL = frozenset(
-    {"any", "none", "bool", "int", "float", "str", "literal", "enum", "list", "tuple", "nullable", "union", "default"}
-    | {"model", "model-fields", "model-field", "dataclass", "dataclass-args", "dataclass-field", "typed-dict"}
-    | {"typed-dict-field", "definitions", "definition-ref"}
-)
-_OWN_CODE = ("post_init", "custom_init", "strip_whitespace", "str_strip_whitespace", "validate_default")
+JsonSchema = dict[str, Any]
+
 _UNBUILDABLE = (PydanticUserError, SchemaError, re.error, TypeError, NameError)
 _DAY = r"\d{4}-\d{2}-\d{2}"
 _TIME = r"([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,6})?)?"
@@ -52,12 +47,8 @@ class TypedParameters:
                 "Use a JSON type, a dataclass or a pydantic model. Bind your own objects with functools.partial, "
                 "or pass them as context=."
             ) from None
-        records = [node["cls"] for node in nodes(model.__pydantic_core_schema__) if node["type"] == "dataclass"]
-        if any(issubclass(record, Caller | Operation) for record in records):
-            raise ContractError(
-                f"A parameter of {tool} would let the model make up a Caller or an Operation. "
-                "Annotate it as exactly Caller or Operation, and it is injected."
-            )
+        for node in _nodes(model.__pydantic_core_schema__):
+            _refuse_unfit(tool, node)
         fields: dict[str, FieldInfo] = dict(
             zip((one.name for one in parameters), model.model_fields.values(), strict=True)
         )
@@ -74,11 +65,9 @@ class TypedParameters:
         built = [one for one in parameters if not (derive and needs_no_building(_with_field(one)))]
         self._built = [(one.name, self.keys[one.name], f"p{index}") for index, one in enumerate(built)]
         self.builds = bool(built)
-        self.can_reject = False
         if built:
             model = model if len(built) == len(parameters) else _model(built)
-            self._validate = validator_of(model).validate_json
-            self.can_reject = not derive or not all(map(_is_faithful, nodes(model.__pydantic_core_schema__)))
+            self._validate = model.model_validate_json
 
     def build(self, args: dict[str, Any]) -> None:
         """Replaces JSON with typed values, under their parameters' names. Raises whatever a validator raises."""
@@ -122,7 +111,8 @@ def reply_form(annotation: Any) -> tuple[JsonSchema, Callable[[Any], Any]]:
     except _UNBUILDABLE:
         return {}, to_plain
     # A model knows its own aliases and serializers, but a dataclass or an `Annotated` value does not.
-    if any("serialization" in node or "serialization_alias" in node for node in nodes(adapter.core_schema)):
+    is_custom = any("serialization" in node or "serialization_alias" in node for node in _nodes(adapter.core_schema))
+    if is_custom and not needs_no_building(annotation):
         return schema, partial(to_plain_with, adapter.serializer)
     return schema, to_plain
 
@@ -136,7 +126,19 @@ class _Generator(GenerateJsonSchema):
     def float_schema(self, schema: Any) -> JsonSchema:
         number = super().float_schema(schema)
         is_free = number == {"type": "number"} and schema.get("allow_inf_nan", True)
-        return reply_number() if self.mode == "serialization" and is_free else number
+        if self.mode == "serialization" and is_free:
+            return {"anyOf": [number, {"enum": ["NaN", "Infinity", "-Infinity"]}]}  # as `to_plain` gives them
+        return number
+
+    def literal_schema(self, schema: Any) -> JsonSchema:
+        """More providers read `enum` than `const`."""
+        choices = super().literal_schema(schema)
+        if "const" in choices:
+            choices["enum"] = [choices.pop("const")]
+        return choices
+
+    def encode_default(self, dft: Any) -> Any:
+        return to_plain(dft if type(dft) is float else super().encode_default(dft))
 
     def datetime_schema(self, schema: Any) -> JsonSchema:
         """The format `date-time` demands the zone that a naive type forbids."""
@@ -210,10 +212,12 @@ def _with_field(parameter: Parameter) -> Any:
 
 
 def _portable(annotation: Any, entered: tuple[Any, ...] = ()) -> Any:
-    """On Python 3.11 pydantic refuses `typing.TypedDict`, so it gets a copy from `typing_extensions`."""
-    if sys.version_info >= (3, 12) or annotation in entered:
+    """The same type, in a spelling that pydantic can build from JSON."""
+    if annotation in entered:
         return annotation
-    if typing.is_typeddict(annotation):
+    if get_origin(annotation) is Literal:
+        return _by_value(annotation)
+    if sys.version_info < (3, 12) and typing.is_typeddict(annotation):  # there it takes only typing_extensions' kind
         fields = {}
         for key, (hint, required) in typed_dict_fields(annotation).items():
             hint = _portable(hint, (*entered, annotation))
@@ -227,6 +231,38 @@ def _portable(annotation: Any, entered: tuple[Any, ...] = ()) -> Any:
     return origin[copies]
 
 
-def _is_faithful(node: dict[str, Any]) -> bool:
-    settings = {**node.get("config", {}), **node}
-    return node["type"] in _FAITHFUL and not any(map(settings.get, _OWN_CODE))
+def _by_value(literal: Any) -> Any:
+    """pydantic publishes `Literal[Colour.RED]` as the member's value, yet takes only the member itself."""
+    choices = get_args(literal)
+    values = tuple(one.value if isinstance(one, Enum) else one for one in choices)
+    if values == choices or not all(type(value) in SCALARS for value in values):
+        return literal
+    return Annotated[Literal[values], AfterValidator(dict(zip(values, choices, strict=True)).get)]
+
+
+def _refuse_unfit(tool: str, node: dict[str, Any]) -> None:
+    if node["type"] == "dataclass" and issubclass(node["cls"], Caller | Operation):
+        raise ContractError(
+            f"A parameter of {tool} would let the model make up a Caller or an Operation. "
+            "Annotate it as exactly Caller or Operation, and it is injected."
+        )
+    for choice in node["expected"] if node["type"] == "literal" else ():
+        if isinstance(choice, Enum) and choice != choice.value:
+            raise ContractError(
+                f"A parameter of {tool} holds Literal[{choice}], which pydantic cannot build from JSON. "
+                f"Make {type(choice).__name__} a StrEnum or an IntEnum."
+            )
+
+
+def _nodes(core: Any) -> Iterator[dict[str, Any]]:
+    """Each part of one of pydantic's core schemas."""
+    if isinstance(core, dict):
+        is_node = isinstance(core.get("type"), str)
+        if is_node:
+            yield core
+        for key, child in core.items():
+            if not is_node or key not in ("metadata", "default", "serialization"):
+                yield from _nodes(child)
+    elif isinstance(core, list | tuple):
+        for child in core:
+            yield from _nodes(child)

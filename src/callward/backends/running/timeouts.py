@@ -4,19 +4,20 @@ Pass a tool as `functools.partial(tool, ...)`: abandoned calls are counted for e
 """
 
 import sys
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from threading import TIMEOUT_MAX, Lock
 from time import monotonic
-from types import CoroutineType, coroutine
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from callward.backends.exceptions import observe
 from callward.backends.running import workers
-from callward.backends.running.deadlines import Deadline
 from callward.engine.send.backend import Fault, Reply, Result
 from callward.outcome.terms import Reason
+
+if TYPE_CHECKING:
+    from asyncio import Task
 
 NO_LIMIT = TIMEOUT_MAX / 2
 """As a timeout, it moves a sync function off the caller's thread and waits for as long as it takes."""
@@ -30,11 +31,9 @@ def run(
     """`late` gets, once and on any thread, a result that comes after a timeout or an interrupt."""
     if is_async:
         return _wait(function, True, timeout, late)
-    if timeout is None:
-        started, result = 0.0, _in_place(function)
-    else:
-        started, result = monotonic(), _wait(function, False, timeout, late)
-    if type(result) is Reply and type(result.value) not in JSON_TYPES and (rest := _undone(result)):
+    started = monotonic()
+    result = _in_place(function) if timeout is None else _wait(function, False, timeout, late)
+    if rest := _undone(result):
         return _wait(rest, True, _left(timeout, started), late)
     return result
 
@@ -43,25 +42,13 @@ async def arun(
     function: Callable[[], Any], is_async: bool, timeout: float | None, late: Callable[[Result], None] | None = None
 ) -> Result:
     """As `run`. An async function runs in the caller's task."""
+    if is_async:
+        return await _in_this_task(function, timeout)
     started = monotonic()
-    if not is_async:
-        result = _in_place(function) if timeout is None else await _await_worker(function, timeout, late)
-        if type(result) is Reply and type(result.value) not in JSON_TYPES and (rest := _undone(result)):
-            return await arun(rest, True, _left(timeout, started))
-        return result
-    # The first step is taken by hand: a call that never suspends needs no timer, which would be most of its cost.
-    steps = None
-    try:
-        awaitable = function()
-        steps = awaitable if type(awaitable) is CoroutineType else awaitable.__await__()
-        awaited = steps.send(None)
-    except BaseException as error:
-        if type(error) is StopIteration and steps is not None:
-            return Reply(error.value, error.value)
-        if not _is_failure(error):
-            raise
-        return observe(error)
-    return await _finish(steps, awaited, _left(timeout, started))
+    result = _in_place(function) if timeout is None else await _await_worker(function, timeout, late)
+    if rest := _undone(result):
+        return await _in_this_task(rest, _left(timeout, started))
+    return result
 
 
 def _in_place(function: Callable[[], Any]) -> Result:
@@ -145,20 +132,18 @@ def _from_thread(result: Result | None) -> Result:
     return result
 
 
-async def _finish(steps: Any, awaited: Any, timeout: float | None) -> Result:
-    """Awaits the rest of a coroutine that has suspended, and cancels it when its time is up."""
+async def _in_this_task(function: Callable[[], Any], timeout: float | None) -> Result:
     import asyncio
 
-    loop = asyncio.get_running_loop()
-    task = asyncio.current_task(loop)
+    task = asyncio.current_task()
     assert task is not None
     asked_before = task.cancelling()
-    deadline = Deadline(loop, task, timeout if timeout is None or timeout < NO_LIMIT else NO_LIMIT)
+    deadline = _Deadline(task, timeout)
     try:
-        value = await _resume(steps, awaited)
+        value = await function()
     except asyncio.CancelledError as error:
         if task.cancelling() > (asked_before + deadline.expiries if deadline.expiries else 0):
-            raise
+            raise  # the caller's own cancellation
         return Fault("lost", Reason.TIMEOUT) if deadline.expiries else observe(error)
     except Exception as error:
         return Fault("lost", Reason.TIMEOUT) if deadline.expiries else observe(error)
@@ -167,34 +152,38 @@ async def _finish(steps: Any, awaited: Any, timeout: float | None) -> Result:
     return Reply(value, value)
 
 
-@coroutine
-def _resume(steps: Any, awaited: Any) -> Generator[Any, None, Any]:
-    """`await`, for a coroutine whose first step has been taken."""
-    while True:
-        try:
-            yield awaited
-        except GeneratorExit:
-            steps.close()
-            raise
-        except BaseException as error:
-            thrown = error
-        else:
-            return (yield from steps)
-        try:
-            awaited = steps.throw(thrown)
-        except StopIteration as stop:
-            return stop.value
+class _Deadline:
+    """Unlike `asyncio.timeout`, it cancels again if the tool swallows the cancellation and carries on."""
+
+    def __init__(self, task: "Task[Any]", timeout: float | None) -> None:
+        self.expiries = 0
+        self._task = task
+        self._timeout = NO_LIMIT if timeout is None else min(timeout, NO_LIMIT)
+        self._timer = task.get_loop().call_later(self._timeout, self._expire)
+
+    def lift(self) -> None:
+        """Also takes back the cancellations that it made."""
+        self._timer.cancel()
+        for _ in range(self.expiries):
+            self._task.uncancel()
+
+    def _expire(self) -> None:
+        self.expiries += 1
+        self._task.cancel()
+        self._timer = self._task.get_loop().call_later(max(self._timeout, 1), self._expire)
 
 
 def _is_failure(error: BaseException) -> bool:
-    """For code that has not suspended: nobody can have cancelled it, so a CancelledError is its own."""
+    """For sync code: nobody can have cancelled it, so a CancelledError is its own."""
     asyncio = sys.modules.get("asyncio")
     return isinstance(error, Exception) or (asyncio is not None and isinstance(error, asyncio.CancelledError))
 
 
-def _undone(reply: Reply) -> Callable[[], Any] | None:
+def _undone(result: Result) -> Callable[[], Any] | None:
     """A lambda or a sync decorator around an async function returns its work undone."""
-    return (lambda: reply.value) if issubclass(type(reply.value), Awaitable) else None
+    if not isinstance(result, Reply) or type(result.value) in JSON_TYPES:
+        return None
+    return (lambda: result.value) if issubclass(type(result.value), Awaitable) else None
 
 
 def _left(timeout: float | None, started: float) -> float | None:

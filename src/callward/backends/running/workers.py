@@ -11,12 +11,12 @@ from callward.backends.exceptions import observe
 from callward.engine.send.backend import Fault, Reply, Result
 
 MAX_ABANDONED_PER_TOOL = 32
-MAX_ABANDONED = 512
 _MAX_IDLE = 64
 
 _lock = threading.Lock()
 _idle: list["_Worker"] = []
-_abandoned: set["Job"] = set()
+_abandoned: dict[tuple[int, int], set["Job"]] = {}
+"""By tool. There is no bound on all of them together: one tool could use it up for the others."""
 
 
 class Job:
@@ -39,7 +39,7 @@ class Job:
         with _lock:
             if self.result is None and self.handed_over:
                 self.abandoned = True
-                _abandoned.add(self)
+                _abandoned.setdefault(_tool(self.function), set()).add(self)
             return self.result
 
     def interrupt(self) -> None:
@@ -53,7 +53,10 @@ class Job:
             self.result = result
             if not self.abandoned:
                 return True
-            _abandoned.discard(self)
+            tool = _tool(self.function)
+            _abandoned.get(tool, set()).discard(self)
+            if not _abandoned.get(tool):
+                _abandoned.pop(tool, None)
         self.report_late(result)
         return False
 
@@ -71,13 +74,8 @@ class Job:
 
 
 def crowded(function: Callable[[], Any]) -> bool:
-    """Whether too many calls, of this tool or of all, were given up on and still run."""
-    if len(_abandoned) < MAX_ABANDONED_PER_TOOL:
-        return False
-    with _lock:
-        jobs = list(_abandoned)
-    tool = _tool(function)
-    return len(jobs) >= MAX_ABANDONED or sum(_tool(job.function) == tool for job in jobs) >= MAX_ABANDONED_PER_TOOL
+    """Whether too many calls of this tool were given up on and still run."""
+    return bool(_abandoned) and len(_abandoned.get(_tool(function), ())) >= MAX_ABANDONED_PER_TOOL
 
 
 def _tool(function: Callable[[], Any]) -> tuple[int, int]:

@@ -1,11 +1,11 @@
 from dataclasses import dataclass
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field
 
-from callward import Caller, Guard
+from callward import Caller, ContractError, Guard
 
 
 class Speed(Enum):
@@ -14,12 +14,17 @@ class Speed(Enum):
     RUSH = 1
 
 
+class Kind(StrEnum):
+    POST = "post"
+    COURIER = "courier"
+
+
 class Post(BaseModel):
-    speed: Literal[Speed.SLOW]
+    kind: Literal[Kind.POST]
 
 
 class Courier(BaseModel):
-    speed: Literal[Speed.FAST]
+    kind: Literal[Kind.COURIER]
 
 
 @dataclass
@@ -34,17 +39,11 @@ class Parcel:
         (Literal[Speed.RUSH, "later"], 1, Speed.RUSH, True),
         (Literal[Speed.RUSH, "later"], "later", "later", "fast"),
         (list[Literal[Speed.SLOW] | None], ["slow", None], [Speed.SLOW, None], ["fast"]),
-        (Parcel, {"speed": "fast"}, Parcel(Speed.FAST), {"speed": "slow"}),
-        (Post, {"speed": "slow"}, Post(speed=Speed.SLOW), {"speed": "fast"}),
-        (
-            Annotated[Post | Courier, Field(discriminator="speed")],
-            {"speed": "fast"},
-            Courier(speed=Speed.FAST),
-            {"speed": 1},
-        ),
+        (Post, {"kind": "post"}, Post(kind=Kind.POST), {"kind": "courier"}),
+        (Annotated[Post | Courier, Field(discriminator="kind")], {"kind": "post"}, Post(kind=Kind.POST), {"kind": 1}),
     ],
 )
-def test_a_literal_of_a_plain_enum_is_built_from_its_value(tmp_path, annotation, given, built, refused):
+def test_a_literal_of_an_enum_is_built_from_its_value(tmp_path, annotation, given, built, refused):
     received = []
 
     def ship(how: annotation):
@@ -58,3 +57,10 @@ def test_a_literal_of_a_plain_enum_is_built_from_its_value(tmp_path, annotation,
         assert guard.call("ship", {"how": given}, Caller("u-1")).status == "done"
         assert guard.call("ship", {"how": refused}, Caller("u-1")).reason == "schema"
     assert received == [built]
+
+
+def test_one_that_pydantic_could_never_build_is_refused_with_advice():
+    def ship(parcel: Parcel): ...
+
+    with Guard("post") as guard, pytest.raises(ContractError, match=r"Literal\[Speed.FAST\].*StrEnum"):
+        guard.add("ship", effect="read", python=ship)
