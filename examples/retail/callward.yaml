@@ -1,4 +1,4 @@
-# yaml-language-server: $schema=../../src/callward/contract/file/callward.schema.json
+# For completion in an editor, see `callward schema` in docs/contracts.md.
 name: retail
 
 # Parts that several tools share. Rules run in order, so each may rely on those above it.

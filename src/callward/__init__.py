@@ -2,8 +2,8 @@
 
 from callward.contract.caller import Caller, Operation
 from callward.contract.errors import ContractError, DecisionError, JournalError, ToolError
-from callward.contract.keys import Rule
 from callward.contract.model import NEVER
+from callward.contract.sections import Rule
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 
@@ -5,10 +6,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from callward import Rule
 from callward.contract.build import build_contract
 from callward.contract.errors import ContractError
-from callward.contract.keys import ContractKeys, Rule
-from callward.contract.model import CacheFallback, Contract, ErrorPattern, ToolFallback
+from callward.contract.keys import ContractKeys
+from callward.contract.model import CacheFallback, ErrorPattern, ToolFallback
 
 GET = {"method": "GET", "url": "https://shop.example/orders/{order_id}"}
 POST = {"method": "POST", "url": "https://shop.example/orders"}
@@ -19,12 +21,13 @@ def write(**keys):
 
 
 def test_only_the_effect_is_needed():
-    assert write() == Contract(name="pay", effect="write")
+    contract = write()
+    assert (contract.timeout, contract.attempts, contract.repeat, contract.rules) == (30, 3, "ask", ())
 
 
 def test_none_means_the_default_but_for_the_timeout():
     keys = dict.fromkeys(ContractKeys.__annotations__.keys() - {"effect"})
-    assert write(**keys) == Contract(name="pay", effect="write", timeout=None)
+    assert write(**keys) == dataclasses.replace(write(), timeout=None)
 
 
 def test_a_rule_has_four_forms_and_an_expression_is_never_its_name():

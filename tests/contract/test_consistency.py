@@ -2,11 +2,10 @@ import itertools
 
 import pytest
 
-from callward import Caller, Guard
+from callward import Caller, Guard, Rule
 from callward.contract.build import build_contract
 from callward.contract.consistency import check_fields, check_references, missing_references
 from callward.contract.errors import ContractError
-from callward.contract.keys import Rule
 
 READ, WRITE, IDEMPOTENT = ({"effect": effect} for effect in ("read", "write", "idempotent"))
 

@@ -1,9 +1,11 @@
 import asyncio
 import functools
-from typing import Optional
+from collections import OrderedDict
+from typing import Any, Optional
 
 import pytest
 
+from callward import Guard
 from callward.contract.build import build_contract
 from callward.contract.caller import Caller, Operation
 from callward.contract.consistency import check_fields
@@ -122,3 +124,45 @@ def test_a_parameter_that_could_mean_an_argument_must_say_which():
     assert (check(the_argument), check(callwards)) == ("delete", OPERATION)
     with pytest.raises(ContractError, match="could also mean"):
         check(lambda operation: operation != "delete")
+
+
+def by_name(lines):
+    return lines[0]["tags"].append("changed") is None
+
+
+def by_position(lines, /):
+    return by_name(lines)
+
+
+def by_type(lines: tuple[dict[str, Any], ...]):
+    return by_name(lines)
+
+
+@pytest.mark.parametrize("mapping", [dict, OrderedDict])
+@pytest.mark.parametrize(
+    "meddle",
+    [by_name, by_position, by_type, lambda args: by_name(args.pop("lines")), lambda **rest: by_name(rest["lines"])],
+)
+def test_a_hook_cannot_change_the_arguments_that_later_checks_and_the_tool_see(meddle, mapping):
+    guard, seen = Guard("shop"), []
+
+    @guard.tool(effect="read", allow=meddle, facts={"f": meddle}, rules=[meddle, lambda lines: not seen.append(lines)])
+    def quote(lines: list) -> dict:
+        seen.append(lines)
+        return {}
+
+    assert guard.call("quote", {"lines": [mapping(tags=["gift"])]}, CALLER).status == "done"
+    assert seen == [[{"tags": ["gift"]}]] * 2
+
+
+def test_a_hook_cannot_change_a_reply_a_looked_up_fact_or_the_tools_default():
+    def reserve(notes: list = ["none"]): ...  # noqa: B006
+
+    def meddle(stock, facts, notes):
+        return stock.pop(), facts.pop("stock").pop(), notes.pop()
+
+    scope = Scope({}, CALLER, OPERATION, {"stock": [5]}, {"ids": [1]})
+    hook = rule(meddle, python=reserve)
+    assert hook.run(scope) == hook.run(scope) == (5, 5, "none")
+    verify = build_contract("t", {"effect": "read", "verify": lambda reply: reply["ids"].pop()}).verify
+    assert (verify.run(scope), scope.reply) == (1, {"ids": [1]})

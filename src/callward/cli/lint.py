@@ -64,9 +64,9 @@ def lint(
 
 def schema() -> None:
     """Print the JSON Schema of contract files, for editors."""
-    from callward.contract.file.reader import SCHEMA_PATH
+    from callward.contract.file.schema import file_schema
 
-    print(SCHEMA_PATH.read_text(encoding="utf-8"), end="")
+    print(json.dumps(file_schema(), indent=2))
 
 
 def _examine(path: Path) -> list[Finding]:

@@ -27,7 +27,7 @@ class Caller:
             raise TypeError("A caller's tenant and conversation must be text or None.")
         if not isinstance(self.locale, str):
             raise TypeError("A caller's locale must be text, such as 'en' or 'tr'.")
-        if type(self.attributes) is not dict and not isinstance(self.attributes, Mapping):
+        if not isinstance(self.attributes, Mapping):
             raise TypeError("A caller's attributes must be a mapping.")
 
 

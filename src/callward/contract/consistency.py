@@ -4,20 +4,15 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from callward.contract.model import PLACEHOLDER, Contract, Hook, Lookup, StatusLookup, ToolFallback
+from callward.contract.keys import KEYS
+from callward.contract.model import Argument, Contract, Hook, Lookup, Mention, ToolFallback
 from callward.contract.values import Place, suggest
 
 _MAY_ADD_NAMES = ("$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "dependencies")
 _MAY_ALLOW_OTHERS = ("additionalProperties", "unevaluatedProperties", "patternProperties")
-_EFFECTS = {
-    "facts": (("read",), "A fact is read before any decision to act, so its tool must be a read."),
-    "status": (("read", "idempotent"), "A status check is repeated freely, so its tool must be a read or idempotent."),
-    "fallback": (("read",), "A fallback stands in for a read, so its tool must be a read."),
-    "undone_by": (("write", "idempotent"), "A read undoes nothing. Name the tool that reverses this one."),
-}
 
 _named_by: dict[str, set[str]] = {}
-"""Which tool names have ever named which, in any guard. It only says where to look, to spare a full search."""
+"""Which tool names have ever named which, in any guard. It only says where to look: a full search is quadratic."""
 
 
 class _Reference(NamedTuple):
@@ -48,11 +43,13 @@ def check_fields(contract: Contract, names: frozenset[str] | None) -> None:
     """Raises if the contract names an argument that is not among `names`. None means that any name may come."""
     if names is None:
         return
-    for place, name in _named_arguments(contract, names):
-        if name not in names:
-            raise place.error(f"The tool has no argument {name!r}. {suggest(name, names)}")
-    for place, hook in _hooks(contract):
-        for name in sorted(hook.ambiguous & names):
+    mentions = list(_mentions(contract))
+    for place, mentioned in mentions:
+        for name in _arguments(mentioned, names):
+            if name not in names:
+                raise place.error(f"The tool has no argument {name!r}. {suggest(name, names)}")
+    for place, mentioned in mentions:
+        for name in sorted(mentioned.ambiguous & names) if isinstance(mentioned, Hook) else ():
             cure = (
                 "Rename the fact."
                 if name in contract.facts
@@ -61,47 +58,22 @@ def check_fields(contract: Contract, names: frozenset[str] | None) -> None:
             raise place.error(f"The parameter {name!r} could also mean the tool's argument of that name. {cure}")
 
 
-def _named_arguments(contract: Contract, names: frozenset[str]) -> Iterator[tuple[Place, str]]:
-    def root(path: str) -> str:
-        return path if path in names else re.split(r"[.\[]", path)[0]
-
-    tool = Place(contract.name)
-    if contract.http:
-        yield from ((tool.at("http", "url"), name) for name in PLACEHOLDER.findall(contract.http.url))
-    for place, hook in _hooks(contract):
-        yield from ((place, name) for name in sorted(hook.names))
-    for index, rule in enumerate(contract.rules):
-        if rule.field:
-            yield tool.at("rules", index, "field"), root(rule.field)
-    yield from ((tool.at("match", field), root(path)) for field, path in contract.match.items())
-    yield from ((tool.at("key", index), name) for index, name in enumerate(contract.key))
-    yield from ((tool.at("sensitive"), name) for name in sorted(contract.sensitive))
+def _mentions(contract: Contract) -> Iterator[Mention]:
+    for name, key in KEYS.items():
+        if key.mentions and (value := getattr(contract, name)):
+            yield from key.mentions(value, Place(contract.name, (name,)))
 
 
-def _hooks(contract: Contract) -> list[tuple[Place, Hook]]:
-    tool = Place(contract.name)
-    found: list[tuple[Place, object]] = [(tool.at("allow"), hook) for hook in contract.allow]
-    found += [(tool.at(key), getattr(contract, key)) for key in ("approval", "verify", "status")]
-    found += [(tool.at("facts", name), source) for name, source in contract.facts.items()]
-    found += [(tool.at("rules", index, "require"), rule.require) for index, rule in enumerate(contract.rules)]
-    if isinstance(contract.status, StatusLookup):
-        found += [(tool.at("status", key), getattr(contract.status, key)) for key in ("applied", "never", "result")]
-    for place, lookup in lookups(contract):
-        found += [(place.at("args", name), hook) for name, hook in (lookup.args or {}).items()]
-        found.append((place.at("as_of"), getattr(lookup, "as_of", None)))
-    return [(place, hook) for place, hook in found if isinstance(hook, Hook)]
+def _arguments(mentioned: object, names: frozenset[str]) -> list[str]:
+    if isinstance(mentioned, Argument):
+        is_path = mentioned.may_be_path and mentioned.name not in names
+        return [re.split(r"[.\[]", mentioned.name)[0] if is_path else mentioned.name]
+    return sorted(mentioned.names) if isinstance(mentioned, Hook) else []
 
 
 def lookups(contract: Contract) -> Iterator[tuple[Place, Lookup | ToolFallback]]:
     """The other tools that a call may need."""
-    for name, source in contract.facts.items():
-        if isinstance(source, Lookup):
-            yield Place(contract.name, ("facts", name)), source
-    if isinstance(contract.status, StatusLookup):
-        yield Place(contract.name, ("status",)), contract.status.lookup
-    for index, fallback in enumerate(contract.fallback):
-        if isinstance(fallback, ToolFallback):
-            yield Place(contract.name, ("fallback", index)), fallback
+    return ((place, one) for place, one in _mentions(contract) if isinstance(one, Lookup | ToolFallback))
 
 
 def _references(contract: Contract) -> list[_Reference]:
@@ -133,7 +105,9 @@ def check_references(contract: Contract, contracts: Mapping[str, Contract]) -> N
 
 
 def _check_link(reference: _Reference, target: Contract) -> None:
-    effects, advice = _EFFECTS[reference.key]
+    allowed = KEYS[reference.key].names_tools
+    assert allowed
+    effects, advice = allowed
     if target.effect not in effects:
         raise reference.place.error(f"The effect of {target.name!r} is {target.effect}. {advice}")
     # The schema in a contract for a server's tool only tightens the server's, and need not list every argument.

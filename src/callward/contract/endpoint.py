@@ -3,17 +3,32 @@
 import re
 from urllib.parse import urlsplit
 
-from callward.contract import values
+from callward.contract import shapes, values
 from callward.contract.file.environment import Expanded, fill
-from callward.contract.model import PLACEHOLDER, HttpEndpoint
+from callward.contract.model import PLACEHOLDER, Argument, HttpEndpoint, Mention
+from callward.contract.shapes import about
 from callward.contract.values import Place
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
-_HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+ENDPOINT = shapes.record(
+    "method",
+    "url",
+    method=about("GET and DELETE send the arguments in the query, the others as a JSON body.", shapes.choice(METHODS)),
+    url=about("{name} is an argument, encoded so that it stays one segment.", shapes.TEXT),
+    headers=about("Sent with every request.", shapes.mapping_of(shapes.STRING)),
+    operation_header=about(
+        "The header that carries a write's operation id, such as Idempotency-Key.", {"type": ["string", "null"]}
+    ),
+)
+
+
+def in_endpoint(endpoint: HttpEndpoint, place: Place) -> list[Mention]:
+    return [(place.at("url"), Argument(name)) for name in PLACEHOLDER.findall(endpoint.url)]
 
 
 def read_endpoint(value: object, place: Place) -> HttpEndpoint:
-    given = values.record(value, place, ("method", "url"), ("headers", "operation_header"))
+    given = values.record(value, place, ENDPOINT)
     method = given["method"]
     if type(method) is str:
         method = method.upper()
@@ -65,7 +80,7 @@ def _check_framing(headers: dict[str, str], place: Place) -> None:
 
 def _header_name(value: object, place: Place) -> str:
     name = values.text(value, place)
-    if not _HEADER_NAME.fullmatch(name):
+    if not HEADER_NAME.fullmatch(name):
         raise place.error("A header's name has only ASCII letters, digits and marks such as -, with no space or colon.")
     return name
 

@@ -11,8 +11,8 @@ from typing import Any, TypeAlias
 from callward.contract.expression_paths import TOKEN, Path, Scan, tokenize
 from callward.contract.extras import MissingExtraError, needs_extra
 from callward.contract.file.environment import REFERENCE, Expanded, fill
-from callward.contract.hooks import NOT_HERE, VARIABLES
 from callward.contract.model import Hook, Scope
+from callward.contract.reach import NOT_HERE, VARIABLES
 from callward.contract.values import Place, suggest
 
 MAX_LENGTH = 10_000
@@ -137,12 +137,10 @@ def _explain(error: str, tokens: list[str]) -> str:
 
 def _evaluator(program: Any, parts: _Parts, environment: list[str]) -> Callable[[Scope], Any]:
     def run(scope: Scope) -> Any:
-        data = {}
-        for name, below in parts.items():
-            data[name] = _select(_variable(name, scope, below), below, scope)
+        data = {name: _select(_variable(name, scope), below, scope) for name, below in parts.items()}
         if environment:
             data[_ENVIRONMENT] = environment
-        result = program.eval(None, data)  # by keyword it takes a tenth longer
+        result = program.eval(data=data)
         value = result.plain_value()
         if value is True or value is False:
             return value
@@ -153,14 +151,9 @@ def _evaluator(program: Any, parts: _Parts, environment: list[str]) -> Callable[
     return run
 
 
-def _variable(name: Any, scope: Scope, parts: _Parts | None = None) -> Any:
-    """Of a caller or an operation, only the field that `parts` names, if it names just one."""
+def _variable(name: Any, scope: Scope) -> Any:
     value = getattr(scope, name)
-    if name not in _FIELDS:
-        return value
-    if parts and len(parts) == 1 and type(field := next(iter(parts))) is str:
-        return {field: getattr(value, field)}
-    return {field: getattr(value, field) for field in _FIELDS[name]}
+    return {field: getattr(value, field) for field in _FIELDS[name]} if name in _FIELDS else value
 
 
 def _follow(path: Path, scope: Scope) -> Any:
@@ -168,7 +161,7 @@ def _follow(path: Path, scope: Scope) -> Any:
     value = _variable(path[0], scope)
     for step in path[1:]:
         key = step if isinstance(step, str) else _follow(step, scope)
-        if type(value) is dict or isinstance(value, Mapping):
+        if isinstance(value, Mapping):
             is_there = isinstance(key, _KEYS) and type(key) is not bool and key in value
         elif is_there := type(key) in (int, float) and isinstance(value, list | tuple) and key in range(len(value)):
             key = int(key)
@@ -180,19 +173,19 @@ def _follow(path: Path, scope: Scope) -> Any:
 
 def _select(value: Any, parts: _Parts | None, scope: Scope) -> Any:
     """The parts of a value that the expression reads. The library copies all that it is given, on every run."""
-    if parts is None or not (type(value) is dict or isinstance(value, Mapping)):
+    if parts is None or not isinstance(value, Mapping):
         return _to_cel(value)
     selected: dict[str, Any] = {}
     for step, below in parts.items():
         try:
-            key = step if type(step) is str else _follow(step, scope)  # type: ignore[arg-type]
+            key = step if isinstance(step, str) else _follow(step, scope)
         except ExpressionError:
             return _to_cel(value)
         if type(key) is not str:
             return _to_cel(value)
         if key in value:
             part = _to_cel(value[key]) if below is None or key in selected else _select(value[key], below, scope)
-            selected[key if key is step else _to_cel(key)] = part
+            selected[_to_cel(key)] = part
     return selected
 
 
@@ -208,7 +201,7 @@ def _to_cel(value: Any) -> Any:
         return int(value) if _INEXACT_FROM <= abs(value) <= _INEXACT_TO else value
     if isinstance(value, _LISTS):
         return [_to_cel(item) for item in value]
-    if isinstance(value, (dict, Mapping)):
+    if isinstance(value, Mapping):
         return {_to_cel(key): _to_cel(item) for key, item in value.items()}
     if isinstance(value, Enum):
         return _to_cel(value.value)

@@ -4,44 +4,22 @@ import inspect
 import re
 from collections.abc import Callable
 from enum import EnumType
+from operator import attrgetter
 from types import NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias, get_origin
 
 from callward.contract import annotations
 from callward.contract.caller import Caller, Operation
 from callward.contract.errors import ContractError
-from callward.contract.model import Hook
+from callward.contract.model import Hook, Scope
+from callward.contract.reach import NOT_HERE, VARIABLES, Reach
 from callward.contract.values import Place
 from callward.outcome.plain import to_plain
 
-Builder: TypeAlias = Callable[[str, str, Any], Callable[[Any], Any] | None]
-"""Given a hook's name, a parameter and its type: what builds that type from JSON, if anything has to."""
+_Getter: TypeAlias = Callable[[Scope], Any]
 
-VARIABLES = ("args", "caller", "facts", "operation", "reply")
-NOT_HERE = {
-    "facts": "Only rules, `approval` and later facts can read facts: permission comes before any look-up.",
-    "reply": "There is no reply yet at this point. Check a reply under `verify`.",
-    "operation": "There is no operation id at this point. Only `status` and `verify` can read it.",
-}
 _EMPTY = inspect.Parameter.empty
 _EMPTIES = (None, list, dict, set, tuple)
-
-
-class Reach(NamedTuple):
-    """What the hooks at one point of a call can read, besides `args` and `caller`."""
-
-    variables: frozenset[str] = frozenset()
-    facts: frozenset[str] = frozenset()
-    """The facts that have been read by then."""
-    all_facts: frozenset[str] = frozenset()
-    looked_up: frozenset[str] = frozenset()
-    """The facts that are a tool's reply, and so are JSON data."""
-    tool: Callable[..., Any] | None = None
-    """The tool's function, whose defaults stand for the arguments that a call leaves out."""
-    builder: Builder | None = None
-
-    def plus(self, *variables: str) -> "Reach":
-        return self._replace(variables=self.variables.union(variables))
 
 
 def hook(value: object, place: Place, reach: Reach, *, condition: bool = False) -> Hook:
@@ -71,47 +49,91 @@ class _Parameter(NamedTuple):
 
 
 def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
-    """Writes the call out as source, as dataclasses do, so that running a hook costs one more frame and no loop."""
     parameters = _parameters(function, place)
-    namespace: dict[str, Any] = {"function": function}
-    passed, names, ambiguous = [], set(), set()
+    by_position: list[_Getter] = []
+    by_name: dict[str, _Getter] = {}
+    taken: set[str] | None = None  # What `**rest` leaves out, if the function has it.
+    names, ambiguous = set(), set()
     reads_any = False
     for parameter in parameters:
         name = parameter.name
         if parameter.kind is inspect.Parameter.VAR_KEYWORD:
-            namespace["taken"] = {other.name for other in parameters} - {name} | annotations.unbound(function)[1]
-            passed.append("**{name: value for name, value in scope.args.items() if name not in taken}")
+            taken = {other.name for other in parameters} - {name} | annotations.unbound(function)[1]
             reads_any = True
             continue
         if variable := _variable(parameter):
             if variable != "operation" and variable in NOT_HERE and variable not in reach.variables:
                 raise place.error(f"The function takes {name!r}. {NOT_HERE[variable]}")
-            source, is_json = f"scope.{variable}", variable in ("args", "reply")
+            get = _facts(reach.looked_up) if variable == "facts" else attrgetter(variable)
+            is_json = variable in ("args", "reply")
             reads_any |= variable == "args"
             if not annotations.injected(parameter.annotation) and not _is_mapping(parameter.annotation):
                 ambiguous.add(name)
         elif name in reach.facts:
-            source, is_json = f"scope.facts[{name!r}]", name in reach.looked_up
+            get, is_json = _entry("facts", name), name in reach.looked_up
             ambiguous.add(name)
         elif name in reach.all_facts:
             raise place.error(f"The function takes the fact {name!r}, which it cannot read. {NOT_HERE['facts']}")
         else:
-            source, is_json = f"scope.args[{name!r}]", True
+            get, is_json = _entry("args", name), True
             names.add(name)
-        if build := is_json and _build(parameter, function, place, reach):
-            namespace[f"build_{name}"] = build
-            source = f"build_{name}({source})"
-        if name in names and (default := _default(parameter, reach.tool, place, typed=bool(build))) is not _EMPTY:
-            namespace[f"default_{name}"] = default
-            source = f"({source} if {name!r} in scope.args else default_{name})"
-        passed.append(source if parameter.kind is inspect.Parameter.POSITIONAL_ONLY else f"{name}={source}")
+        if is_json:
+            build = _build(parameter, function, place, reach)
+            get = _own_value(get, build)
+            if name in names and (default := _default(parameter, reach.tool, place, typed=bool(build))) is not _EMPTY:
+                get = _or_default(get, parameter, default)
+        if parameter.kind is inspect.Parameter.POSITIONAL_ONLY:
+            by_position.append(get)
+        else:
+            by_name[name] = get
     return Hook(
-        eval(f"lambda scope: function({', '.join(passed)})", namespace),
+        _runner(function, by_position, by_name, taken),
         is_async=inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__),
         reads=None if reads_any else frozenset(names),
         names=frozenset(names),
         ambiguous=frozenset(ambiguous),
     )
+
+
+def _runner(
+    function: Callable[..., Any], by_position: list[_Getter], by_name: dict[str, _Getter], taken: set[str] | None
+) -> _Getter:
+    def run(scope: Scope) -> Any:
+        named = {} if taken is None else {name: _copy(value) for name, value in scope.args.items() if name not in taken}
+        for name, get in by_name.items():
+            named[name] = get(scope)
+        return function(*[get(scope) for get in by_position], **named) if by_position else function(**named)
+
+    return run
+
+
+def _entry(variable: str, name: str) -> _Getter:
+    return lambda scope: getattr(scope, variable)[name]
+
+
+def _facts(looked_up: frozenset[str]) -> _Getter:
+    """What a fact's function returned is the application's own object, of any size, and is not copied."""
+    return lambda scope: {
+        name: _copy(fact) if name in looked_up else fact for name, fact in (scope.facts or {}).items()
+    }
+
+
+def _own_value(get: _Getter, build: Callable[[Any], Any] | None) -> _Getter:
+    if build:
+        return lambda scope: build(_copy(get(scope)))
+    return lambda scope: _copy(get(scope))
+
+
+def _or_default(get: _Getter, parameter: _Parameter, default: Any) -> _Getter:
+    name, is_its_own = parameter.name, default is parameter.default
+    return lambda scope: get(scope) if name in scope.args else default if is_its_own else _copy(default)
+
+
+def _copy(value: Any) -> Any:
+    """Of JSON data, so that a hook cannot change what later checks or the tool see."""
+    if type(value) is dict:
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if type(value) is list else value
 
 
 def _parameters(function: Callable[..., Any], place: Place) -> list[_Parameter]:

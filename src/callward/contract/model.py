@@ -7,9 +7,11 @@ from enum import Enum
 from typing import Any, Final, Literal, TypeAlias
 
 from callward.contract.caller import Caller, Operation
-from callward.outcome.terms import TRANSIENT, Reason, Text
+from callward.contract.values import Place
+from callward.outcome.terms import Reason, Text
 
 Effect: TypeAlias = Literal["read", "idempotent", "write"]
+Repeat: TypeAlias = Literal["ask", "run"]
 Schema: TypeAlias = Mapping[str, Any] | bool
 
 PLACEHOLDER: Final = re.compile(r"\{([^{}]+)\}")
@@ -112,49 +114,56 @@ class HttpEndpoint:
     operation_header: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Argument:
+    """An argument that a contract names."""
+
+    name: str
+    may_be_path: bool = False
+
+
+Mention: TypeAlias = tuple[Place, Argument | Hook | Lookup | ToolFallback]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Contract:
+    """Each attribute is declared, with its meaning and its default, in `keys.py`."""
+
     name: str
     effect: Effect
-    description: str = ""
-    internal: bool = False
-    http: HttpEndpoint | None = None
-    python: Callable[..., Any] | None = None
+    description: str
+    internal: bool
+    http: HttpEndpoint | None
+    python: Callable[..., Any] | None
 
-    input_schema: Schema | None = None
-    normalize: frozenset[str] = frozenset()
-    allow: tuple[Hook, ...] = ()
-    """One from each entry that matches the tool. All must pass."""
-    facts: Mapping[str, Hook | Lookup] = field(default_factory=dict)
-    """Read in order; a later one may use earlier ones."""
-    rules: tuple[Requirement, ...] = ()
-    approval: Hook | bool = False
-    approval_window: float = 86_400
+    input_schema: Schema | None
+    normalize: frozenset[str]
+    allow: tuple[Hook, ...]
+    facts: Mapping[str, Hook | Lookup]
+    rules: tuple[Requirement, ...]
+    approval: Hook | bool
+    approval_window: float
 
-    timeout: float | None = 30
-    attempts: int = 3
-    deadline: float | None = None
-    retry_on: frozenset[Reason] = TRANSIENT
-    errors: tuple[ErrorPattern, ...] = ()
+    timeout: float | None
+    attempts: int
+    deadline: float | None
+    retry_on: frozenset[Reason]
+    errors: tuple[ErrorPattern, ...]
 
-    output_schema: Schema | None = None
-    match: Mapping[str, str] = field(default_factory=dict)
-    """Reply field to argument; either may be a dotted path."""
-    verify: Hook | None = None
-    fallback: tuple[ToolFallback | CacheFallback, ...] = ()
-    manual: Text | None = None
-    """From the `manual` entry of the `fallback` list."""
+    output_schema: Schema | None
+    match: Mapping[str, str]
+    verify: Hook | None
+    fallback: tuple[ToolFallback | CacheFallback, ...]
+    manual: Text | None
+    sensitive: frozenset[str]
 
-    status: Hook | StatusLookup | None = None
-    """A function returns the result if applied (or True, if it has none), `NEVER`, or None if it cannot tell."""
-    idempotency_window: float | None = None
-    doubt_window: float | None = None
-    repeat: Literal["ask", "run"] = "ask"
-    key: tuple[str, ...] = ()
-    key_window: float | None = None
-    undone_by: str | None = None
-    sensitive: frozenset[str] = frozenset()
-    """Top-level argument names."""
+    status: Hook | StatusLookup | None
+    idempotency_window: float | None
+    doubt_window: float | None
+    repeat: Repeat
+    key: tuple[str, ...]
+    key_window: float | None
+    undone_by: str | None
 
     @property
     def time_allowed(self) -> float:

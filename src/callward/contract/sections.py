@@ -1,41 +1,95 @@
-"""Reads the keys of a contract that have a structure of their own."""
+"""The keys that have a structure of their own: the shape of each, its reader, and what it mentions."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
 
-from callward.contract import values
-from callward.contract.hooks import VARIABLES, Reach, constant, function_name, hook
-from callward.contract.keys import Rule
+from callward.contract import shapes, values
+from callward.contract.hooks import constant, function_name, hook
 from callward.contract.model import (
+    Argument,
     CacheFallback,
     ErrorPattern,
     Hook,
     Lookup,
+    Mention,
     Requirement,
     StatusLookup,
     ToolFallback,
 )
-from callward.contract.values import Place
+from callward.contract.reach import VARIABLES, Reach
+from callward.contract.shapes import HOOK, TEXT, WORDING, about
+from callward.contract.values import Importer, Place
 from callward.outcome.terms import FAILURES, Reason, Text
+
+Check: TypeAlias = Callable[..., Any] | str
+"""A function whose parameters are filled by name, or a CEL expression."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    """A business rule. A call passes only if `require` gives True."""
+
+    require: Check
+    _: KW_ONLY
+    name: str | None = None
+    field: str | None = None
+    """The argument that a refusal blames."""
+    message: Text | None = None
+    fixable: bool = False
+    """The field is the model's to fix, so changing it does not alter the user's request."""
+
+
+def read_condition(value: object, place: Place, reach: Reach) -> Hook:
+    return hook(value, place, reach, condition=True)
+
+
+def read_allow(value: object, place: Place, reach: Reach) -> tuple[Hook]:
+    return (constant(value) if isinstance(value, bool) else read_condition(value, place, reach),)
+
+
+def read_approval(value: object, place: Place, reach: Reach) -> Hook | bool:
+    return value if isinstance(value, bool) else read_condition(value, place, reach)
+
+
+def in_hook(value: object, place: Place) -> list[Mention]:
+    return [(place, value)] if isinstance(value, Hook) else []
+
+
+REASON = shapes.choice(sorted(reason.value for reason in FAILURES))
 
 
 def read_reason(value: object, place: Place) -> Reason:
     return Reason(values.choice(value, place, FAILURES))
 
 
+def _lookup_args(description: str) -> shapes.Shape:
+    return about(
+        f"{description} Text is a CEL expression, so a constant text needs quotes of its own.",
+        shapes.mapping_of(shapes.either(HOOK, {"type": ["number", "boolean", "null"]})),
+    )
+
+
+LOOKUP = shapes.record(
+    "tool", tool=about("A read tool of the same guard.", TEXT), args=_lookup_args("Its arguments. By default, none.")
+)
+
+
 def read_facts(value: object, place: Place, reach: Reach) -> dict[str, Hook | Lookup]:
     facts: dict[str, Hook | Lookup] = {}
     for name, source in values.mapping(value, place).items():
+        if name in reach.earlier:
+            continue
         here = place.at(name)
         if not name.isidentifier() or name in VARIABLES:
             raise here.error(f"Name a fact with letters, digits and _, and none of {', '.join(VARIABLES)}.")
         # A fact may share its name with an argument that it is read from.
-        earlier = reach.plus("facts")._replace(facts=reach.facts.union(facts), all_facts=reach.all_facts - {name})
+        earlier = reach._replace(facts=frozenset([*reach.earlier, *facts]), all_facts=reach.all_facts - {name})
         if callable(source):
             facts[name] = hook(source, here, earlier)
         elif isinstance(source, Mapping):
-            facts[name] = _lookup(values.record(source, here, ("tool",), ("args",)), here, earlier)
+            facts[name] = _lookup(values.record(source, here, LOOKUP), here, earlier)
         else:
             raise here.expected("{tool: ..., args: ...} or a function", source)
     return facts
@@ -49,19 +103,35 @@ def _lookup(given: Mapping[str, Any], place: Place, reach: Reach) -> Lookup:
     return Lookup(values.text(given["tool"], place.at("tool")), args)
 
 
-def read_rules(value: object, place: Place, reach: Reach, earlier: Sequence[Requirement]) -> tuple[Requirement, ...]:
-    """The rules of other entries for the same tool come first."""
-    rules = list(earlier)
+def _in_source(source: Hook | Lookup | ToolFallback, place: Place) -> Iterator[Mention]:
+    yield place, source
+    if not isinstance(source, Hook):
+        yield from ((place.at("args", name), one) for name, one in (source.args or {}).items())
+
+
+def in_facts(facts: Mapping[str, Hook | Lookup], place: Place) -> Iterator[Mention]:
+    for name, source in facts.items():
+        yield from _in_source(source, place.at(name))
+
+
+RULE = shapes.record(
+    "require",
+    require=about("The condition.", HOOK),
+    name=about("The name that a refusal reports.", TEXT),
+    field=about("The argument that a refusal blames.", TEXT),
+    message=about("What the user is told: one text, or one for each locale.", WORDING),
+    fixable=about("The model may change the field without asking the user.", shapes.FLAG, default=False),
+)
+
+
+def read_rules(value: object, place: Place, reach: Reach) -> tuple[Requirement, ...]:
+    rules: list[Requirement] = list(reach.earlier)  # They count towards the names of these.
     for rule, here in values.entries(value, place):
         if isinstance(rule, Rule):
             rule = {field.name: getattr(rule, field.name) for field in dataclasses.fields(rule)}
         is_bare = not isinstance(rule, Mapping)
-        given = (
-            {"require": rule}
-            if is_bare
-            else values.record(rule, here, ("require",), ("name", "field", "message", "fixable"))
-        )
-        require = hook(given["require"], here if is_bare else here.at("require"), reach, condition=True)
+        given = {"require": rule} if is_bare else values.record(rule, here, RULE)
+        require = read_condition(given["require"], here if is_bare else here.at("require"), reach)
         only_argument = min(require.reads) if require.reads and len(require.reads) == 1 else None
         rules.append(
             Requirement(
@@ -72,7 +142,14 @@ def read_rules(value: object, place: Place, reach: Reach, earlier: Sequence[Requ
                 values.flag(given.get("fixable", False), here.at("fixable")),
             )
         )
-    return tuple(rules)
+    return tuple(rules[len(reach.earlier) :])
+
+
+def in_rules(rules: Sequence[Requirement], place: Place) -> Iterator[Mention]:
+    for index, rule in enumerate(rules):
+        yield place.at(index, "require"), rule.require
+        if rule.field:
+            yield place.at(index, "field"), Argument(rule.field, may_be_path=True)
 
 
 def _rule_name(require: object, earlier: list[Requirement]) -> str:
@@ -81,6 +158,22 @@ def _rule_name(require: object, earlier: list[Requirement]) -> str:
     if not own.isidentifier():
         return f"rule_{number}"
     return f"{own}_{number}" if any(rule.name == own for rule in earlier) else own
+
+
+PATTERN = shapes.record(
+    "reason",
+    reason=about("The reason for errors that match every other key.", REASON),
+    exception=about("An exception class, as module:Class.", shapes.TARGET),
+    status=about("An HTTP status.", {"type": "integer", "minimum": 100, "maximum": 599}),
+    contains=about("Text in the error, in any case.", TEXT),
+)
+
+
+def import_exceptions(value: Any, place: Place, load: Importer) -> Any:
+    for pattern, here in values.entries(value, place) if isinstance(value, list) else ():
+        if isinstance(pattern, dict) and "exception" in pattern:
+            pattern["exception"] = load(pattern["exception"], here.at("exception"))
+    return value
 
 
 def read_errors(value: object, place: Place) -> tuple[ErrorPattern, ...]:
@@ -99,7 +192,7 @@ def read_errors(value: object, place: Place) -> tuple[ErrorPattern, ...]:
 
 
 def _pattern(value: object, place: Place) -> ErrorPattern:
-    given = values.record(value, place, ("reason",), ("exception", "status", "contains"))
+    given = values.record(value, place, PATTERN)
     if len(given) == 1:
         raise place.error("This pattern would match every error. Add `status`, `contains` or `exception`.")
     return ErrorPattern(
@@ -122,18 +215,54 @@ def read_match(value: object, place: Place) -> dict[str, str]:
     return {name: name for name in values.names(value, place)}
 
 
+def in_match(match: Mapping[str, str], place: Place) -> list[Mention]:
+    return [(place.at(field), Argument(path, may_be_path=True)) for field, path in match.items()]
+
+
+STATUS = shapes.record(
+    "tool",
+    "applied",
+    tool=about("A read or idempotent tool.", TEXT),
+    args=_lookup_args("Its arguments, from args, caller and operation.id."),
+    applied=about("True if reply shows that the write was applied.", HOOK),
+    never=about("True if reply promises that the write will never be applied. Not found is no such promise.", HOOK),
+    result=about("Takes the write's result from reply.", HOOK),
+)
+_STATUS_HOOKS = ("applied", "never", "result")
+
+
 def read_status(value: object, place: Place, reach: Reach) -> Hook | StatusLookup:
     if callable(value):
         return hook(value, place, reach)
     if not isinstance(value, Mapping):
         raise place.expected("{tool: ..., args: ..., applied: ...} or a function", value)
-    given = values.record(value, place, ("tool", "applied"), ("args", "never", "result"))
+    given = values.record(value, place, STATUS)
     readers = {
         key: hook(given[key], place.at(key), reach.plus("reply"), condition=key != "result")
-        for key in ("applied", "never", "result")
+        for key in _STATUS_HOOKS
         if key in given
     }
     return StatusLookup(_lookup(given, place, reach), **readers)
+
+
+def in_status(status: Hook | StatusLookup, place: Place) -> Iterator[Mention]:
+    yield from _in_source(status if isinstance(status, Hook) else status.lookup, place)
+    for key in _STATUS_HOOKS:
+        yield from in_hook(getattr(status, key, None), place.at(key))
+
+
+FALLBACKS = (
+    shapes.record(
+        "tool",
+        tool=about("Another read tool, which goes through all of its own checks.", TEXT),
+        args=_lookup_args("Its arguments. By default, the call's own."),
+        as_of=about("Reads the time of the data from reply. By default, now.", HOOK),
+        partial=about("Says what this source leaves out.", WORDING),
+    ),
+    shapes.record("cache", cache=about("The greatest age of this caller's last verified reply.", shapes.SECONDS)),
+    shapes.record("manual", manual=about("What the user can do instead.", WORDING)),
+)
+_ANY_FALLBACK = shapes.record(**{key: part for shape in FALLBACKS for key, part in shape["properties"].items()})
 
 
 def read_fallback(
@@ -143,7 +272,7 @@ def read_fallback(
     sources: list[ToolFallback | CacheFallback] = []
     manual = None
     for entry, here in values.entries(value, place):
-        given = values.record(entry, here, (), ("tool", "args", "as_of", "partial", "cache", "manual"))
+        given = values.record(entry, here, _ANY_FALLBACK)
         if manual is not None:
             raise here.error("Nothing is tried after `manual`. Move `manual` to the end of the list.")
         if given.keys() == {"manual"}:
@@ -163,3 +292,10 @@ def read_fallback(
         else:
             raise here.error("Give each fallback its own entry: {tool: NAME}, {cache: SECONDS} or {manual: TEXT}.")
     return tuple(sources), manual
+
+
+def in_fallback(sources: Sequence[ToolFallback | CacheFallback], place: Place) -> Iterator[Mention]:
+    for index, source in enumerate(sources):
+        if isinstance(source, ToolFallback):
+            yield from _in_source(source, place.at(index))
+            yield from in_hook(source.as_of, place.at(index, "as_of"))

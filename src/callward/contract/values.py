@@ -1,10 +1,12 @@
 """Reads the plain values of a contract, and words the mistakes in them."""
 
+import json
 import math
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 from callward.contract.errors import ContractError
+from callward.contract.shapes import Shape
 from callward.outcome.terms import Text
 
 
@@ -28,6 +30,10 @@ class Place(NamedTuple):
 
     def expected(self, wanted: str, value: object) -> ContractError:
         return self.error(f"This must be {wanted}, not {_describe(value)}.")
+
+
+Importer: TypeAlias = Callable[[object, Place], Any]
+"""Imports a file's `module:name`."""
 
 
 def _describe(value: object) -> str:
@@ -57,6 +63,10 @@ def text(value: object, place: Place) -> str:
     if not isinstance(value, str) or not value.strip():
         raise place.expected("text", value)
     return str.__str__(value)
+
+
+def text_or_blank(value: object, place: Place) -> str:
+    return "" if isinstance(value, str) and not value.strip() else text(value, place)
 
 
 def wording(value: object, place: Place) -> Text:
@@ -92,6 +102,23 @@ def choice(value: object, place: Place, known: Collection[str]) -> str:
     return word
 
 
+def function(value: object, place: Place) -> object:
+    if not callable(value):
+        raise place.expected("a function (in a file, module:function)", value)
+    return value
+
+
+def json_schema(value: object, place: Place) -> object:
+    if not isinstance(value, Mapping | bool):
+        raise place.expected("a JSON Schema (for a pydantic model, its model_json_schema())", value)
+    return value
+
+
+def as_data(value: Any) -> Any:
+    """A file's value with no trace of how its texts were written."""
+    return json.loads(json.dumps(value))
+
+
 def entries(value: object, place: Place) -> list[tuple[Any, Place]]:
     """The items of a list, each with its place."""
     if not isinstance(value, list | tuple | set | frozenset):
@@ -110,13 +137,13 @@ def mapping(value: object, place: Place) -> Mapping[str, Any]:
     return value
 
 
-def record(value: object, place: Place, required: Collection[str], optional: Collection[str] = ()) -> Mapping[str, Any]:
-    """A mapping with fixed keys, less the optional ones that are None."""
+def record(value: object, place: Place, shape: Shape) -> Mapping[str, Any]:
+    """A mapping with the keys of a `shapes.record`, less the optional ones that are None."""
     given = mapping(value, place)
     for key in given:
-        if key not in required and key not in optional:
-            raise place.at(key).error(f"This key is not known. {suggest(key, [*required, *optional])}")
-    for key in required:
+        if key not in shape["properties"]:
+            raise place.at(key).error(f"This key is not known. {suggest(key, shape['properties'])}")
+    for key in shape["required"]:
         if given.get(key) is None:
             raise place.error(f"Add the key {key!r}.")
     return {key: item for key, item in given.items() if item is not None}

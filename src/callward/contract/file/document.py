@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 from callward.contract.errors import ContractError
 from callward.contract.file.environment import expand
+from callward.contract.file.limits import MAX_DEPTH, TOO_DEEP, BadDocument
 from callward.contract.values import Place
 
 if TYPE_CHECKING:
     from callward.contract.file.yaml_reader import YamlReader
 
 MAX_BYTES = 8 * 1024 * 1024
-MAX_DEPTH = 64
-MAX_VALUES = 1_000_000
-TOO_DEEP = f"The file is nested more than {MAX_DEPTH} levels deep. Flatten it, with $ref in a schema."
 _SHORTEST_SECRET = 4  # Hiding a shorter value would garble the message, and so give the value away.
 _PASTED = {
     "^```": "Remove the ``` lines around the text.",
@@ -25,12 +23,6 @@ _PASTED = {
     r"^\s*(//|/\*)": "Only YAML has comments, and they start with #.",
     r'":\s*-?(NaN|Infinity)': "NaN and Infinity are not JSON numbers.",
 }
-
-
-class BadDocument(Exception):
-    def __init__(self, advice: str, line: int | None = None) -> None:
-        super().__init__(advice)
-        self.line = line
 
 
 class Document:

@@ -1,6 +1,5 @@
 """Reads a contract file. Every mistake is reported with its line."""
 
-import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,11 +13,10 @@ from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
 from callward.contract.file.document import Document
 from callward.contract.file.importing import import_target
+from callward.contract.file.schema import SETTINGS
+from callward.contract.keys import KEYS
 from callward.contract.model import is_backed, is_glob
 from callward.contract.values import Place
-
-SCHEMA_PATH = Path(__file__).with_name("callward.schema.json")
-_KEYS_WITH_HOOKS = ("allow", "facts", "rules", "approval", "verify", "status", "fallback")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -90,22 +88,16 @@ def _locate(document: Document, tool: str | None, error: ContractError) -> Contr
     return located
 
 
-def _plain(value: Any) -> Any:
-    """The same data with no trace of how its texts were written."""
-    return json.loads(json.dumps(value))
-
-
 def _settings(data: Any) -> dict[str, Any]:
     """All but the tools, checked against the published schema."""
     if not isinstance(data, dict):
         raise ContractError("A contract file is a mapping, with its contracts under `tools:`.")
-    settings: dict[str, Any] = _plain({key: value for key, value in data.items() if key != "tools"})
+    settings: dict[str, Any] = values.as_data({key: value for key, value in data.items() if key != "tools"})
     if not settings:
         return settings
     import jsonschema_rs
 
-    schema = json.loads(SCHEMA_PATH.read_bytes())
-    schema["properties"]["tools"] = True
+    schema: Any = SETTINGS
     for error in jsonschema_rs.validator_for(schema, offline=True, mask="The value").iter_errors(settings):
         place = Place(None, tuple(error.instance_path))
         if isinstance(error.kind, jsonschema_rs.ValidationErrorKind.AdditionalProperties):
@@ -128,17 +120,15 @@ def _on_pending(written: Mapping[str, Any] | None, folder: Path) -> Any:
 def _tool(name: str, written: object, folder: Path) -> Mapping[str, Any]:
     place = Place(name)
     keys = dict(values.mapping(written, place))
-    for key, value in keys.items():
-        if key == "python" and value is not None:
-            keys[key] = import_target(value, folder, place.at(key))
-        elif key in ("input_schema", "output_schema"):
-            keys[key] = _plain(value)
-        elif key in _KEYS_WITH_HOOKS:
-            keys[key] = _import_hooks(value, folder, place.at(key))
-        elif key == "errors" and isinstance(value, list):
-            for pattern, here in values.entries(value, place.at(key)):
-                if isinstance(pattern, dict) and "exception" in pattern:
-                    pattern["exception"] = import_target(pattern["exception"], folder, here.at("exception"))
+    for key_name, value in keys.items():
+        key = KEYS.get(key_name)
+        if key and value is not None:
+            if key.from_file:
+                keys[key_name] = key.from_file(
+                    value, place.at(key_name), lambda name, at: import_target(name, folder, at)
+                )
+            elif key.hook_variables is not None:
+                keys[key_name] = _import_hooks(value, folder, place.at(key_name))
     return keys
 
 

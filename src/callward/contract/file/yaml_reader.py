@@ -8,7 +8,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from callward.contract.file.document import MAX_DEPTH, MAX_VALUES, TOO_DEEP, BadDocument
+from callward.contract.file.limits import MAX_DEPTH, MAX_VALUES, TOO_DEEP, BadDocument
 
 _CORE = "tag:yaml.org,2002:"
 _WORDS = {

@@ -1,0 +1,128 @@
+"""The top-level keys of a contract file, and the JSON Schema of the whole file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from callward.contract.declaration import Key
+from callward.contract.endpoint import HEADER_NAME
+from callward.contract.keys import KEYS
+from callward.contract.shapes import (
+    FLAG,
+    NULL,
+    SECONDS,
+    STRING,
+    TARGET,
+    TEXT,
+    Shape,
+    about,
+    either,
+    list_of,
+    mapping_of,
+    record,
+)
+
+_CALLER = record(
+    "id",
+    id=about("Who the agent acts for.", TEXT),
+    tenant=about("Nothing is shared between tenants.", STRING),
+    conversation=about("With none, all of the caller's calls are one conversation.", STRING),
+    turn=about("Changes whenever the user speaks.", {"type": ["integer", "string"]}),
+    locale=about("The language of messages for the user: en or tr.", TEXT, default="en"),
+    attributes=about("What allow and the rules may know of the caller.", {"type": "object"}),
+)
+_TOKEN = record(
+    "token",
+    "caller",
+    token=about("A secret of its own for this caller.", STRING, minLength=16),
+    caller=about("Who calls with this token.", _CALLER),
+)
+_JWT = record(
+    "issuer",
+    "audience",
+    issuer=about("The iss claim must be this.", TEXT),
+    audience=about("The aud claim must hold this: the gateway's own URL.", TEXT),
+    jwks_url=about(
+        "Where the issuer publishes its keys.", STRING, pattern=r"^(https://|http://(127\.0\.0\.1|localhost)[:/])"
+    ),
+    public_key=about("The issuer's public key, in PEM form.", STRING, pattern=r"^\s*-----BEGIN "),
+    secret=about("The key of an issuer that signs with HMAC.", STRING, minLength=32),
+    tenant_claim=about("The claim that names the tenant. A token without it is refused.", STRING),
+    attribute_claims=about("The claims that become the caller's attributes.", list_of(STRING)),
+)
+_TRUST_HINTS = about(
+    "Lets readOnlyHint and idempotentHint set the effect of the tools of a server that is given by URL.",
+    FLAG,
+    default=False,
+)
+_GATEWAY = record(
+    trust_hints=_TRUST_HINTS,
+    elicitation=about(
+        "Lets the client's user approve their own calls and settle their own doubts. "
+        "Turn it off where an operator must decide.",
+        FLAG,
+        default=True,
+    ),
+    headers=about(
+        "Sent with every request to a server that is given by URL, such as its own Authorization.",
+        mapping_of(STRING),
+        propertyNames={"pattern": f"^{HEADER_NAME.pattern}$"},
+    ),
+    origins=about(
+        "With --http, the web origins that may call besides those on loopback, such as https://app.example.com.",
+        list_of(TEXT),
+    ),
+    tokens=about("With --http, the bearer tokens that clients may present.", list_of(_TOKEN), minItems=1),
+    jwt=about(
+        "With --http, accepts JWTs from one issuer. The caller's id is the sub claim. "
+        "Give one of jwks_url, public_key and secret.",
+        _JWT,
+    ),
+)
+SETTINGS: Shape = {
+    **record(
+        **{"$schema": about("Where an editor finds this schema.", STRING)},
+        name=about("The guard's name, which scopes its operations in the journal.", TEXT),
+        journal=about(
+            "A SQLite file, relative to this file, or a postgresql:// URL. "
+            "By default, a file in the user's state folder.",
+            TEXT,
+        ),
+        retention=about("How long the journal keeps settled operations and diagnostics.", SECONDS),
+        caller=about("Who calls through the command line and the stdio gateway.", _CALLER),
+        on_pending=about(
+            "Called once when an operation begins to wait for a person.",
+            record("python", python=about("module:function. It is given a callward.Pending.", TARGET)),
+        ),
+        trust_hints=_TRUST_HINTS,
+        gateway=about("Settings of the MCP gateway.", _GATEWAY),
+        tools=about(
+            "Contracts by tool name. For a server's or framework's tools, a name may be a glob such as delete_*.", {}
+        ),
+    ),
+    "patternProperties": {"^x-": {"description": "Not read by Callward: a place for YAML anchors."}},
+}
+"""The loader holds a file to this. It leaves `tools` open, since each key's reader words its mistakes better."""
+
+
+def file_schema() -> dict[str, Any]:
+    """For editors."""
+    tool = about(
+        "A tool's contract. null puts a merged key back to its default, except under timeout.",
+        record(**{name: _key_schema(key) for name, key in KEYS.items()}),
+    )
+    settings = SETTINGS["properties"]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Callward contract file",
+        "description": "Contracts for an agent's tools. Times are seconds. "
+        "Any text may hold ${VARIABLE} from the environment.",
+        **SETTINGS,
+        "properties": {**settings, "tools": {**settings["tools"], **mapping_of(tool)}},
+    }
+
+
+def _key_schema(key: Key) -> Shape:
+    shape = about(key.description, either(key.shape, NULL))
+    if key.default is None or (isinstance(key.default, str | tuple | frozenset | Mapping) and not key.default):
+        return shape
+    return {**shape, "default": sorted(key.default) if isinstance(key.default, frozenset) else key.default}

@@ -1,0 +1,33 @@
+"""What a hook can read at each point of a call."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+Builder: TypeAlias = Callable[[str, str, Any], Callable[[Any], Any] | None]
+"""Given a hook's name, a parameter and its type: what builds that type from JSON, if anything has to."""
+
+VARIABLES = ("args", "caller", "facts", "operation", "reply")
+NOT_HERE = {
+    "facts": "Only rules, `approval` and later facts can read facts: permission comes before any look-up.",
+    "reply": "There is no reply yet at this point. Check a reply under `verify`.",
+    "operation": "There is no operation id at this point. Only `status` and `verify` can read it.",
+}
+
+
+class Reach(NamedTuple):
+    """What the hooks at one point of a call can read, besides `args` and `caller`."""
+
+    variables: frozenset[str] = frozenset()
+    facts: frozenset[str] = frozenset()
+    """The facts that have been read by then."""
+    all_facts: frozenset[str] = frozenset()
+    looked_up: frozenset[str] = frozenset()
+    """The facts that are a tool's reply, and so are JSON data."""
+    tool: Callable[..., Any] | None = None
+    """The tool's function, whose defaults stand for the arguments that a call leaves out."""
+    builder: Builder | None = None
+    earlier: Any = None
+    """What earlier entries for the same tool gave for the key that is being read."""
+
+    def plus(self, *variables: str) -> "Reach":
+        return self._replace(variables=self.variables.union(variables))
