@@ -30,6 +30,16 @@ def test_parameters_are_filled_by_name():
     assert (hook.reads, hook.is_async) == ({"n"}, False)
 
 
+def test_a_lone_parameter_is_filled_however_it_is_declared():
+    def plain(n):
+        return n
+
+    by_keyword = functools.wraps(plain)(lambda **given: given["n"])
+    with_option = functools.wraps(plain)(lambda option=None, n=None: n)
+    hooks = (plain, lambda n, /: n, lambda *, n: n, by_keyword, with_option)
+    assert [run(rule(hook), n=3) for hook in hooks] == [3] * 5
+
+
 def test_a_hook_that_takes_args_may_read_any():
     hook = rule(lambda args, n: args)
     assert (run(hook, n=1), hook.reads, hook.names) == ({"n": 1}, None, {"n"})

@@ -18,7 +18,7 @@ from callward.contract.values import Place, suggest
 MAX_LENGTH = 10_000
 _FIELDS = {"caller": ("id", "tenant", "conversation", "turn", "locale", "attributes"), "operation": ("id",)}
 _ENVIRONMENT = "_environment"
-_KEYS, _LISTS = (str, int, float), (list, tuple, set, frozenset)
+_KEYS, _LISTS, _MAPPINGS = (str, int, float), (list, tuple, set, frozenset), (dict, Mapping)
 # CEL rounds an integer to compare it with a double, which changes the answer only for doubles in this range.
 _INEXACT_FROM, _INEXACT_TO = 2.0**53, 2.0**64
 _PYTHON_WORDS = {"and": "&&", "or": "||", "not": "!", "True": "true", "False": "false", "None": "null", "len": "size"}
@@ -140,7 +140,7 @@ def _evaluator(program: Any, parts: _Parts, environment: list[str]) -> Callable[
         data = {name: _select(_variable(name, scope), below, scope) for name, below in parts.items()}
         if environment:
             data[_ENVIRONMENT] = environment
-        result = program.eval(data=data)
+        result = program.eval(None, data)
         value = result.plain_value()
         if value is True or value is False:
             return value
@@ -161,7 +161,7 @@ def _follow(path: Path, scope: Scope) -> Any:
     value = _variable(path[0], scope)
     for step in path[1:]:
         key = step if isinstance(step, str) else _follow(step, scope)
-        if isinstance(value, Mapping):
+        if isinstance(value, _MAPPINGS):
             is_there = isinstance(key, _KEYS) and type(key) is not bool and key in value
         elif is_there := type(key) in (int, float) and isinstance(value, list | tuple) and key in range(len(value)):
             key = int(key)
@@ -173,7 +173,7 @@ def _follow(path: Path, scope: Scope) -> Any:
 
 def _select(value: Any, parts: _Parts | None, scope: Scope) -> Any:
     """The parts of a value that the expression reads. The library copies all that it is given, on every run."""
-    if parts is None or not isinstance(value, Mapping):
+    if parts is None or not isinstance(value, _MAPPINGS):
         return _to_cel(value)
     selected: dict[str, Any] = {}
     for step, below in parts.items():
@@ -201,7 +201,7 @@ def _to_cel(value: Any) -> Any:
         return int(value) if _INEXACT_FROM <= abs(value) <= _INEXACT_TO else value
     if isinstance(value, _LISTS):
         return [_to_cel(item) for item in value]
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPINGS):
         return {_to_cel(key): _to_cel(item) for key, item in value.items()}
     if isinstance(value, Enum):
         return _to_cel(value.value)

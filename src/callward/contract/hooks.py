@@ -64,24 +64,23 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
         if variable := _variable(parameter):
             if variable != "operation" and variable in NOT_HERE and variable not in reach.variables:
                 raise place.error(f"The function takes {name!r}. {NOT_HERE[variable]}")
-            get = _facts(reach.looked_up) if variable == "facts" else attrgetter(variable)
+            get = _whole(variable, reach.looked_up)
             is_json = variable in ("args", "reply")
             reads_any |= variable == "args"
             if not annotations.injected(parameter.annotation) and not _is_mapping(parameter.annotation):
                 ambiguous.add(name)
         elif name in reach.facts:
-            get, is_json = _entry("facts", name), name in reach.looked_up
+            get, is_json = _fact(name, reach.looked_up), name in reach.looked_up
             ambiguous.add(name)
         elif name in reach.all_facts:
             raise place.error(f"The function takes the fact {name!r}, which it cannot read. {NOT_HERE['facts']}")
         else:
-            get, is_json = _entry("args", name), True
+            get, is_json = _argument(name), True
             names.add(name)
-        if is_json:
-            build = _build(parameter, function, place, reach)
-            get = _own_value(get, build)
-            if name in names and (default := _default(parameter, reach.tool, place, typed=bool(build))) is not _EMPTY:
-                get = _or_default(get, parameter, default)
+        if build := is_json and _build(parameter, function, place, reach):
+            get = _built(get, build)
+        if name in names and (default := _default(parameter, reach.tool, place, typed=bool(build))) is not _EMPTY:
+            get = _or_default(get, parameter, default)
         if parameter.kind is inspect.Parameter.POSITIONAL_ONLY:
             by_position.append(get)
         else:
@@ -98,8 +97,15 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
 def _runner(
     function: Callable[..., Any], by_position: list[_Getter], by_name: dict[str, _Getter], taken: set[str] | None
 ) -> _Getter:
+    if inspect.isfunction(function) and taken is None and not by_position and len(by_name) == 1:
+        [(name, only)] = by_name.items()
+        if function.__code__.co_varnames[: function.__code__.co_argcount] == (name,):
+            return lambda scope: function(only(scope))  # The usual check, which need not pay for a dict.
+
     def run(scope: Scope) -> Any:
-        named = {} if taken is None else {name: _copy(value) for name, value in scope.args.items() if name not in taken}
+        named = {}
+        if taken is not None:
+            named = _copy({name: value for name, value in scope.args.items() if name not in taken})
         for name, get in by_name.items():
             named[name] = get(scope)
         return function(*[get(scope) for get in by_position], **named) if by_position else function(**named)
@@ -107,21 +113,24 @@ def _runner(
     return run
 
 
-def _entry(variable: str, name: str) -> _Getter:
-    return lambda scope: getattr(scope, variable)[name]
+def _argument(name: str) -> _Getter:
+    return lambda scope: _copy(scope.args[name])
 
 
-def _facts(looked_up: frozenset[str]) -> _Getter:
+def _fact(name: str, looked_up: frozenset[str]) -> _Getter:
     """What a fact's function returned is the application's own object, of any size, and is not copied."""
-    return lambda scope: {
-        name: _copy(fact) if name in looked_up else fact for name, fact in (scope.facts or {}).items()
-    }
+    return lambda scope: _copy((scope.facts or {})[name]) if name in looked_up else (scope.facts or {})[name]
 
 
-def _own_value(get: _Getter, build: Callable[[Any], Any] | None) -> _Getter:
-    if build:
-        return lambda scope: build(_copy(get(scope)))
-    return lambda scope: _copy(get(scope))
+def _whole(variable: str, looked_up: frozenset[str]) -> _Getter:
+    if variable == "facts":
+        return lambda scope: {name: _fact(name, looked_up)(scope) for name in scope.facts or ()}
+    get = attrgetter(variable)
+    return _built(get, _copy) if variable in ("args", "reply") else get
+
+
+def _built(get: _Getter, build: Callable[[Any], Any]) -> _Getter:
+    return lambda scope: build(get(scope))
 
 
 def _or_default(get: _Getter, parameter: _Parameter, default: Any) -> _Getter:

@@ -47,313 +47,194 @@ def _check_window_holds_attempts(contract: Contract, place: Place) -> None:
         )
 
 
+# fmt: off
 class ContractKeys(TypedDict, total=False):
     """Every key of a contract. `effect` has no default."""
 
     # The tool
-    effect: Annotated[
-        Effect,
-        Key(
-            "What running the tool does, which decides when it may be sent again: read changes nothing, idempotent "
-            "is the same run twice as once, and write is anything else. A tool with http or python must have it.",
-            partial(values.choice, known=EFFECTS),
-            shapes.choice(EFFECTS),
-        ),
-    ]
-    description: Annotated[
-        str, Key("What the model is told about the tool.", values.text_or_blank, shapes.STRING, default="")
-    ]
-    internal: Annotated[
-        bool,
-        Key(
-            "Hides the tool from the model. It still serves facts, status checks and fallbacks.",
-            values.flag,
-            shapes.FLAG,
-            default=False,
-        ),
-    ]
-    http: Annotated[
-        Mapping[str, Any], Key("The HTTP endpoint that backs the tool.", read_endpoint, ENDPOINT, mentions=in_endpoint)
-    ]
-    python: Annotated[
-        Callable[..., Any],
-        Key(
-            "The function that backs the tool. In a file it is module:function, looked for first in the file's folder.",
-            values.function,
-            shapes.TARGET,
-            from_file=lambda value, place, load: load(value, place),
-            check=_check_one_backend,
-        ),
-    ]
+    effect: Annotated[Effect, Key(
+        "What running the tool does, which decides when it may be sent again: read changes nothing, idempotent is "
+        "the same run twice as once, and write is anything else. A tool with http or python must have it.",
+        partial(values.choice, known=EFFECTS), shapes.choice(EFFECTS),
+    )]
+    description: Annotated[str, Key(
+        "What the model is told about the tool.",
+        values.text_or_blank, shapes.STRING, default="",
+    )]
+    internal: Annotated[bool, Key(
+        "Hides the tool from the model. It still serves facts, status checks and fallbacks.",
+        values.flag, shapes.FLAG, default=False,
+    )]
+    http: Annotated[Mapping[str, Any], Key(
+        "The HTTP endpoint that backs the tool.",
+        read_endpoint, ENDPOINT,
+        mentions=in_endpoint,
+    )]
+    python: Annotated[Callable[..., Any], Key(
+        "The function that backs the tool. In a file it is module:function, looked for first in the file's folder.",
+        values.function, shapes.TARGET,
+        from_file=lambda value, place, load: load(value, place),
+        check=_check_one_backend,
+    )]
 
     # Before the call
-    input_schema: Annotated[
-        Schema | None,
-        Key(
-            "A JSON Schema that the arguments must fit. For a server's or framework's tool, it tightens the tool's "
-            "own.",
-            values.json_schema,
-            shapes.JSON_SCHEMA,
-            from_file=lambda value, place, load: values.as_data(value),
-        ),
-    ]
-    normalize: Annotated[
-        Collection[Normalizer],
-        Key(
-            "Lossless repairs of a model's slips, made only where the schema rejects a value as given.",
-            _set_of(partial(values.choice, known=get_args(Normalizer))),
-            list_of(shapes.choice(get_args(Normalizer))),
-            default=frozenset(),
-        ),
-    ]
-    allow: Annotated[
-        Check | bool | None,
-        Key(
-            "Who may make the call, decided from args and caller. Only true passes.",
-            sections.read_allow,
-            either(shapes.HOOK, shapes.FLAG),
-            default=(),
-            merge=add,
-            hook_variables=(),
-            mentions=lambda hooks, place: [(place, hook) for hook in hooks],
-        ),
-    ]
-    facts: Annotated[
-        Mapping[str, Callable[..., Any] | Mapping[str, Any]],
-        Key(
-            "Values that the rules need, by name. They are read in order, afresh for each call.",
-            sections.read_facts,
-            mapping_of(either(sections.LOOKUP, shapes.FUNCTION)),
-            default={},
-            merge=or_,
-            hook_variables=("facts",),
-            mentions=sections.in_facts,
-            names_tools=(("read",), "A fact is read before any decision to act, so its tool must be a read."),
-        ),
-    ]
-    rules: Annotated[
-        Sequence[Check | Rule | Mapping[str, Any]],
-        Key(
-            "Business rules over args, caller and facts. The first that does not give true refuses the call.",
-            sections.read_rules,
-            list_of(either(sections.RULE, shapes.HOOK)),
-            default=(),
-            merge=add,
-            hook_variables=("facts",),
-            mentions=sections.in_rules,
-        ),
-    ]
-    approval: Annotated[
-        Check | bool,
-        Key(
-            "Whether a person must approve the call, decided from args, caller and facts.",
-            sections.read_approval,
-            either(shapes.HOOK, shapes.FLAG),
-            default=False,
-            hook_variables=("facts",),
-            mentions=sections.in_hook,
-        ),
-    ]
-    approval_window: Annotated[
-        float,
-        Key(
-            "How long a request for approval waits for its answer, and how long the answer then stands.",
-            values.seconds,
-            shapes.SECONDS,
-            default=86_400,
-        ),
-    ]
+    input_schema: Annotated[Schema | None, Key(
+        "A JSON Schema that the arguments must fit. For a server's or framework's tool, it tightens the tool's own.",
+        values.json_schema, shapes.JSON_SCHEMA,
+        from_file=lambda value, place, load: values.as_data(value),
+    )]
+    normalize: Annotated[Collection[Normalizer], Key(
+        "Lossless repairs of a model's slips, made only where the schema rejects a value as given.",
+        _set_of(partial(values.choice, known=get_args(Normalizer))), list_of(shapes.choice(get_args(Normalizer))),
+        default=frozenset(),
+    )]
+    allow: Annotated[Check | bool | None, Key(
+        "Who may make the call, decided from args and caller. Only true passes.",
+        sections.read_allow, either(shapes.HOOK, shapes.FLAG), default=(),
+        merge=add,
+        hook_variables=(),
+        mentions=lambda hooks, place: [(place, hook) for hook in hooks],
+    )]
+    facts: Annotated[Mapping[str, Callable[..., Any] | Mapping[str, Any]], Key(
+        "Values that the rules need, by name. They are read in order, afresh for each call.",
+        sections.read_facts, mapping_of(either(sections.LOOKUP, shapes.FUNCTION)), default={},
+        merge=or_,
+        hook_variables=("facts",),
+        mentions=sections.in_facts,
+        names_tools=(("read",), "A fact is read before any decision to act, so its tool must be a read."),
+    )]
+    rules: Annotated[Sequence[Check | Rule | Mapping[str, Any]], Key(
+        "Business rules over args, caller and facts. The first that does not give true refuses the call.",
+        sections.read_rules, list_of(either(sections.RULE, shapes.HOOK)), default=(),
+        merge=add,
+        hook_variables=("facts",),
+        mentions=sections.in_rules,
+    )]
+    approval: Annotated[Check | bool, Key(
+        "Whether a person must approve the call, decided from args, caller and facts.",
+        sections.read_approval, either(shapes.HOOK, shapes.FLAG), default=False,
+        hook_variables=("facts",),
+        mentions=sections.in_hook,
+    )]
+    approval_window: Annotated[float, Key(
+        "How long a request for approval waits for its answer, and how long the answer then stands.",
+        values.seconds, shapes.SECONDS, default=86_400,
+    )]
 
     # Sending
-    timeout: Annotated[
-        float | None,
-        Key(
-            "The time allowed for one attempt. None, or null in a file, is no limit.",
-            values.seconds,
-            shapes.SECONDS,
-            default=30,
-            keeps_none=True,
-        ),
-    ]
-    attempts: Annotated[
-        int,
-        Key(
-            "The most sends for one call, the first included. A write is resent only where that is safe.",
-            values.whole_number,
-            {"type": "integer", "minimum": 1},
-            default=3,
-        ),
-    ]
-    deadline: Annotated[
-        float | None,
-        Key(
-            "The time allowed for all attempts and waits. By default, attempts times timeout, plus 30.",
-            values.seconds,
-            shapes.SECONDS,
-        ),
-    ]
-    retry_on: Annotated[
-        Collection[str],
-        Key(
-            "The reasons for which a failed attempt is tried again, where that is safe.",
-            _set_of(sections.read_reason),
-            list_of(sections.REASON),
-            default=TRANSIENT,
-        ),
-    ]
-    errors: Annotated[
-        Mapping[Any, str] | Sequence[Mapping[str, Any]],
-        Key(
-            "Gives reasons to the errors that only you can classify: a list of patterns, or a mapping to reasons.",
-            sections.read_errors,
-            either(list_of({**sections.PATTERN, "minProperties": 2}), mapping_of(sections.REASON)),
-            default=(),
-            from_file=sections.import_exceptions,
-        ),
-    ]
+    timeout: Annotated[float | None, Key(
+        "The time allowed for one attempt. None, or null in a file, is no limit.",
+        values.seconds, shapes.SECONDS, default=30, keeps_none=True,
+    )]
+    attempts: Annotated[int, Key(
+        "The most sends for one call, the first included. A write is resent only where that is safe.",
+        values.whole_number, {"type": "integer", "minimum": 1}, default=3,
+    )]
+    deadline: Annotated[float | None, Key(
+        "The time allowed for all attempts and waits. By default, attempts times timeout, plus 30.",
+        values.seconds, shapes.SECONDS,
+    )]
+    retry_on: Annotated[Collection[str], Key(
+        "The reasons for which a failed attempt is tried again, where that is safe.",
+        _set_of(sections.read_reason), list_of(sections.REASON), default=TRANSIENT,
+    )]
+    errors: Annotated[Mapping[Any, str] | Sequence[Mapping[str, Any]], Key(
+        "Gives reasons to the errors that only you can classify: a list of patterns, or a mapping to reasons.",
+        sections.read_errors, either(list_of({**sections.PATTERN, "minProperties": 2}), mapping_of(sections.REASON)),
+        default=(),
+        from_file=sections.import_exceptions,
+    )]
 
     # The reply
-    output_schema: Annotated[
-        Schema | None,
-        Key(
-            "A JSON Schema that every reply must fit.",
-            values.json_schema,
-            shapes.JSON_SCHEMA,
-            from_file=lambda value, place, load: values.as_data(value),
-        ),
-    ]
-    match: Annotated[
-        Mapping[str, str] | Sequence[str],
-        Key(
-            "Reply fields that must equal arguments, to show that the tool did what was asked: a mapping of field to "
-            "argument, where either may be a dotted path, or a list of shared names.",
-            sections.read_match,
-            either(mapping_of(shapes.TEXT), list_of(shapes.TEXT)),
-            default={},
-            mentions=sections.in_match,
-        ),
-    ]
-    verify: Annotated[
-        Check | None,
-        Key(
-            "A last condition on the reply, decided from reply, args, caller and operation.id.",
-            sections.read_condition,
-            shapes.HOOK,
-            hook_variables=("operation", "reply"),
-            mentions=sections.in_hook,
-        ),
-    ]
-    fallback: Annotated[
-        Sequence[Mapping[str, Any]],
-        Key(
-            "What to try, in order, when a read fails for a transient reason. A write may have only manual.",
-            sections.read_fallback,
-            list_of(either(*sections.FALLBACKS)),
-            default=(),
-            also_sets=("manual",),
-            hook_variables=(),
-            mentions=sections.in_fallback,
-            names_tools=(("read",), "A fallback stands in for a read, so its tool must be a read."),
-            effects=("read",),
-            wrong_effect="Only a read may fall back on a tool or the cache: a write could happen twice. "
-            "Keep only {manual: TEXT}.",
-            glob_skips_others=True,
-        ),
-    ]
-    sensitive: Annotated[
-        Collection[str],
-        Key(
-            "Top-level arguments, such as a card number, that the journal stores only as a keyed hash.",
-            _set_of(values.text),
-            list_of(shapes.TEXT),
-            default=frozenset(),
-            merge=or_,
-            mentions=lambda names, place: [(place, Argument(name)) for name in sorted(names)],
-        ),
-    ]
+    output_schema: Annotated[Schema | None, Key(
+        "A JSON Schema that every reply must fit.",
+        values.json_schema, shapes.JSON_SCHEMA,
+        from_file=lambda value, place, load: values.as_data(value),
+    )]
+    match: Annotated[Mapping[str, str] | Sequence[str], Key(
+        "Reply fields that must equal arguments, to show that the tool did what was asked: a mapping of field to "
+        "argument, where either may be a dotted path, or a list of shared names.",
+        sections.read_match, either(mapping_of(shapes.TEXT), list_of(shapes.TEXT)), default={},
+        mentions=sections.in_match,
+    )]
+    verify: Annotated[Check | None, Key(
+        "A last condition on the reply, decided from reply, args, caller and operation.id.",
+        sections.read_condition, shapes.HOOK,
+        hook_variables=("operation", "reply"),
+        mentions=sections.in_hook,
+    )]
+    fallback: Annotated[Sequence[Mapping[str, Any]], Key(
+        "What to try, in order, when a read fails for a transient reason. A write may have only manual.",
+        sections.read_fallback, list_of(either(*sections.FALLBACKS)), default=(),
+        also_sets=("manual",),
+        hook_variables=(),
+        mentions=sections.in_fallback,
+        names_tools=(("read",), "A fallback stands in for a read, so its tool must be a read."),
+        effects=("read",),
+        wrong_effect="Only a read may fall back on a tool or the cache: a write could happen twice. "
+        "Keep only {manual: TEXT}.",
+        glob_skips_others=True,
+    )]
+    sensitive: Annotated[Collection[str], Key(
+        "Top-level arguments, such as a card number, that the journal stores only as a keyed hash.",
+        _set_of(values.text), list_of(shapes.TEXT), default=frozenset(),
+        merge=or_,
+        mentions=lambda names, place: [(place, Argument(name)) for name in sorted(names)],
+    )]
 
     # Writes
-    status: Annotated[
-        Callable[..., Any] | Mapping[str, Any] | None,
-        Key(
-            "How to ask whether a write in doubt was applied. A function returns the result if it was (True if there "
-            "is none), callward.NEVER if it never will be, and None if it cannot tell.",
-            sections.read_status,
-            either(sections.STATUS, shapes.FUNCTION),
-            hook_variables=("operation",),
-            mentions=sections.in_status,
-            names_tools=(
-                ("read", "idempotent"),
-                "A status check is repeated freely, so its tool must be a read or idempotent.",
-            ),
-            effects=("idempotent", "write"),
+    status: Annotated[Callable[..., Any] | Mapping[str, Any] | None, Key(
+        "How to ask whether a write in doubt was applied. A function returns the result if it was (True if there is "
+        "none), callward.NEVER if it never will be, and None if it cannot tell.",
+        sections.read_status, either(sections.STATUS, shapes.FUNCTION),
+        hook_variables=("operation",),
+        mentions=sections.in_status,
+        names_tools=(
+            ("read", "idempotent"),
+            "A status check is repeated freely, so its tool must be a read or idempotent.",
         ),
-    ]
-    idempotency_window: Annotated[
-        float | None,
-        Key(
-            "How long the receiver drops a repeated operation id. Within it, a write in doubt is resent.",
-            values.seconds,
-            shapes.SECONDS,
-            effects=("write",),
-            check=_check_window_holds_attempts,
-        ),
-    ]
-    doubt_window: Annotated[
-        float | None,
-        Key(
-            "How long a write in doubt holds back identical calls. By default, until it is settled.",
-            values.seconds,
-            shapes.SECONDS,
-            effects=("idempotent", "write"),
-            glob_skips_others=True,
-        ),
-    ]
-    repeat: Annotated[
-        Repeat,
-        Key(
-            "What becomes of an identical write in the same conversation, after the first is done: ask awaits "
-            "approval, and run runs.",
-            partial(values.choice, known=get_args(Repeat)),
-            shapes.choice(get_args(Repeat)),
-            default="ask",
-            effects=("write",),
-            implied={"idempotent": "run"},
-            glob_skips_others=True,
-        ),
-    ]
-    key: Annotated[
-        Sequence[str],
-        Key(
-            "The arguments that identify the business action, which then happens once in a tenant.",
-            values.names,
-            list_of(shapes.TEXT),
-            default=(),
-            mentions=lambda names, place: [(place.at(index), Argument(name)) for index, name in enumerate(names)],
-            effects=("write",),
-        ),
-    ]
-    key_window: Annotated[
-        float | None,
-        Key(
-            "How long a key is held. By default, for ever.",
-            values.seconds,
-            shapes.SECONDS,
-            effects=("write",),
-            check=_check_has_key,
-        ),
-    ]
-    undone_by: Annotated[
-        str | None,
-        Key(
-            "The tool whose success, with the same key arguments, frees the key.",
-            values.text,
-            shapes.TEXT,
-            names_tools=(("write", "idempotent"), "A read undoes nothing. Name the tool that reverses this one."),
-            effects=("write",),
-            check=_check_has_key,
-        ),
-    ]
+        effects=("idempotent", "write"),
+    )]
+    idempotency_window: Annotated[float | None, Key(
+        "How long the receiver drops a repeated operation id. Within it, a write in doubt is resent.",
+        values.seconds, shapes.SECONDS,
+        effects=("write",),
+        check=_check_window_holds_attempts,
+    )]
+    doubt_window: Annotated[float | None, Key(
+        "How long a write in doubt holds back identical calls. By default, until it is settled.",
+        values.seconds, shapes.SECONDS,
+        effects=("idempotent", "write"),
+        glob_skips_others=True,
+    )]
+    repeat: Annotated[Repeat, Key(
+        "What becomes of an identical write in the same conversation, after the first is done: ask awaits approval, "
+        "and run runs.",
+        partial(values.choice, known=get_args(Repeat)), shapes.choice(get_args(Repeat)), default="ask",
+        effects=("write",),
+        implied={"idempotent": "run"},
+        glob_skips_others=True,
+    )]
+    key: Annotated[Sequence[str], Key(
+        "The arguments that identify the business action, which then happens once in a tenant.",
+        values.names, list_of(shapes.TEXT), default=(),
+        mentions=lambda names, place: [(place.at(index), Argument(name)) for index, name in enumerate(names)],
+        effects=("write",),
+    )]
+    key_window: Annotated[float | None, Key(
+        "How long a key is held. By default, for ever.",
+        values.seconds, shapes.SECONDS,
+        effects=("write",),
+        check=_check_has_key,
+    )]
+    undone_by: Annotated[str | None, Key(
+        "The tool whose success, with the same key arguments, frees the key.",
+        values.text, shapes.TEXT,
+        names_tools=(("write", "idempotent"), "A read undoes nothing. Name the tool that reverses this one."),
+        effects=("write",),
+        check=_check_has_key,
+    )]
+# fmt: on
 
 
 KEYS: Mapping[str, Key] = {name: typed.__metadata__[0] for name, typed in ContractKeys.__annotations__.items()}
