@@ -12,6 +12,7 @@ from callward.engine.effects import Steps
 from callward.engine.operations import decisions, retention
 from callward.engine.operations.reconcile import reconcile
 from callward.engine.operations.records import State
+from callward.engine.request import Request
 from simulator.contracts import CARD, Terms
 from simulator.history import History, Turn
 from simulator.journal import FaultyJournal
@@ -83,7 +84,7 @@ class Model:
         waits = not world.chance(self._impatience)
         if not waits:
             self._go_on(_AT_ONCE)
-        steps = procedure.run(worker.engine, Call(tool, json.dumps(args), caller, turn.call_id))
+        steps = procedure.run(worker.engine, Call(Request(tool, json.dumps(args), caller, turn.call_id)))
         worker.start(Task(steps, lambda outcome: self._hear(turn, outcome, waits), turn))
 
     def _change_course(self) -> None:

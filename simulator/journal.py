@@ -6,12 +6,12 @@ from typing import Any
 
 from callward import JournalError
 from callward.engine.operations.records import Record
-from callward.engine.operations.transactions import Decided, Transaction
+from callward.engine.operations.transactions import Transaction, View
 from callward.journal.sqlite.store import SqliteStore
 from simulator.contracts import CARD
 from simulator.world import Violation, World
 
-_TABLES = ("callward_operations", "callward_receipts")
+_TABLES = ("callward_operations", "callward_receipts", "callward_entries")
 _Snapshot = list[list[Any]]
 
 
@@ -33,15 +33,17 @@ class FaultyJournal:
         if world.strikes("journal: error"):
             return None, JournalError("It could not be written."), None
         saved: list[Record] = []
+        wrote = False
 
-        def decide(records: list[Record], now: float) -> Decided[Any]:
-            value, changed = transaction.decide(records, now)
-            saved.extend(changed)
-            return value, changed
+        def decide(view: View) -> Any:
+            nonlocal wrote
+            value = transaction.decide(view)
+            saved[:], wrote = view.saved.values(), bool(view.saved or view.written or view.counted)
+            return value
 
         before = self._snapshot() if "journal: power cut" in world.faults and not transaction.durable else None
         [answer] = self.store.run([replace(transaction, decide=decide)])
-        if saved:
+        if wrote:
             self._committed(saved, before)
         if world.strikes("journal: error after commit"):
             return None, JournalError("The connection was lost during the commit."), saved

@@ -4,7 +4,6 @@ import os
 import weakref
 from collections.abc import Callable
 from random import SystemRandom
-from sys import modules
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from callward.contract.caller import Caller
@@ -12,10 +11,10 @@ from callward.contract.errors import ContractError
 from callward.contract.keys import ContractKeys
 from callward.contract.model import Effect, Schema, is_glob
 from callward.engine import procedure
-from callward.engine.call import Call, Source
-from callward.engine.claim import approvals
+from callward.engine.call import Call
 from callward.engine.operations.reconcile import ContextFactory
 from callward.engine.operations.recording import done_write, give_answer, owe_answer
+from callward.engine.request import Request, Source
 from callward.engine.send.backend import Backend
 from callward.engine.state import RETENTION
 from callward.engine.tool import Tool
@@ -24,7 +23,7 @@ from callward.outcome import providers
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
 from callward.runtime.operator import Desk, Pending, Tenant
-from callward.runtime.runtime import PendingHook, Runtime, has_provider
+from callward.runtime.runtime import PendingHook, Runtime
 
 if TYPE_CHECKING:
     from callward.contract.file.reader import ContractFile
@@ -130,11 +129,13 @@ class Guard:
     def check(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
         """A draft or a refusal. Nothing is sent to the tool, and the journal is not touched."""
         self._runtime.registry.require_facts(tool)
-        return self._driver.run(procedure.check(self._engine, Call(tool, arguments, caller, None, context)))
+        return self._driver.run(procedure.check(self._engine, Call(Request(tool, arguments, caller, None, context))))
 
     async def acheck(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
         self._runtime.registry.require_facts(tool)
-        return await self._driver.arun(procedure.check(self._engine, Call(tool, arguments, caller, None, context)))
+        return await self._driver.arun(
+            procedure.check(self._engine, Call(Request(tool, arguments, caller, None, context)))
+        )
 
     def call(
         self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
@@ -142,14 +143,14 @@ class Guard:
         """`arguments` is the model's raw text, or a mapping. Whatever a model or a tool does is an outcome."""
         if (registry := self._runtime.registry).unproven:
             registry.require_runnable(tool)
-        return self.run(Call(tool, arguments, caller, call_id, context))
+        return self.run(Call(Request(tool, arguments, caller, call_id, context)))
 
     async def acall(
         self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
     ) -> Outcome:
         if (registry := self._runtime.registry).unproven:
             registry.require_runnable(tool)
-        return await self.arun(Call(tool, arguments, caller, call_id, context))
+        return await self.arun(Call(Request(tool, arguments, caller, call_id, context)))
 
     def respond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
         """Runs an OpenAI or Anthropic tool call, and gives the message to send back, with the outcome."""
@@ -234,24 +235,18 @@ class Guard:
         return self._engine.tools
 
     def run(self, call: Call) -> Outcome:
-        steps = procedure.run(self._engine, call)
-        if "opentelemetry" in modules and has_provider():
-            steps = self._runtime.traced(call, steps)
-        return self._runtime.finished(call, self._driver.run(steps))
+        return self._runtime.call(call)
 
-    async def arun(self, call: Call, is_alone: Callable[[], bool] | None = None) -> Outcome:
-        steps = procedure.run(self._engine, call)
-        if "opentelemetry" in modules and has_provider():
-            steps = self._runtime.traced(call, steps)
-        return self._runtime.finished(call, await self._driver.arun(steps, is_alone))
+    async def arun(self, call: Call) -> Outcome:
+        return await self._runtime.acall(call)
 
     async def aopen_approval(self, call: Call) -> Outcome | None:
         """For a framework that pauses before it runs a tool: the approval that the call would wait for, if any."""
-        return await self._driver.arun(approvals.open_approval(self._engine, call))
+        return await self._driver.arun(procedure.open_approval(self._engine, call))
 
     async def afind_approval(self, call: Call) -> str | None:
         """For a framework that says only that a call was approved: the operation that already waits for that."""
-        return await self._driver.arun(approvals.find_approval(self._engine, call))
+        return await self._driver.arun(procedure.find_approval(self._engine, call))
 
     def undelivered(self, outcome: Outcome) -> None:
         """Says that an outcome never reached the model, so that its next identical call gets the answer."""

@@ -296,8 +296,8 @@ class _Intercepting(Driver):
         result: T = super().run(self._intercept(steps))
         return result
 
-    async def arun(self, steps: Steps[T], is_alone: Callable[[], bool] | None = None) -> T:
-        result: T = await super().arun(self._intercept(steps), is_alone)
+    async def arun(self, steps: Steps[T]) -> T:
+        result: T = await super().arun(self._intercept(steps))
         return result
 
 

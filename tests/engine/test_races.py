@@ -12,6 +12,7 @@ from callward.engine.operations import decisions, transitions
 from callward.engine.operations.reconcile import reconcile
 from callward.engine.operations.recording import owe_answer
 from callward.engine.operations.transactions import Transaction
+from callward.engine.request import Request
 from callward.engine.send.backend import Fault, Pause, Reply, Send
 from callward.engine.state import Engine
 from callward.journal.sqlite.store import SqliteStore
@@ -44,7 +45,8 @@ class Shop:
     def start(self, args=ORDER, call_id=None, tool="pay", conversation="c1"):
         """Stops before the call's first transaction."""
         return Run(
-            self, procedure.run(self.engine, Call(tool, args, Caller("ann", conversation=conversation), call_id))
+            self,
+            procedure.run(self.engine, Call(Request(tool, args, Caller("ann", conversation=conversation), call_id))),
         )
 
     def call(self, *arguments, **named):
@@ -106,7 +108,7 @@ def test_a_worker_that_stalls_after_its_claim_does_not_send_what_a_person_has_cl
     stalled = shop.start()
     claim = stalled.commit()
     shop.now += 60
-    shop.resolve(claim[1].id, applied=False)
+    shop.resolve(claim.record.id, applied=False)
     assert stalled.resume(claim).go().says == "failed"
 
 

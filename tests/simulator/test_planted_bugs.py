@@ -7,12 +7,13 @@ import textwrap
 
 import pytest
 
-from callward.engine.claim import duplicates, writing
+from callward.engine import walk
+from callward.engine.claim import intent, repeats, subjects
 from callward.engine.operations import records, transitions
 from callward.engine.send import classify, delivery, status
 from simulator.running import run_seeds
 
-Admission, Delivery, Record = duplicates.Admission, delivery.Delivery, records.Record
+Delivery, Record = delivery.Delivery, records.Record
 MOST_SEEDS = 20_000
 RESEND = "unsafe resend|two effects|false verdict"
 
@@ -55,26 +56,31 @@ BUGS = {
         "pass",
         RESEND + "|lost doubt",
     ),
-    "an idempotency window never closes": (duplicates.time_to_resend, "+ window", "+ 1e9", "two effects"),
+    "an idempotency window never closes": (transitions.time_to_resend, "+ window", "+ 1e9", "two effects"),
     "intent does not wait for the disk": (
-        writing.admit,
-        "admission.decide)",
-        "admission.decide, durable=False)",
+        walk._transaction,
+        "steps, purpose))",
+        "steps, purpose), durable=False)",
         RESEND + "|lost doubt",
     ),
     "an approval is not used up": (
-        Admission._new_operation,
-        "record = asked or self.draft(now)",
-        "record = self.draft(now)",
+        intent.record,
+        "intent = approved or fresh",
+        "intent = fresh",
         "approval",
     ),
     "a denial counts as a yes": (
-        Admission._new_operation,
-        "if asked and asked.state is not State.APPROVED:",
-        "if asked and asked.state is State.AWAITING:",
+        intent.await_approval,
+        "asked.state is not State.APPROVED",
+        "asked.state is State.AWAITING",
         "approval",
     ),
-    "rewording gets past a doubt": (Admission._concern, "return Detail.REWORDED", "return None", "rewords"),
+    "rewording gets past a doubt": (
+        subjects._decide,
+        "return Hold(Detail.REWORDED, record.id, at_once=True)",
+        "return None",
+        "rewords",
+    ),
     "an unanswered write counts as answered": (
         transitions.succeed,
         "record.answered |= answered",
@@ -82,9 +88,9 @@ BUGS = {
         "unanswered",
     ),
     "a write in doubt does not hold its key": (
-        Admission._key_holder,
-        "return Verdict.KEY_IN_DOUBT, holder",
-        "return None",
+        repeats._meet_key_holder,
+        "if holder is None:",
+        "if holder is None or holder.state in OPEN:",
         "one key",
     ),
     "retention drops a write in doubt": (

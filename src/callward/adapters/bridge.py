@@ -12,11 +12,13 @@ from typing import Any, NoReturn, TypeAlias
 
 from callward.adapters.handler import Handler
 from callward.adapters.schemas import with_local_times
+from callward.checks.parse import as_text
 from callward.contract.caller import Caller
 from callward.contract.consistency import missing_references
 from callward.contract.errors import ContractError, DecisionError, JournalError
 from callward.contract.model import Effect, Schema
-from callward.engine.call import Call, Source
+from callward.engine.call import Call
+from callward.engine.request import Request, Source
 from callward.engine.tool import Tool
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
@@ -84,17 +86,16 @@ class Bridge:
         adopted = self.adopt(handler)
         tool, needs = adopted.tool, adopted.needs
         backend = None if tool.backend else handler
-        call = Call(handler.name, source, self.caller(place), call_id, place.context, backend)
-        call.adopted = tool
-        if needs:
-            call.reach = partial(self._reach, handler)
+        reach = partial(self._reach, handler) if needs else None
+        if reach:
             for name in needs:
-                if not self._is_own(name) and not call.reach(name):
+                if not self._is_own(name) and not reach(name):
                     raise ContractError(
                         f"The contract of {handler.name!r} uses the tool {name!r}, which is neither beside it in the "
                         "framework nor registered on the guard. Add it to one of them."
                     )
-        return call
+        asked = handler.name, source, self.caller(place), call_id, place.context
+        return Call(Request(*asked, backend=backend, reach=reach, adopted=tool))
 
     def caller(self, place: Place) -> Caller:
         if self._caller:
@@ -127,7 +128,11 @@ class Bridge:
     def is_under_way(self, name: str, source: Source) -> bool:
         """Whether this guard is running this very call further out. Guarded again, it would wait for itself."""
         for guard, call in _under_way.get() or ():
-            if guard is self.guard and call.name == name and source in (call.source, call.args):
+            if (
+                guard is self.guard
+                and call.name == name
+                and (source == call.args or call.request.arguments in (source, as_text(source)))
+            ):
                 return True
         return False
 

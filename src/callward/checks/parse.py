@@ -52,9 +52,10 @@ def parse_arguments(source: str | bytes | Mapping[str, Any] | None, json_strings
     With `json_strings`, an object that was encoded as one JSON string is decoded. To learn whether that was
     needed, parse without it first: exactly those sources fail with the rule `json_string`.
     """
-    if source is None:
-        return {}
-    value = parse_value(source) if isinstance(source, (str, bytes)) else _copy(source)
+    text = source if isinstance(source, (str, bytes)) else as_text(source)
+    if isinstance(text, Malformed):
+        raise text
+    value = parse_value(text)
     if type(value) is dict:
         return value
     if value is None:
@@ -92,7 +93,15 @@ def parse_value(text: str | bytes) -> Any:
     raise fault
 
 
-def _copy(source: object) -> Any:
+def as_text(source: object) -> bytes | Malformed:
+    """Arguments that came as data, as JSON text that says exactly the same; or why there is none."""
+    try:
+        return b"{}" if source is None else _encoded(source)
+    except Malformed as malformed:
+        return malformed.with_traceback(None)
+
+
+def _encoded(source: object) -> bytes:
     if not isinstance(source, Mapping):
         raise Malformed("not_object")
     try:
@@ -106,7 +115,7 @@ def _copy(source: object) -> Any:
     # The serialiser turns number keys into text, which would be a silent repair.
     if value != source:
         _inspect(source, ())
-    return value
+    return data
 
 
 def _as_dict(value: object) -> dict[Any, Any]:

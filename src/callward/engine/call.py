@@ -1,93 +1,67 @@
-"""One call, from the model's text to its outcome."""
+"""One request on its way through the engine, and what has been learnt about it so far."""
 
-from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from typing import Any
 
 from callward.checks.parse import Malformed, parse_arguments
-from callward.contract.caller import Caller, Operation
-from callward.contract.model import Contract, Scope
+from callward.contract.caller import Operation
+from callward.contract.model import Contract, Requirement, Scope
 from callward.engine.operations.records import Event
-from callward.engine.send.backend import Backend
+from callward.engine.request import Request, Source
 from callward.engine.tool import Tool
 from callward.outcome.outcome import Outcome, outcome_from
 from callward.outcome.terms import Problem, Status
 
-Source = str | bytes | Mapping[str, Any] | None
-
 _NO_OPERATION = Operation("")
 
 
-class _ParsedAgain:
-    """Stands in for a call's `args` once they have been lent to a tool."""
-
-    def __get__(self, call: "Call", owner: type) -> dict[str, Any]:
-        call.parse()
-        return call.args
-
-
-class Call(Scope):
-    """It is also the scope of the conditions that are checked before it is sent."""
-
-    # Set once the tool is known and the schema has passed.
+class Call:
+    # Set by `begin`, once the tool is known.
     tool: Tool
     contract: Contract
     started: float
-    args: dict[str, Any] = _ParsedAgain()  # type: ignore[assignment]
 
+    facts: dict[str, Any] | None = None
+    broken_rule: Requirement | None = None
+    reply: Any = None
+    """What a read's checks saw."""
+    attempts = 0
+    normalized: tuple[tuple[str, str], ...] = ()
     trail: tuple[Event, ...] = ()
     """Diagnostics that are not yet in an operation's timeline."""
     last_failure: Event | None = None
     """The trail's line on the last attempt or hook that failed."""
-    mcp: Mapping[str, str] | None = None
-    """For a call that came to the gateway, what its span says of the request."""
-    abandoned = False
-    """Its caller has gone without cancelling, or will collect it later, so its result is recorded as unanswered."""
-    reach: Callable[[str], Backend | None] | None = None
-    """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
-    adopted: Tool | None
-    """The tool as this call's agent has it. Another thread's agent may have another schema under the same name."""
-    missing_from: Collection[str] | None
-    """The names of an agent's tools, if it has none of this name. Then the call is unknown, whatever we have."""
 
-    def __init__(
-        self,
-        name: str,
-        source: Source,
-        caller: Caller,
-        call_id: str | None = None,
-        context: Any = None,
-        backend: Backend | None = None,
-        can_ask: bool = False,
-    ) -> None:
-        """`backend` overrides the tool's. `can_ask` says that a person is at hand to approve a changed request."""
-        if not isinstance(caller, Caller):
-            raise TypeError(f"The caller must be a callward.Caller, not {type(caller).__name__}.")
-        self.name = name
-        self.source = source
-        self.caller = caller
-        self.call_id = call_id
-        self.operation = _NO_OPERATION if context is None else Operation("", context)
-        self.backend = backend
-        self.can_ask = can_ask
-        self.adopted = self.missing_from = None
-        self.attempts = 0
-        self.normalized: tuple[tuple[str, str], ...] = ()
+    def __init__(self, request: Request) -> None:
+        self.request, self.caller = request, request.caller
+        self.name = request.tool if isinstance(request.tool, str) else ""
+        self.operation = _NO_OPERATION if request.context is None else Operation("", request.context)
+
+    def begin(self, tool: Tool, now: float) -> None:
+        self.tool, self.contract, self.started = tool, tool.contract, now
 
     def parse(self) -> tuple[Problem, ...]:
         """Reads the arguments, and gives their problems under the schema. Raises `Malformed`."""
-        schema = self.tool.arguments
+        schema, text = self.tool.arguments, self.request.arguments
         assert schema
+        if isinstance(text, Malformed):
+            raise text
         try:
-            self.args, problems, self.normalized = schema.check(parse_arguments(self.source))
+            self.args, problems, self.normalized = schema.check(parse_arguments(text))
         except Malformed as malformed:
             if malformed.problem.rule != "json_string" or "json_strings" not in self.contract.normalize:
                 raise
-            self.args, problems, normalized = schema.check(parse_arguments(self.source, json_strings=True))
+            self.args, problems, normalized = schema.check(parse_arguments(text, json_strings=True))
             self.normalized = (("arguments", "json_strings"), *normalized)
         return problems
 
-    def lend_args(self) -> dict[str, Any]:
-        """A tool may change what it is given, so we parse again if we need them again; mostly we do not."""
+    @cached_property
+    def args(self) -> dict[str, Any]:
+        self.parse()
+        return self.args
+
+    def take_args(self) -> dict[str, Any]:
+        """For a tool, which may change them. Whoever needs them next reads them from the request's text again."""
         args = self.args
         del self.args
         return args
@@ -102,17 +76,15 @@ class Call(Scope):
 
     def derive(self, name: str, source: Source) -> "Call":
         """A call to another tool on this one's behalf."""
-        other = Call(name, source, self.caller, None, self.operation.context, self.reach and self.reach(name))
-        other.reach = self.reach
-        return other
+        reach = self.request.reach
+        backend = reach(name) if reach else None
+        return Call(Request(name, source, self.caller, None, self.operation.context, backend=backend, reach=reach))
 
     def outcome(self, status: Status, **fields: Any) -> Outcome:
         fields["status"] = status
         fields["tool"] = self.name
         fields["locale"] = self.caller.locale
         fields["attempts"] = self.attempts
-        if self.normalized:
-            fields["normalized"] = self.normalized
-        if self.contract.effect != "read":
-            fields["write"] = True
+        fields["normalized"] = self.normalized
+        fields["write"] = self.contract.effect != "read"
         return outcome_from(fields)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from callward.contract.model import Hook, Scope
 from callward.engine.call import Call
@@ -15,35 +15,23 @@ from callward.outcome.terms import Reason
 HOOK_TIMEOUT = 30.0
 
 
-class _Raised(NamedTuple):
-    error: Exception
-
-    def again(self) -> NoReturn:
-        raise self.error
-
-
 def evaluate(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
     """A hook's value, or a `Failure`. A sync one runs in place."""
-    return (yield from finish(engine, call, begin(hook, scope)))
-
-
-def begin(hook: Hook, scope: Scope) -> Any:
-    """The value, or what `finish` makes one of. They are apart so that a check that passes costs no generator."""
     try:
-        return hook.run(scope)
+        value = hook.run(scope)
     except Exception as error:
-        return _Raised(error)
-
-
-def finish(engine: Engine, call: Call, begun: Any) -> Steps[Any]:
-    if type(begun) is _Raised:
         # Only the driver's side knows a library's timeout, or a framework's interrupt, when it sees one.
-        value = yield from _perform(engine, call, Invoke(begun.again, False, None))
-    elif hasattr(type(begun), "__await__"):  # also from a lambda or a sync decorator around an async function
-        value = yield from _perform(engine, call, Invoke(lambda: begun, True, call.contract.timeout or HOOK_TIMEOUT))
+        rest = Invoke(partial(_raise, error), False, None)
     else:
-        return begun
-    return Failure(Reason.CONTRACT) if isinstance(value, Failure) and value.reason is Reason.TOOL_ERROR else value
+        if not hasattr(type(value), "__await__"):  # also from a lambda or a sync decorator around an async function
+            return value
+        rest = Invoke(lambda: value, True, call.contract.timeout or HOOK_TIMEOUT)
+    result = yield from _perform(engine, call, rest)
+    return Failure(Reason.CONTRACT) if isinstance(result, Failure) and result.reason is Reason.TOOL_ERROR else result
+
+
+def _raise(error: Exception) -> NoReturn:
+    raise error
 
 
 def evaluate_each(

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from callward.contract.model import Contract
 from callward.engine.call import Call
-from callward.engine.claim.alterations import Alterations
+from callward.engine.conversation.alterations import Alterations
 from callward.engine.conversation.loops import Loops
 from callward.engine.effects import Steps
 from callward.engine.send.breaker import Breakers

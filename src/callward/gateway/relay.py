@@ -45,7 +45,7 @@ class Relay:
         self.link = Link(gateway.connector, self._from_server)
         self.catalogue = Catalogue(gateway.tools, self.link, gateway.secrets)
         self._tasks = Tasks(gateway.guard, self.link, self._not_delivered)
-        self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask, network, self._is_alone)
+        self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask, network)
         self._running: dict[Serving, tuple[Hashable, Json]] = {}
         """Each open request, with its key. A client that sends a request twice has two with one key."""
         self._abandoned: set[Serving] = set()
@@ -95,8 +95,8 @@ class Relay:
 
     def disconnected(self, serving: Serving, key: Hashable, sink: Sink) -> None:
         """A call's client has gone, in the handshake era. What has begun goes on; what has not must not begin."""
-        if call := self._calls.in_guard.get(sink):
-            call.abandoned = True
+        if abandoned := self._calls.in_guard.get(sink):
+            abandoned.set()
         elif not serving.cancel():
             self.lost(serving, key)
         self._abandon(serving)
@@ -148,9 +148,6 @@ class Relay:
 
     def _served(self, task: Serving) -> None:
         self._open_calls -= self._running.pop(task)[1]["method"] == "tools/call"
-
-    def _is_alone(self) -> bool:
-        return self._open_calls == 1
 
     def _not_delivered(self, outcome: Outcome | None) -> None:
         self._owe_answer(done_write(outcome) if outcome else None)

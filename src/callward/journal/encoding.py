@@ -1,10 +1,12 @@
 """A record as text. It is JSON in ASCII, so that NUL and half surrogate pairs are safe in any database."""
 
 import json
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import MISSING, fields
 from operator import attrgetter
+from typing import Any
 
-from jiter import from_json
+from pydantic_core import from_json
 
 from callward.contract.errors import JournalError
 from callward.engine.operations.records import Record, State
@@ -12,14 +14,21 @@ from callward.outcome.terms import Detail
 
 LARGEST_RESULT = 1024 * 1024
 """In bytes of stored JSON."""
+DAMAGED = "The journal is damaged: an operation's record cannot be read."
 
-# A record is stored as the list of these. A new field goes at the end, in a new format.
-STORED = tuple(field.name for field in fields(Record) if field.name != "overtaken")
-_stored_values = attrgetter(*("state._value_" if name == "state" else name for name in STORED))  # enums encode slowly
-_STATES = {state.value: state for state in State}
-
+_DEFAULTS = {
+    one.name: one.default if one.default_factory is MISSING else one.default_factory() for one in fields(Record)
+}
+_values = attrgetter(*_DEFAULTS)
 
 encode = json.JSONEncoder(separators=(",", ":")).encode
+
+
+def decode(text: str) -> Any:
+    try:
+        return from_json(text)
+    except ValueError:  # The quick parser refuses half a surrogate pair, and deep nesting.
+        return json.loads(text)
 
 
 def searchable(text: str) -> str:
@@ -27,29 +36,33 @@ def searchable(text: str) -> str:
     return json.encoder.encode_basestring_ascii(text)[1:-1]
 
 
-def write_record(record: Record) -> str:
+def write_record(record: Record, unknown: Mapping[str, Any] | None = None) -> str:
     """A result that is too large to keep is left out. That the write is done must be recorded all the same."""
-    values = _stored_values(record)
+    pairs = zip(_DEFAULTS.items(), _values(record), strict=True)
+    named = {
+        name: value
+        for (name, default), value in pairs
+        if value is not default and (default is None or value != default)
+    }
+    if unknown:
+        named.update(unknown)
     try:
-        body = encode(values)
+        body = encode(named)
         if len(body) <= LARGEST_RESULT or len(encode(record.result)) <= LARGEST_RESULT:
             return body
     except (ValueError, TypeError, RecursionError):
         pass
-    without = {"result": None, "verified": False, "detail": Detail.NO_RESULT}
-    return encode([without.get(name, value) for name, value in zip(STORED, values, strict=True)])
+    kept = {name: value for name, value in named.items() if name not in ("result", "verified")}
+    return encode({**kept, "detail": Detail.NO_RESULT})
 
 
-def read_record(body: str, overtaken: bool = False) -> Record:
+def read_record(body: str) -> tuple[Record, dict[str, Any]]:
+    """Also gives the fields that a later release stored and this one does not know, to be written back."""
     try:
-        try:
-            values = from_json(body.encode(), cache_mode="keys")
-        except ValueError:
-            values = json.loads(body)
-        if type(values) is not list or len(values) != len(STORED):
-            raise ValueError
-        record = Record(*values)
-        record.state, record.overtaken = _STATES[record.state], overtaken
-    except (ValueError, TypeError, KeyError, AttributeError):
-        raise JournalError("The journal is damaged: an operation's record cannot be read.") from None
-    return record
+        named = decode(body)
+        unknown = {name: named.pop(name) for name in named.keys() - _DEFAULTS.keys()}
+        record = Record(**named)
+        record.state = State(record.state)
+    except (ValueError, TypeError, AttributeError):
+        raise JournalError(DAMAGED) from None
+    return record, unknown

@@ -62,15 +62,6 @@ class Journal:
         result: T = job.answer.result()
         return result
 
-    def try_at_once(self, transaction: Transaction[Any]) -> Answer | None:
-        """Runs it on this thread if no other is ahead of it, and the store expects no wait. None if it was not run."""
-        if self._running or not self._waiting.empty():
-            return None
-        try:
-            return self.store.try_at_once(transaction)
-        except Exception as error:
-            return _failure(error)
-
     def submit(self, transaction: Transaction[Any], wake: "Future[None]") -> Job:
         """Hands it to a writer thread, so that the event loop never waits for the database."""
         job = Job(transaction, wake)

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 
 from callward.engine.operations import retention
+from callward.engine.operations.finds import ById
 from callward.engine.operations.records import OPEN, Record
-from callward.engine.operations.transactions import ById, Decided, Transaction
+from callward.engine.operations.transactions import Transaction, View
 from callward.journal.encoding import searchable
 from callward.journal.journal import Journal
 from callward.journal.store import Store
@@ -19,28 +20,35 @@ _OLDER = f"""SELECT seq, id FROM callward_operations WHERE seq > ? AND updated <
 def starting_with(journal: Journal, prefix: str, guard: str | None, limit: int) -> list[Record]:
     start = searchable(prefix)
     ids = journal.store.query(_BY_PREFIX, (start, start + "~", guard and searchable(guard), limit))
-    found = (journal.transact(Transaction(ById(id), _as_it_stands, durable=False)) for (id,) in ids)
+    found = (journal.transact(_as_it_stands(ById(id))) for (id,) in ids)
     return [record for records in found for record in records]
 
 
 def purge(store: Store, cutoff: float, guard: str | None) -> Counter[str]:
     """Counts the operations last changed before `cutoff`: as `dropped`, or by why they are kept."""
 
-    def decide(records: list[Record], now: float) -> Decided[list[str]]:
-        fates = [_purge(record, now) for record in records if record.updated <= cutoff]
-        return fates, records
+    def purging(find: ById) -> Transaction[list[str]]:
+        def decide(view: View) -> list[str]:
+            old = [record for record in view.records(find) if record.updated <= cutoff]
+            view.save(*old)
+            return [_purge(record, view.now) for record in old]
+
+        return Transaction((find,), decide, durable=False)
 
     fates: Counter[str] = Counter()
     for ids in _older(store, cutoff, guard):
-        for answer in store.run([Transaction(ById(id), decide, durable=False) for id in ids]):
+        for answer in store.run([purging(ById(id)) for id in ids]):
             fates.update(answer.result())
     return fates
 
 
-def _as_it_stands(records: list[Record], now: float) -> Decided[list[Record]]:
-    for record in records:
-        record.catch_up(now)
-    return records, ()
+def _as_it_stands(find: ById) -> Transaction[list[Record]]:
+    def decide(view: View) -> list[Record]:
+        for record in view.records(find):
+            record.catch_up(view.now)
+        return list(view.records(find))
+
+    return Transaction((find,), decide, durable=False)
 
 
 def _older(store: Store, cutoff: float, guard: str | None) -> Iterator[list[str]]:

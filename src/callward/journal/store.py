@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 from callward.engine.operations.transactions import Transaction
-from callward.journal import tables
-from callward.journal.encoding import read_record
 
-Saves = list[tables.Save]
+Statement: TypeAlias = tuple[str, Sequence[Any]]
+"""SQL that every database takes as it is, with `?` for each parameter, and the parameters."""
+Write: TypeAlias = tuple[str, Sequence[Sequence[Any]]]
+"""SQL to be run once for each row of parameters."""
 
 
 @dataclass(slots=True)
@@ -38,13 +39,7 @@ class Store(Protocol):
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
         """Runs the transactions, each atomic and isolated, with as few commits as it can."""
 
-    def try_at_once(self, transaction: Transaction[Any]) -> Answer | None:
-        """Runs it only if that needs no wait for a lock, a network or a slow disk. None if it was not run."""
-
-    def expect(self, durable: bool) -> None:
-        """Gets ready for a transaction of this kind, if that needs no wait. It is only a hint."""
-
-    def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
+    def write(self, statements: Iterable[Write]) -> None:
         """Runs each statement for each of its rows, in one transaction that need not wait for the disk."""
 
     def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]: ...
@@ -53,20 +48,3 @@ class Store(Protocol):
         """Wipes what was dropped from the database's own log, if that is in our power."""
 
     def close(self) -> None: ...
-
-
-def decide(transaction: Transaction[Any], rows: list[Any], now: float) -> tuple[Answer, Saves]:
-    """A transaction that raises saves nothing, and does no harm to the rest of its batch."""
-    try:
-        found, placed, bodies = [], {}, {}
-        for _, body, overtaken in tables.in_order(rows) if len(rows) > 1 else rows:
-            found.append(record := read_record(body, overtaken == 1))
-            placed[record.id], bodies[record.id] = tables.placing(record), body
-        value, changed = transaction.decide(found, now)
-        saves = []
-        for record in changed:
-            if (save := tables.save(record, placed.get(record.id))).body != bodies.get(record.id):
-                saves.append(save)
-        return Answer(value), saves
-    except Exception as error:
-        return Answer(error=error), []

@@ -1,12 +1,12 @@
 """What is really known about one call."""
 
 import json
-from dataclasses import KW_ONLY, dataclass
-from datetime import datetime
+from dataclasses import dataclass
 from typing import Any
 
 from callward.outcome import wording
-from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status, Text
+from callward.outcome.fields import OutcomeFields
+from callward.outcome.terms import NextStep, Reason, Status
 
 _to_json = json.JSONEncoder(ensure_ascii=False).encode
 _WITH_RESULT = frozenset({Status.DONE, Status.FALLBACK})
@@ -25,43 +25,8 @@ _IN_REPR = (
 
 
 @dataclass(frozen=True, repr=False)
-class Outcome:
+class Outcome(OutcomeFields):
     """The answer to every guarded call: its status, why, and the one thing to do next."""
-
-    status: Status
-    tool: str
-    locale: str = "en"
-    reason: Reason | None = None
-    next_step: NextStep = NextStep.NONE
-    problems: tuple[Problem, ...] = ()
-    _: KW_ONLY
-    value: Any = None
-    """The reply, as JSON data. Only `done` and `fallback` have one."""
-    attempts: int = 0
-    """How many times this call was sent."""
-    operation_id: str | None = None
-    replayed: bool = False
-    as_of: datetime | None = None
-    source: str | None = None
-    """Where a fallback came from: a tool's name, or `cache`."""
-    normalized: tuple[tuple[str, str], ...] = ()
-    """Each field that a normaliser changed, with that normaliser's name."""
-    retry_after: float | None = None
-    verified: bool = False
-    """The contract has reply checks, and the value passed them."""
-    write: bool = False
-    """The tool's effect is `write` or `idempotent`."""
-    stage: str | None = None
-    """The check that refused: `tool`, `format`, `schema`, `permission` or `rules`."""
-    detail: Detail | None = None
-    cause: Reason | None = None
-    """The failure behind a `loop` or `unverified` refusal."""
-    report: str | None = None
-    """The tool's own error text, redacted and shortened."""
-    note: Text | None = None
-    """The author's words: a fallback's `partial` note, or the `manual` text of a failure."""
-    suggestions: tuple[str, ...] = ()
-    """For an unknown tool, like-named tools that the caller can see."""
 
     def __repr__(self) -> str:
         """It ends up in logs, so it has no value, and no name of a tool or field that a model may have made up."""
@@ -124,11 +89,8 @@ class Outcome:
         }
 
 
-_new, _set_fields = object.__new__, Outcome.__dict__["__dict__"].__set__
-
-
 def outcome_from(fields: dict[str, Any]) -> Outcome:
-    """`Outcome(**fields)` at a tenth of the cost. It keeps the dict, and reads what that lacks from the class."""
-    outcome = _new(Outcome)
-    _set_fields(outcome, fields)
+    """`Outcome(**fields)` at a fifth of the cost. What `fields` lacks is read from the class."""
+    outcome = object.__new__(Outcome)
+    vars(outcome).update(fields)
     return outcome

@@ -3,21 +3,16 @@
 import math
 from datetime import UTC
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from callward.outcome import problems
 from callward.outcome.catalogues import en, model, tr
 from callward.outcome.display import quoted
+from callward.outcome.fields import OutcomeFields
 from callward.outcome.problems import authors_words, language, listed
 from callward.outcome.terms import TRANSIENT, Detail, NextStep, Reason, Status
 
-if TYPE_CHECKING:
-    from callward.outcome.outcome import Outcome
-
 LANGUAGES = {"en": en, "tr": tr}
 
-_DONE = Status.DONE
-"""It has no trouble to explain and no next step."""
 _PROBLEMS: dict[Reason | None, problems.Describe] = {
     Reason.SCHEMA: problems.schema_problem,
     Reason.RULE: problems.rule_problem,
@@ -29,7 +24,7 @@ _DOUBTS = {
 }
 
 
-def for_model(outcome: "Outcome") -> str:
+def for_model(outcome: OutcomeFields) -> str:
     say = model.SENTENCES
     parts = _TELL[outcome.status](outcome, model, "en")
     if outcome.normalized:
@@ -37,7 +32,7 @@ def for_model(outcome: "Outcome") -> str:
         more = len(outcome.normalized) - len(changes)
         changed = say["listed_more"].format(", ".join(changes), more) if more else ", ".join(changes)
         parts.append(say["normalized"].format(changed))
-    if outcome.status is _DONE:
+    if outcome.status is Status.DONE:
         return " ".join(parts)
     if step := model.STEPS.get(outcome.next_step):
         parts.append(step)
@@ -53,13 +48,13 @@ def for_model(outcome: "Outcome") -> str:
     return " ".join(parts)
 
 
-def for_user(outcome: "Outcome") -> str:
+def for_user(outcome: OutcomeFields) -> str:
     words = LANGUAGES.get(outcome.locale) or LANGUAGES.get(language(outcome.locale), en)
     say = words.SENTENCES
     parts = _TELL[outcome.status](outcome, words, outcome.locale)
     if outcome.normalized and outcome.status in (Status.DRAFT, Status.DONE, Status.FALLBACK):
         parts.append(say["normalized"])
-    if outcome.status is _DONE:
+    if outcome.status is Status.DONE:
         return " ".join(parts)
     if outlook := _outlook(outcome):
         parts.append(say[outlook])
@@ -74,13 +69,13 @@ def for_user(outcome: "Outcome") -> str:
     return " ".join(parts)
 
 
-def _needs_a_person(outcome: "Outcome") -> bool:
+def _needs_a_person(outcome: OutcomeFields) -> bool:
     return (
         outcome.status in (Status.UNKNOWN, Status.AWAITING_APPROVAL) or outcome.next_step == NextStep.CONTACT_OPERATOR
     )
 
 
-def _outlook(outcome: "Outcome") -> str | None:
+def _outlook(outcome: OutcomeFields) -> str | None:
     """Whether the trouble looks passing or lasting. Doubt about a write is neither: it has to be settled."""
     trouble = outcome.reason if outcome.status == Status.FAILED else outcome.cause
     if trouble is None or outcome.status not in (Status.FAILED, Status.REFUSED):
@@ -103,11 +98,11 @@ def _when_to_retry(seconds: int, say: dict[str, str]) -> str:
     return say["retry_seconds"].format(max(seconds, 2))
 
 
-def _draft(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _draft(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     return [words.SENTENCES["draft"]]
 
 
-def _refused(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _refused(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     say, reason, to_model = words.SENTENCES, outcome.reason, words is model
     parts = [say["refused_again" if outcome.attempts else "refused"]]
     describe = (_PROBLEMS_FOR_MODEL if to_model else _PROBLEMS).get(reason)
@@ -134,19 +129,19 @@ def _refused(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     return parts
 
 
-def _fields(outcome: "Outcome", sentence: str) -> list[str]:
+def _fields(outcome: OutcomeFields, sentence: str) -> list[str]:
     names = dict.fromkeys(
         quoted(problem.field) for problem in outcome.problems[: problems.MOST_PROBLEMS] if problem.field
     )
     return [sentence.format(", ".join(names))] if names else []
 
 
-def _awaiting(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _awaiting(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     why = words.APPROVALS.get(outcome.detail)
     return [words.SENTENCES["awaiting"], why] if why else [words.SENTENCES["awaiting"]]
 
 
-def _done(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _done(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     say = words.SENTENCES
     parts = [say[("replayed" if outcome.replayed else "done") + ("_verified" if outcome.verified else "")]]
     if outcome.detail and outcome.detail in (Detail.CONFIRMED_BY_PERSON, Detail.NO_RESULT):
@@ -154,7 +149,7 @@ def _done(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     return parts + _age(outcome, say)
 
 
-def _age(outcome: "Outcome", say: dict[str, str]) -> list[str]:
+def _age(outcome: OutcomeFields, say: dict[str, str]) -> list[str]:
     when = outcome.as_of
     if when is None:
         return []
@@ -166,7 +161,7 @@ def _age(outcome: "Outcome", say: dict[str, str]) -> list[str]:
         return [say["as_of"].format(when.isoformat())]
 
 
-def _fallback(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _fallback(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     say = words.SENTENCES
     parts = [say["fallback"]]
     if words is model and outcome.reason in words.FAILURES:
@@ -181,7 +176,7 @@ def _fallback(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     return [*parts, say["may_be_stale"]]
 
 
-def _failure(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _failure(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     parts = [words.FAILURES[outcome.reason]] if outcome.reason in words.FAILURES else []
     if words is model and outcome.problems:
         if outcome.reason == Reason.BAD_REPLY:
@@ -191,7 +186,7 @@ def _failure(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     return parts
 
 
-def _failed(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _failed(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     say = words.SENTENCES
     if outcome.detail in (Detail.BREAKER_OPEN, Detail.NO_JOURNAL):
         return [say["failed_again" if outcome.attempts else "failed_unsent"], say[outcome.detail]]
@@ -207,7 +202,7 @@ def _failed(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
     return parts
 
 
-def _unknown(outcome: "Outcome", words: ModuleType, locale: str) -> list[str]:
+def _unknown(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     say = words.SENTENCES
     if outcome.detail in _DOUBTS:
         return [say["unknown"], say[_DOUBTS[outcome.detail]]]

@@ -6,15 +6,13 @@ from callward.journal.calls import CallEntry
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Reason
 
-_UNKNOWN_TOOL = Reason.UNKNOWN_TOOL
-
 
 def call_entry(engine: Engine, call: Call, outcome: Outcome) -> CallEntry:
     """Plain tuples, since the caller waits for this. The rest of the work is left to the flush."""
     caller, reason, problems = call.caller, outcome.reason, outcome.problems
     likeness = (
         engine.name,
-        None if reason is _UNKNOWN_TOOL else outcome.tool,
+        None if reason is Reason.UNKNOWN_TOOL else outcome.tool,
         outcome.status,
         reason,
         problems[0].rule if problems else None,

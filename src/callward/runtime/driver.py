@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Thread
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from callward.backends.running import timeouts
 from callward.contract.errors import JournalError
@@ -15,17 +15,19 @@ from callward.journal.store import Answer
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
 
-if TYPE_CHECKING:
-    from callward.runtime.notifying import Notifier
-
 T = TypeVar("T")
+
+
+class Watcher(Protocol):
+    def watch(self, transaction: Transaction[T]) -> tuple[Transaction[T], Callable[[], None]]:
+        """The transaction to run in its place, and what to call once that has committed."""
 
 
 class Driver:
     def __init__(self, journal: Journal, clock: SystemClock) -> None:
         self._journal, self._clock = journal, clock
         self.on_trouble: Callable[[str], None] = lambda message: None
-        self.notifier: Notifier | None = None
+        self.watcher: Watcher | None = None
         self.on_undelivered: Callable[[Outcome], Steps[None]] | None = None
         self.on_transaction: Callable[[], None] = lambda: None
         """Called after each, however long it took: the steps may now hold a lease that needs renewing."""
@@ -46,7 +48,7 @@ class Driver:
                         effect.started = True
                         answer = effect.backend.send(effect)
                     elif type(effect) is Transaction:
-                        effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
+                        effect, announce = self.watcher.watch(effect) if self.watcher else (effect, None)
                         answer = self._journal.transact(effect)
                         self.on_transaction()
                         if announce:
@@ -63,12 +65,8 @@ class Driver:
             steps.close()  # An interrupt between two steps would leave their lease to be renewed for ever.
             raise
 
-    async def arun(self, steps: Steps[T], is_alone: Callable[[], bool] | None = None) -> T:
-        """
-        A cancellation that comes during a transaction is put off, so that the steps know what was recorded.
-
-        While `is_alone`, the event loop is our own and has no other call, so a quick transaction may run on it.
-        """
+    async def arun(self, steps: Steps[T]) -> T:
+        """A cancellation that comes during a transaction is put off, so that the steps know what was recorded."""
         answer: Any = None
         advance: Callable[[Any], Any] = steps.send
         put_off: BaseException | None = None
@@ -85,10 +83,9 @@ class Driver:
             advance = steps.send
             try:
                 if type(effect) is Transaction:
-                    effect, announce = self.notifier.watch(effect) if self.notifier else (effect, None)
-                    if not (is_alone and is_alone() and (answer := self._transact_at_once(effect))):
-                        answer, cancellation = await self._transact(effect)
-                        put_off = put_off or cancellation
+                    effect, announce = self.watcher.watch(effect) if self.watcher else (effect, None)
+                    answer, cancellation = await self._transact(effect)
+                    put_off = put_off or cancellation
                     self.on_transaction()
                     answer = answer.result()
                     if announce:
@@ -129,14 +126,6 @@ class Driver:
         if isinstance(error, JournalError):
             self.on_trouble(str(error))
         return error
-
-    def _transact_at_once(self, transaction: Transaction[Any]) -> Answer | None:
-        import asyncio
-
-        if answer := self._journal.try_at_once(transaction):
-            # Intents and results take turns. This runs once the request or the answer is on its way.
-            asyncio.get_running_loop().call_soon(self._journal.store.expect, not transaction.durable)
-        return answer
 
     async def _transact(self, transaction: Transaction[Any]) -> tuple[Answer, BaseException | None]:
         import asyncio

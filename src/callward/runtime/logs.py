@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -30,14 +29,8 @@ def _logger() -> "Logger":
     return logging.getLogger("callward")
 
 
-def _on_first_use(level: int) -> bool:
-    global is_enabled
-    is_enabled = _logger().isEnabledFor
-    return is_enabled(level)
-
-
-is_enabled: Callable[[int], bool] = _on_first_use
-"""Call it as `logs.is_enabled`: it gives way to the logger's own method."""
+def is_enabled(level: int) -> bool:
+    return _logger().isEnabledFor(level)
 
 
 def warn(message: str) -> None:

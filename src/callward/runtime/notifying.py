@@ -3,7 +3,7 @@
 import atexit
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from contextvars import Context, copy_context
 from copy import deepcopy
@@ -19,7 +19,7 @@ from callward.engine.hooks import HOOK_TIMEOUT, describe
 from callward.engine.operations import transitions
 from callward.engine.operations.decisions import unsettled
 from callward.engine.operations.records import Record, State
-from callward.engine.operations.transactions import Decided, Transaction
+from callward.engine.operations.transactions import Transaction, View
 from callward.engine.send.backend import Fault
 from callward.runtime import logs
 from callward.runtime.operator import Pending
@@ -55,10 +55,10 @@ class Notifier:
         """
         news: list[Pending] = []
 
-        def decide(records: list[Record], now: float) -> Decided[T]:
-            answer, saved = transaction.decide(records, now)
-            news[:] = _mark(saved, now)
-            return answer, saved
+        def decide(view: View) -> T:
+            answer = transaction.decide(view)
+            news[:] = _mark(view.saved.values(), view.now)
+            return answer
 
         def announce() -> None:
             for pending in news:
@@ -138,7 +138,7 @@ def _is_news(record: Record, now: float) -> bool:
     return (overdue or record.state in (State.AWAITING, State.UNKNOWN)) and record.announced != record.state
 
 
-def _mark(records: Sequence[Record], now: float) -> list[Pending]:
+def _mark(records: Iterable[Record], now: float) -> list[Pending]:
     news = [record for record in records if _is_news(record, now)]
     for record in news:
         record.announced = record.state.value

@@ -80,11 +80,11 @@ class Desk:
             self._driver.on_transaction = on_decision
 
     def pending(self, tenant: Tenant = ...) -> list[Pending]:
-        return [Pending.of(record) for record in self.waiting() if tenant in (..., record.tenant)]
+        return [Pending.of(record) for record in self.waiting(tenant=tenant)]
 
-    def waiting(self, limit: int | None = None, after: str = "") -> list[Record]:
+    def waiting(self, limit: int | None = None, after: str = "", tenant: Tenant = ...) -> list[Record]:
         """Oldest first. `after` is the id of the last one of the page before."""
-        return self.journal.transact(decisions.unsettled(self.guard, limit, after))
+        return self.journal.transact(decisions.unsettled(self.guard, limit, after, tenant))
 
     def find(self, prefix: str) -> Record:
         """The one operation whose id starts so. A script's empty variable must not pick one, so it takes a few."""

@@ -5,11 +5,12 @@ import atexit
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from random import Random
 from sys import modules
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
+from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.operations.reconcile import ContextFactory, reconcile
@@ -28,10 +29,12 @@ from callward.runtime.operator import Pending
 from callward.runtime.registry import Registry
 from callward.runtime.upkeep import Upkeep
 
+if TYPE_CHECKING:
+    from callward.runtime.notifying import Notifier
+
 PendingHook = Callable[[Pending], object]
 
 _runtimes: "WeakSet[Runtime]" = WeakSet()
-_DONE = Status.DONE
 _PROVIDER_VARIABLES = ("OTEL_PYTHON_TRACER_PROVIDER", "OTEL_PYTHON_METER_PROVIDER")
 
 
@@ -46,6 +49,7 @@ class Runtime:
         self.driver.on_transaction = self._upkeep.wake
         self.driver.on_undelivered = self.undelivered
         self.driver.on_trouble = self.engine.warn = logs.warn
+        self._notifier: Notifier | None = None
         _runtimes.add(self)
         if any(name in os.environ for name in _PROVIDER_VARIABLES):
             import callward.runtime.telemetry  # noqa: F401  # OpenTelemetry loads such a provider on first use.
@@ -53,16 +57,25 @@ class Runtime:
     def notify(self, hook: PendingHook) -> None:
         from callward.runtime.notifying import Notifier
 
-        self.driver.notifier = Notifier(hook)
+        self.driver.watcher = self._notifier = Notifier(hook)
 
-    def traced(self, call: Call, steps: Steps[Outcome]) -> Steps[Outcome]:
+    def call(self, call: Call) -> Outcome:
+        return self._finished(call, self.driver.run(self._steps(call)))
+
+    async def acall(self, call: Call) -> Outcome:
+        return self._finished(call, await self.driver.arun(self._steps(call)))
+
+    def _steps(self, call: Call) -> Steps[Outcome]:
+        steps = procedure.run(self.engine, call)
+        if "opentelemetry" not in modules or not _has_provider():
+            return steps
         from callward.runtime.telemetry import traced
 
         return traced(self.engine, call, steps)
 
-    def finished(self, call: Call, outcome: Outcome) -> Outcome:
+    def _finished(self, call: Call, outcome: Outcome) -> Outcome:
         # Nobody can have set up a handler without importing `logging`, so we need not.
-        if outcome.status is _DONE and not outcome.write:
+        if outcome.status is Status.DONE and not outcome.write:
             if "logging" in modules and logs.is_enabled(logs.DEBUG):
                 logs.log_outcome(self.engine.name, call, outcome)
             return outcome
@@ -82,15 +95,15 @@ class Runtime:
         outcomes = yield from reconcile(self.engine, context)
         for outcome in outcomes:
             logs.log_outcome(self.engine.name, None, outcome)
-        if self.driver.notifier:
+        if self._notifier:
             from callward.runtime.notifying import find_unannounced
 
             yield from find_unannounced(self.engine.name)
         return outcomes
 
     def close(self) -> None:
-        if self.driver.notifier:
-            self.driver.notifier.finish()
+        if self._notifier:
+            self._notifier.finish()
         self._upkeep.finish()
         self.registry.close()
         self.journal.store.close()
@@ -104,21 +117,16 @@ class Runtime:
         self.engine.start_afresh()
         self.journal.start_afresh()
         self._upkeep.start_afresh()
-        if self.driver.notifier:
-            self.driver.notifier.start_afresh()
+        if self._notifier:
+            self._notifier.start_afresh()
 
 
-def has_provider() -> bool:
-    """OpenTelemetry's public getters search the environment on each call. Should these names go, we say yes."""
-    traces, metrics = _getters_globals()
-    return traces.get("_TRACER_PROVIDER", True) is not None or metrics.get("_METER_PROVIDER", True) is not None
-
-
-@cache
-def _getters_globals() -> tuple[dict[str, object], dict[str, object]]:
+def _has_provider() -> bool:
+    """Until an application sets one, the getters give a stand-in from the API's own packages."""
     from opentelemetry import metrics, trace
 
-    return trace.get_tracer_provider.__globals__, metrics.get_meter_provider.__globals__
+    homes = (type(trace.get_tracer_provider()).__module__, type(metrics.get_meter_provider()).__module__)
+    return not all(home.startswith(("opentelemetry.trace", "opentelemetry.metrics")) for home in homes)
 
 
 @atexit.register

@@ -57,28 +57,30 @@ class _Observation:
     def __init__(self, engine: Engine, call: Call) -> None:
         self._call, self._started = call, time.perf_counter()
         # An unknown tool's name is the model's own text.
-        known = isinstance(call.name, str) and call.name in engine.tools and call.missing_from is None
+        known = call.name in engine.tools and call.request.missing_from is None
         tool = call.name if known else None
-        plain_id = isinstance(call.call_id, str) and _PLAIN_ID.fullmatch(call.call_id)
+        plain_id = isinstance(call.request.call_id, str) and _PLAIN_ID.fullmatch(call.request.call_id)
         self._attributes = _exportable(
             {
                 "gen_ai.operation.name": "execute_tool",
                 "gen_ai.tool.name": tool,
-                "gen_ai.tool.call.id": call.call_id if plain_id and not call.mcp else None,
+                "gen_ai.tool.call.id": call.request.call_id if plain_id and not call.request.mcp else None,
                 "gen_ai.conversation.id": call.caller.conversation,
                 "callward.guard": engine.name,
                 "callward.tenant": call.caller.tenant,
-                **(call.mcp or {}),
+                **(call.request.mcp or {}),
             }
         )
         self._span, self._token = trace.get_current_span(), None
-        if not call.mcp and _stands_for(self._span, call):
+        if not call.request.mcp and _stands_for(self._span, call):
             # At once, so that a call made from inside the tool sees that the span is taken.
             self._span.set_attributes(
                 {key: one for key, one in self._attributes.items() if key.startswith("callward.")}
             )
             return
-        verb, kind = ("tools/call", trace.SpanKind.SERVER) if call.mcp else ("execute_tool", trace.SpanKind.INTERNAL)
+        verb, kind = (
+            ("tools/call", trace.SpanKind.SERVER) if call.request.mcp else ("execute_tool", trace.SpanKind.INTERNAL)
+        )
         name = f"{verb} {visible(tool)}" if tool else verb
         self._span = _tracer.start_span(name, kind=kind, attributes=self._attributes)
         self._token = context.attach(trace.set_span_in_context(self._span))
@@ -102,8 +104,8 @@ class _Observation:
         known = self._attributes | results | error
         dimensions = {key: known[key] for key in _MEASURED_BY if key in known}
         _tool_duration.record(seconds, dimensions)
-        if call.mcp:
-            request = {key: one for key, one in call.mcp.items() if key != "jsonrpc.request.id"}
+        if call.request.mcp:
+            request = {key: one for key, one in call.request.mcp.items() if key != "jsonrpc.request.id"}
             _request_duration.record(seconds, {**dimensions, **request, "gen_ai.operation.name": "execute_tool"})
 
 
@@ -121,7 +123,7 @@ def _stands_for(span: trace.Span, call: Call) -> bool:
 
 def _error_type(call: Call, outcome: Outcome) -> str:
     """MCP's convention asks for what the client gets: a JSON-RPC error's code, or `tool_error` for `isError`."""
-    if call.mcp:
+    if call.request.mcp:
         return "-32602" if outcome.reason is Reason.UNKNOWN_TOOL else "tool_error"
     return str(outcome.reason)
 

@@ -9,6 +9,7 @@ from callward.engine.operations import retention, transitions
 from callward.engine.operations.recording import record_owed_answers
 from callward.engine.operations.transactions import Transaction
 from callward.engine.state import Engine
+from callward.journal import entries
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
 from callward.runtime import logs
@@ -109,7 +110,8 @@ class Upkeep:
         if started < self._next_tidy:
             return
         self._next_tidy = started + _TIDY_EVERY
-        while self._calls.tidy(self._engine.clock.time()) | self._journal.transact(retention.tidy()):
+        journal, now = self._journal, self._engine.clock.time()
+        while self._calls.tidy(now) | entries.tidy(journal.store, now) | journal.transact(retention.tidy()):
             if time.monotonic() > started + _TIDY_FOR:
                 self._next_tidy = started
                 return

@@ -18,7 +18,6 @@ from callward.adapters.fastmcp.callers import is_stateless, locate
 from callward.adapters.fastmcp.lookup import find_plain_tool, find_tool
 from callward.adapters.fastmcp.tool import FastMCPTool, NotFinal
 from callward.adapters.handler import Handler
-from callward.checks.canonical import canonical
 from callward.engine.call import Call
 from callward.engine.conversation.loops import conversation_of
 from callward.engine.lru import LRU
@@ -69,7 +68,8 @@ class CallwardMiddleware(Middleware):
         answered = False
         if message.request_state is not None or message.input_responses is not None:
             answered = await asking.take_answer(bridge.guard, ctx, call.caller)
-            call.call_id = (not answered and self._paused.entries.get(_pause_key(call))) or call_id
+            resumed = not answered and self._paused.entries.get(_pause_key(call))
+            call = bridge.call(handler, message.arguments, place, resumed or call_id)
         try:
             outcome = await bridge.arun(call, handler, place)
             is_question = outcome.status is Status.AWAITING_APPROVAL and not (answered or bridge.unattended)
@@ -80,10 +80,10 @@ class CallwardMiddleware(Middleware):
                 call = bridge.call(handler, message.arguments, place, call_id)
                 outcome = await bridge.arun(call, handler, place)
         except NotFinal as pause:
-            self._paused.put(_pause_key(call), call.call_id or "")
+            self._paused.put(_pause_key(call), call.request.call_id or "")
             unfinished: ToolResult = pause.result
             return unfinished
-        if self._paused.entries and call.call_id != call_id:
+        if self._paused.entries and call.request.call_id != call_id:
             self._paused.drop(_pause_key(call))
         if unconfirmed and not handler.fresh:
             await find_tool(server, message)
@@ -128,4 +128,4 @@ def _pass_on(context: Request, call_next: CallNext[Any, Any], args: dict[str, An
 
 
 def _pause_key(call: Call) -> Hashable:
-    return conversation_of(call.caller), call.name, hash(canonical(call.source))
+    return conversation_of(call.caller), call.name, hash(call.request.arguments)

@@ -26,6 +26,7 @@ from callward.adapters.langchain.pauses import Pauses
 from callward.adapters.langchain.thread import Thread
 from callward.adapters.langchain.tool import LangChainTool
 from callward.engine.call import Call
+from callward.engine.request import Request
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import NextStep, Status
@@ -168,9 +169,8 @@ class _Visit:
         """None if it is being guarded already."""
         bridge, request, thread, tool = self._bridge, self._request, self._thread, self.tool
         if tool is None:
-            call = Call(request.tool_call["name"], None, bridge.caller(thread.place))
-            call.missing_from = [other.name for other in request.runtime.tools]
-            return call
+            offered = [other.name for other in request.runtime.tools]
+            return Call(Request(request.tool_call["name"], None, bridge.caller(thread.place), missing_from=offered))
         args = tool.intercept(method, tool_call, config)
         if bridge.is_under_way(tool.name, args):
             return None

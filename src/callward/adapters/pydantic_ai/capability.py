@@ -18,6 +18,7 @@ from callward.checks.parse import Malformed
 from callward.contract.caller import Caller
 from callward.engine.call import Call
 from callward.engine.lru import LRU
+from callward.engine.request import Request
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.plain import to_plain
@@ -68,7 +69,7 @@ class CallwardCapability(AbstractCapability[Any]):
     ) -> Any:
         """Refuses what does not fit the schema before the agent can coerce it, or pause to have it approved."""
         bridge, tool = self._bridge, PydanticAITool(tool_def, ctx)
-        shape = Call(tool.name, call.args, _NOBODY)
+        shape = Call(Request(tool.name, call.args, _NOBODY))
         shape.tool = bridge.adopt(tool).tool
         shape.contract = shape.tool.contract
         with suppress(Malformed):
@@ -77,8 +78,7 @@ class CallwardCapability(AbstractCapability[Any]):
                     args = to_json(shape.args).decode() if isinstance(args, str) else shape.args
                 return await handler(args)
         place, _ = _locate(ctx, call)
-        refused = Call(tool.name, call.args, bridge.caller(place), backend=tool)
-        refused.adopted = shape.tool
+        refused = Call(Request(tool.name, call.args, bridge.caller(place), backend=tool, adopted=shape.tool))
         return _answer(await bridge.arun(refused, tool, place), tool, ctx)
 
     async def wrap_tool_execute(
@@ -110,7 +110,7 @@ class CallwardCapability(AbstractCapability[Any]):
                 for asked in message.tool_calls:
                     if asked.tool_call_id == denial.tool_call_id and (definition := ctx.tools.get(asked.tool_name)):
                         self._bridge.adopt(PydanticAITool(definition, ctx))
-                        call = Call(asked.tool_name, asked.args, self._bridge.caller(_locate(ctx, asked)[0]))
+                        call = Call(Request(asked.tool_name, asked.args, self._bridge.caller(_locate(ctx, asked)[0])))
                         await _record_answer(self._bridge, call, approved=False)
                 return
 

@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
-from json.encoder import encode_basestring_ascii as _quote
 from typing import Any
 
 from callward.checks.canonical import canonical
@@ -21,16 +20,18 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 
 @dataclass(slots=True)
 class Identity:
-    lane: str
-    """Guard, tenant, caller and tool."""
-    thread: str
-    """The lane and the conversation."""
-    same: str
-    """The lane and the arguments."""
-    echo: str
-    """The thread and the arguments."""
+    caller_hash: str
+    """Guard, tenant and caller."""
+    caller_tool_hash: str
+    """Those and the tool."""
+    conversation_hash: str
+    """Those, the tool and the conversation."""
+    args_hash: str
+    """Those, the tool and the arguments."""
+    repeat_hash: str
+    """All of these: it is the same for an identical call in the same conversation."""
     receipt: str
-    """`echo`, followed by a hash of the call id if there is one."""
+    """`repeat_hash`, followed by a hash of the call id if there is one."""
     outline: dict[str, str]
     key: str | None
     undoes: list[str]
@@ -49,13 +50,14 @@ def identify(
     args: dict[str, Any],
     call_id: str | None,
 ) -> Identity:
-    lane, thread = _lane_and_thread(secret, guard, caller.tenant, caller.id, contract.name, caller.conversation)
-    same = digest(secret, lane + canonical(args))
-    echo = digest(secret, thread + same)
-    receipt = echo + digest(secret, call_id, 8) if call_id and not call_id.isspace() else echo
+    where = _place_hashes(secret, guard, caller.tenant, caller.id, contract.name, caller.conversation)
+    _, caller_tool_hash, conversation_hash = where
+    args_hash = digest(secret, caller_tool_hash + canonical(args))
+    repeat_hash = digest(secret, conversation_hash + args_hash)
+    receipt = repeat_hash + digest(secret, call_id, 8) if call_id and not call_id.isspace() else repeat_hash
     key = _business_key(secret, guard, caller, contract, args) if contract.key and contract.effect == "write" else None
     undoes = [held for one in undone if (held := _business_key(secret, guard, caller, one, args))] if undone else []
-    return Identity(lane, thread, same, echo, receipt, _outline(secret, args, "", _OUTLINE_DEPTH), key, undoes)
+    return Identity(*where, args_hash, repeat_hash, receipt, _outline(secret, args, "", _OUTLINE_DEPTH), key, undoes)
 
 
 def is_reworded(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
@@ -64,12 +66,12 @@ def is_reworded(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _lane_and_thread(
+def _place_hashes(
     secret: bytes, guard: str, tenant: str | None, caller: str, tool: str, conversation: str | None
-) -> tuple[str, str]:
-    tenant, conversation = ("null" if name is None else _quote(name) for name in (tenant, conversation))
-    lane = digest(secret, f"[{_quote(guard)}, {tenant}, {_quote(caller)}, {_quote(tool)}]")
-    return lane, digest(secret, f"{lane}{conversation}")
+) -> tuple[str, str, str]:
+    caller_tool_hash = digest(secret, json.dumps([guard, tenant, caller, tool]))
+    conversation_hash = digest(secret, caller_tool_hash + json.dumps(conversation))
+    return digest(secret, json.dumps([guard, tenant, caller])), caller_tool_hash, conversation_hash
 
 
 def _business_key(secret: bytes, guard: str, caller: Caller, contract: Contract, args: dict[str, Any]) -> str | None:

@@ -16,7 +16,6 @@ TOOL_ERRORS_BEFORE_HOLD = 3
 REFUSALS_BEFORE_STOP = 5
 MOST_CONVERSATIONS = 10_000
 _MOST_HOLDS_EACH = 64
-_REFUSED, _DONE = Status.REFUSED, Status.DONE
 _IDS = r"(?i)\bid\W+\S+|\S*[\d_-]\S*"
 
 
@@ -78,13 +77,13 @@ class Loops:
 
     def watch(self, call: Call, outcome: Outcome) -> Outcome:
         """Sees every outcome on its way to the model."""
-        if outcome.status is _REFUSED and outcome.reason:
+        if outcome.status is Status.REFUSED and outcome.reason:
             return self._count_refusal(call, outcome)
         if self._conversations.entries and (
             conversation := self._conversations.entries.get(conversation_of(call.caller))
         ):
             conversation.last_refusal = None
-            if conversation.holds and outcome.status is _DONE:
+            if conversation.holds and outcome.status is Status.DONE:
                 _lift_holds(conversation, call, outcome)
         return outcome
 
@@ -121,4 +120,5 @@ def _fingerprint(call: Call) -> int:
 
 
 def _raw_fingerprint(call: Call) -> int:
-    return hash((call.name, call.source if isinstance(call.source, str | bytes) else None))
+    text = call.request.arguments
+    return hash((call.name, text if isinstance(text, str | bytes) else None))

@@ -8,8 +8,9 @@ from typing import Any
 from callward.contract.errors import DecisionError
 from callward.engine.effects import Steps
 from callward.engine.operations import transitions
+from callward.engine.operations.finds import ById, Unsettled
 from callward.engine.operations.records import Record, State
-from callward.engine.operations.transactions import ById, Decided, Transaction, Unsettled
+from callward.engine.operations.transactions import Transaction, View
 from callward.outcome.terms import Detail
 
 _STANDING = {
@@ -50,15 +51,18 @@ class Signature:
         return {"by": self.by, **({"note": self.note} if self.note else {})}
 
 
-def unsettled(guard: str | None, limit: int | None = None, after: str = "") -> Transaction[list[Record]]:
+def unsettled(
+    guard: str | None, limit: int | None = None, after: str = "", tenant: str | EllipsisType | None = ...
+) -> Transaction[list[Record]]:
     """All that waits for a person, oldest first."""
+    find = Unsettled(guard, limit, after, tenant)
 
-    def decide(records: list[Record], now: float) -> Decided[list[Record]]:
-        for record in records:
-            record.catch_up(now)
-        return [record for record in records if record.state is not State.EXPIRED], ()
+    def decide(view: View) -> list[Record]:
+        records = view.current(find)
+        view.discard()
+        return [record for record in records if record.state is not State.EXPIRED]
 
-    return Transaction(Unsettled(guard, limit, after), decide, durable=False)
+    return Transaction([find], decide, durable=False)
 
 
 def answer_approval(operation_id: str, signature: Signature, *, approved: bool) -> Steps[Record]:
@@ -100,19 +104,22 @@ def release(operation_id: str, signature: Signature) -> Steps[Record]:
 def _decide(
     operation_id: str, signature: Signature, allowed: set[State], edit: Callable[[Record, float], None]
 ) -> Steps[Record]:
-    def decide(records: list[Record], now: float) -> Decided[Record]:
+    find = ById(str(operation_id))
+
+    def decide(view: View) -> Record:
+        records = view.current(find)
         if not records or not signature.covers(records[0]):
             raise DecisionError(f"There is no operation {operation_id!r}.")
         record = records[0]
-        record.catch_up(now)
         if record.state not in allowed:
             last = record.timeline[-1] if record.timeline else {}
             who = f" by {last['by']}" if "by" in last and last["event"] == record.state else ""
             raise DecisionError(f"Operation {record.id} {_STANDING[record.state]}{who}. Nothing was changed.")
         if signature.sends not in (None, record.sends):
             raise DecisionError(f"Operation {record.id} has been sent again since you looked. Nothing was changed.")
-        edit(record, now)
-        return record, records
+        edit(record, view.now)
+        view.save(record)
+        return record
 
-    record: Record = yield Transaction(ById(str(operation_id)), decide)
+    record: Record = yield Transaction([find], decide)
     return record

@@ -12,6 +12,7 @@ from callward.engine.operations.decisions import unsettled
 from callward.engine.operations.recording import done, journal_secret, record_success, report, take_trail
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transitions import Success
+from callward.engine.request import Request
 from callward.engine.send.status import ask_status
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
@@ -32,8 +33,8 @@ def reconcile(engine: Engine, context: ContextFactory | None) -> Steps[list[Outc
             record.caller, tenant=record.tenant, conversation=record.conversation, attributes=record.attributes or {}
         )
         args = {name: value for name, value in record.args.items() if name not in record.sealed}
-        call = Call(record.tool, args, caller)
-        call.tool, call.contract, call.started, call.args = tool, tool.contract, engine.clock.monotonic(), args
+        call = Call(Request(record.tool, args, caller))
+        call.begin(tool, engine.clock.monotonic())
         try:
             call.operation = Operation(record.id, context(caller) if context else None)
         except Exception as error:  # One user's missing credentials must not hold up all the others.

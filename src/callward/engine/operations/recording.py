@@ -3,10 +3,8 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from callward.contract.caller import plain_attributes
 from callward.contract.errors import JournalError
 from callward.engine.call import Call
-from callward.engine.claim.identity import Identity
 from callward.engine.effects import ReadSecret, Steps
 from callward.engine.operations import transitions
 from callward.engine.operations.records import Event, Record, State
@@ -26,23 +24,6 @@ def journal_secret(engine: Engine) -> Steps[bytes]:
     return engine.journal_secret
 
 
-def draft(engine: Engine, call: Call, identity: Identity, operation_id: str, now: float) -> Record:
-    caller, contract = call.caller, call.contract
-    record = Record(operation_id, engine.name, caller.tenant, caller.id, caller.conversation, contract.name)
-    record.lane, record.thread, record.same = identity.lane, identity.thread, identity.same
-    record.outline, record.undoes = identity.outline, identity.undoes
-    record.created, record.updated, record.retention = now, now, engine.retention
-    record.args, record.attributes = call.args, plain_attributes(caller) if contract.status else None
-    if seal := _seal(engine, call):
-        record.args, record.attributes = seal.arguments(), seal.conceal(record.attributes)
-        record.sealed = [name for name, value in call.args.items() if record.args[name] != value]
-    checks = {"at": now, "event": "checked", "permission": bool(contract.allow), "fields": call.field_names()}
-    if call.facts is not None:
-        checks["rules"] = [rule.name for rule in contract.rules]
-    record.timeline.append(checks)
-    return record
-
-
 def take_trail(call: Call) -> tuple[Event, ...]:
     trail, call.trail = call.trail, ()
     return trail
@@ -50,7 +31,7 @@ def take_trail(call: Call) -> tuple[Event, ...]:
 
 def record_success(engine: Engine, call: Call, record: Record, success: Success, *, answered: bool) -> Steps[bool]:
     """If this cannot be recorded the caller still gets the result, and the operation is left in doubt."""
-    if seal := _seal(engine, call):
+    if seal := seal_of(engine, call):
         success = replace(success, value=seal.conceal(success.value))
     try:
         # First, since nothing would come back to free them once the operation is done.
@@ -109,7 +90,7 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
     detail = Detail(record.detail) if record.detail else None
     match record.state:
         case State.DONE:
-            seal = _seal(engine, call)
+            seal = seal_of(engine, call)
             value = seal.reveal(record.result) if seal else record.result
             return done(call, record.id, Success(value, record.verified, detail), replayed=replayed)
         case State.AWAITING:
@@ -123,7 +104,16 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
     return say(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
 
 
-def _seal(engine: Engine, call: Call) -> Seal | None:
+def without_journal(engine: Engine, call: Call, earlier: Record | None) -> Outcome:
+    """If the journal was read and could not be written, "failed" would be untrue, and the answer may count as given."""
+    if earlier is None:
+        return failed(engine, call, Failure(Reason.UNAVAILABLE), detail=Detail.NO_JOURNAL)
+    if earlier.state is State.DONE:
+        return report(engine, call, earlier)
+    return unknown(engine, call, Failure(Reason(earlier.reason or Reason.TIMEOUT)), operation_id=earlier.id)
+
+
+def seal_of(engine: Engine, call: Call) -> Seal | None:
     names = call.contract.sensitive
     if not names or names.isdisjoint(call.args):
         return None

@@ -6,7 +6,10 @@ from typing import Any, TypeAlias
 
 LEASE = 5.0
 LONGEST_TIMELINE = 100
-MOST_RECEIPTS = 32
+MOST_RECEIPTS = 1_000
+BRIEF_HOLD = 600
+"""For how long an unanswered write, or a doubt with no subject, holds other writes."""
+FOR_EVER = 1e15
 
 Event: TypeAlias = dict[str, Any]
 """One line of a timeline: `at`, `event`, and details that never hold a value."""
@@ -47,7 +50,7 @@ UNSPENT = frozenset({State.AWAITING, State.APPROVED})
 
 @dataclass(slots=True, repr=False)
 class Record:
-    """Each write builds two, and so many keywords are slow. So the rest have defaults, and are set afterwards."""
+    """It is stored by its fields' names, and without those at their defaults. So a new field needs only a default."""
 
     id: str
     guard: str
@@ -61,10 +64,13 @@ class Record:
     detail: str | None = None
 
     # Keyed hashes: see `Identity`.
-    lane: str = ""
-    thread: str = ""
-    """The lane instead, once calls from a second conversation have met it while it was open."""
-    same: str = ""
+    caller_hash: str = ""
+    caller_tool_hash: str = ""
+    conversation_hash: str = ""
+    args_hash: str = ""
+    subject: dict[str, list[str]] | None = None
+    """The values of each of its parts. None in a record from before format 3."""
+    subject_hash: str = ""
     outline: dict[str, str] = field(default_factory=dict)
     key: str | None = None
     """Set while this operation holds its business key."""
@@ -83,7 +89,9 @@ class Record:
     retention: float = 0
 
     worker: str | None = None
-    """Who took it to send it. Blank once a caller may have cause to doubt it, so that no worker overlooks it."""
+    """Who took it to send it."""
+    doubted: bool = False
+    """It is running, and a caller may have cause to doubt it."""
     lease: str | None = None
     """Names one worker's one turn at this operation."""
     sends: int = 0
@@ -102,11 +110,8 @@ class Record:
     timeline: list[Event] = field(default_factory=list)
     announced: str | None = None
     """The state in which an `on_pending` hook was last told of it."""
-    met: float = 0
+    last_seen: float = 0
     """When an identical call last found it open."""
-
-    overtaken: bool = False
-    """Not stored: the same caller has sent a later write to this tool."""
 
     @property
     def live(self) -> bool:
@@ -120,7 +125,17 @@ class Record:
     @property
     def in_doubt(self) -> bool:
         """Doubt lasts while a worker is looking into it. A twin that waits for a running write may be told of one."""
-        return self.state is State.UNKNOWN or (self.state is State.RUNNING and not self.worker)
+        return self.state is State.UNKNOWN or (self.state is State.RUNNING and self.doubted)
+
+    @property
+    def holds_until(self) -> float | None:
+        """Until when it may bear on other writes about its subject."""
+        if self.state is State.RUNNING or self.state is State.UNKNOWN:
+            briefly = max(self.until or 0, self.active or 0, self.last_seen) + BRIEF_HOLD
+            return briefly if self.subject == {} else FOR_EVER
+        if self.state is State.DONE:
+            return None if self.answered else max(self.active or 0, self.last_seen) + BRIEF_HOLD
+        return None if self.state is State.PAUSED else self.until
 
     @property
     def due(self) -> float | None:
@@ -134,7 +149,7 @@ class Record:
             raise AssertionError(f"An operation cannot go from {self.state} to {state}.")
         self.state = state
         self.until = None
-        self.log(now, state._value_, **details)
+        self.log(now, state.value, **details)
         if state not in OPEN and state not in UNSPENT:
             self.args = self.attributes = None
 
@@ -159,9 +174,15 @@ class Record:
             self.move(State.EXPIRED, now)
         return True
 
-    def take(self, lease: str, now: float, worker: str = "") -> None:
+    def has_lapsed(self, doubt_window: float | None, now: float) -> bool:
+        """Whether it is a doubt that the contract lets go of."""
+        is_old = doubt_window is not None and now > (self.active or 0) + doubt_window
+        return is_old and self.state is State.UNKNOWN and not self.key
+
+    def take(self, lease: str, now: float, worker: str | None = None) -> None:
+        """With no `worker`, it is taken to look into a doubt."""
         self.move(State.RUNNING, now)
-        self.worker, self.lease, self.until = worker, lease, now + LEASE
+        self.worker, self.doubted, self.lease, self.until = worker, worker is None, lease, now + LEASE
 
     def succeed(self, now: float, **details: Any) -> None:
         self.move(State.DONE, now, **details)
@@ -182,14 +203,7 @@ class Record:
         self.answered = True  # or the next identical call would be told of a write that no longer stands
         self.log(now, "released", **details)
 
-    def meet(self, thread: str, now: float) -> None:
-        """A model that is told of a doubt is apt to reword the call, whenever and wherever it is told."""
-        self.met = now
-        if thread != self.thread:
-            self.thread = self.lane
-        if self.state is State.UNKNOWN:
-            self.updated = now
-
     def add_receipt(self, receipt: str) -> None:
-        if receipt not in self.receipts and len(self.receipts) < MOST_RECEIPTS:
+        if receipt not in self.receipts:
             self.receipts.append(receipt)
+            del self.receipts[1 : 1 - MOST_RECEIPTS]  # the first is of the call that began it

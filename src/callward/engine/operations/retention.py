@@ -1,7 +1,8 @@
 """Drops what is no longer needed: never an open operation, and never a business key."""
 
+from callward.engine.operations.finds import Due
 from callward.engine.operations.records import Record, State
-from callward.engine.operations.transactions import Decided, Due, Transaction
+from callward.engine.operations.transactions import Transaction, View
 from callward.outcome.terms import Detail
 
 BATCH = 200
@@ -9,14 +10,17 @@ BATCH = 200
 
 def tidy() -> Transaction[bool]:
     """Says whether more may be due."""
+    find = Due(BATCH)
 
-    def decide(records: list[Record], now: float) -> Decided[bool]:
+    def decide(view: View) -> bool:
+        records = view.records(find)
         for record in records:
-            if not record.catch_up(now):
-                discard(record, now)
-        return len(records) == BATCH, records
+            if not record.catch_up(view.now):
+                discard(record, view.now)
+        view.save(*records)
+        return len(records) == BATCH
 
-    return Transaction(Due(BATCH), decide, durable=False)
+    return Transaction([find], decide, durable=False)
 
 
 def discard(record: Record, now: float) -> None:

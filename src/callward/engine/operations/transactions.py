@@ -1,70 +1,99 @@
-"""What the engine asks of a journal: find some records, let a pure function decide, and save what it changed."""
+"""What the engine asks of a journal: read some rows, let a pure function decide, and save what it changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeAlias, TypeVar
+from typing import Any, Generic, TypeVar
 
-from callward.engine.claim.identity import Identity
+from callward.engine.operations.finds import EntryFind, Find, Named, RecordFind
 from callward.engine.operations.records import Record
 
 T = TypeVar("T")
 
-REWORDING_WINDOW = 600
+
+@dataclass(slots=True, repr=False)
+class Entry:
+    """Whatever the journal keeps besides operations, such as a conversation's turn or a limit's total."""
+
+    guard: str
+    scope: str
+    """What it belongs to. A scope and a name are printable ASCII, and together name one entry."""
+    name: str
+    value: Any = None
+    """JSON data."""
+    due: float | None = None
+    """From then on it is not found, and may be dropped."""
+    count: int = 0
 
 
-@dataclass(slots=True)
-class ById:
-    id: str
+class Unread(Exception):
+    """A decision needs rows that its transaction did not declare. The store reads them too, and decides again."""
+
+    def __init__(self, find: Find) -> None:
+        self.find = find
 
 
-@dataclass(slots=True)
-class ByKeys:
-    keys: Sequence[str]
+class View:
+    """The journal as one transaction found it, and the changes that it wants saved."""
 
+    def __init__(self, now: float, found: Mapping[Find, Sequence[Any]]) -> None:
+        """`found` holds fresh copies. A record that several finds give is one object."""
+        self.now = now
+        self._found = found
+        self.saved: dict[str, Record] = {}
+        """By id, in the order in which to write them."""
+        self.written: dict[tuple[str, str], Entry | None] = {}
+        """By scope and name. None deletes it."""
+        self.counted: list[Entry] = []
 
-@dataclass(slots=True)
-class Related:
-    """
-    Every record that could be the same operation as a new call, oldest first:
+    def records(self, find: RecordFind) -> Sequence[Record]:
+        return self._rows(find)
 
-    - live ones with the same `same`, with `overtaken` filled in;
-    - the holder of the key;
-    - the done one that holds the call's receipt, and any one done with a receipt that starts with `echo`;
-    - live ones whose `thread` is the call's thread or lane, and that were sent and were updated within
-      `REWORDING_WINDOW`, but for those that `worker` itself is running under a lease that still holds.
-    """
+    def current(self, find: RecordFind) -> Sequence[Record]:
+        """The records, after any move that the passing of time has brought about."""
+        records = self._rows(find)
+        for record in records:
+            if record.catch_up(self.now):
+                self.save(record)
+        return records
 
-    identity: Identity
-    worker: str
+    def entries(self, find: EntryFind) -> Sequence[Entry]:
+        return self._rows(find)
 
+    def values(self, find: Named) -> dict[str, Any]:
+        """The value of each entry that was found, by its name."""
+        return {entry.name: entry.value for entry in self._rows(find)}
 
-@dataclass(slots=True)
-class Unsettled:
-    """Records that are awaiting or unknown, or running or paused past `until`; oldest first. Never saved."""
+    def save(self, *records: Record) -> None:
+        for record in records:
+            self.saved[record.id] = record
 
-    guard: str | None
-    limit: int | None = None
-    after: str = ""
-    """The id of the last record of the page before."""
+    def put(self, entry: Entry) -> None:
+        self.written[entry.scope, entry.name] = entry
 
+    def delete(self, scope: str, name: str) -> None:
+        self.written[scope, name] = None
 
-@dataclass(slots=True)
-class Due:
-    """Records whose `due` time has passed."""
+    def count(self, entry: Entry) -> None:
+        """Like `put`, but adds to the stored `count`, unless that entry is due. It needs no read and no lock."""
+        self.counted.append(entry)
 
-    limit: int
+    def discard(self) -> None:
+        """Nothing is saved after all."""
+        self.saved, self.written, self.counted = {}, {}, []
 
-
-Find: TypeAlias = ById | ByKeys | Related | Unsettled | Due
-Decided: TypeAlias = tuple[T, Sequence[Record]]
+    def _rows(self, find: Find) -> Sequence[Any]:
+        if (rows := self._found.get(find)) is None:
+            raise Unread(find)
+        return rows
 
 
 @dataclass(slots=True)
 class Transaction(Generic[T]):
-    """Atomic, and isolated from any other that finds the same record, fingerprint or key."""
+    """Atomic, and isolated from any other that reads the same record or holds one of its finds' locks."""
 
-    find: Find
-    decide: Callable[[list[Record], float], Decided[T]]
-    """Given fresh copies and the journal's time, it returns its answer and the records to save. It may be rerun."""
+    reads: Sequence[Find]
+    """What it expects to need. Anything else that it asks for costs a second look."""
+    decide: Callable[[View], T]
+    """It may be run again, on a fresh view."""
     durable: bool = True
     """False where losing the change can only leave more doubt, so it need not wait for the disk."""

@@ -6,9 +6,9 @@ from functools import partial
 from typing import Any
 
 from callward.contract.model import Contract
-from callward.engine.claim.duplicates import time_to_resend
+from callward.engine.operations.finds import ById, ByKeys
 from callward.engine.operations.records import LEASE, Event, Record, State
-from callward.engine.operations.transactions import ById, ByKeys, Decided, Transaction
+from callward.engine.operations.transactions import Transaction, View
 from callward.engine.send.classify import Failure
 from callward.outcome.terms import Detail
 
@@ -25,14 +25,15 @@ class Success:
 
 def change(operation_id: str, edit: Callable[[Record, float], bool], *, durable: bool = False) -> Change:
     """Saves the record if `edit` says that it changed it."""
+    find = ById(operation_id)
 
-    # Quoted, or Python would build these types anew for every write.
-    def decide(records: "list[Record]", now: float) -> "Decided[Record | None]":
-        if not records:
-            return None, ()
-        return records[0], records if edit(records[0], now) else ()
+    def decide(view: View) -> Record | None:
+        record = next(iter(view.records(find)), None)
+        if record and edit(record, view.now):
+            view.save(record)
+        return record
 
-    return Transaction(ById(operation_id), decide, durable)
+    return Transaction([find], decide, durable)
 
 
 def succeed(operation_id: str, success: Success, trail: Sequence[Event], *, answered: bool) -> Change:
@@ -94,19 +95,31 @@ def resend(
     in_doubt: bool,
 ) -> Transaction[float | None]:
     """Records the next attempt if it may go, and says until when it may, by the worker's own clock."""
+    find = ById(operation_id)
 
-    def decide(records: list[Record], now: float) -> Decided[float | None]:
-        for record in records:
+    def decide(view: View) -> float | None:
+        now = view.now
+        for record in view.records(find):
+            view.save(record)
             record.timeline += trail
             seconds = time_to_resend(contract, record, now) if in_doubt else LEASE
             if seconds >= 0 and _regain(record, lease, now):
                 record.sends += 1
                 record.active, record.until = now, now + LEASE
                 record.log(now, "resent")
-                return clock() + seconds, records
-        return None, records
+                return clock() + seconds
+        return None
 
-    return Transaction(ById(operation_id), decide)
+    return Transaction([find], decide)
+
+
+def time_to_resend(contract: Contract, record: Record, now: float) -> float:
+    """For how long a write in doubt may go again under its own id with no second effect; below 0 if it may not."""
+    if contract.effect == "idempotent":
+        return LEASE
+    assert record.sent is not None
+    window = contract.idempotency_window
+    return -1 if window is None else min(LEASE, record.sent + window - (contract.timeout or 30) - now)
 
 
 def renewals(leases: dict[str, str]) -> list[Change]:
@@ -160,7 +173,7 @@ def mark_unanswered(operation_id: str) -> Change:
     def edit(record: Record, now: float) -> bool:
         record.answered = False
         if record.state is State.RUNNING:  # its result was lost in a crash of the database
-            record.worker = ""
+            record.doubted = True
         return True
 
     return change(operation_id, edit, durable=True)
@@ -176,14 +189,15 @@ def mark_answered(operation_id: str) -> Change:
 
 def free_undone_keys(undoing: Record) -> Transaction[None]:
     """Frees the keys of the writes that were done before it was sent. Any other may have landed after it."""
+    find = ByKeys(tuple(undoing.undoes))
 
-    def decide(records: list[Record], now: float) -> Decided[None]:
-        undone = [one for one in records if one.state is State.DONE and (one.active or 0) <= (undoing.sent or 0)]
-        for record in undone:
-            record.free_key(now, undone_by=undoing.id)
-        return None, undone
+    def decide(view: View) -> None:
+        for record in view.records(find):
+            if record.state is State.DONE and (record.active or 0) <= (undoing.sent or 0):
+                record.free_key(view.now, undone_by=undoing.id)
+                view.save(record)
 
-    return Transaction(ByKeys(undoing.undoes), decide)
+    return Transaction([find], decide)
 
 
 def _regain(record: Record, lease: str, now: float) -> bool:

@@ -16,12 +16,12 @@ from callward.outcome.terms import Reason
 
 
 def next_attempt(engine: Engine, call: Call) -> Send:
-    backend = call.backend or call.tool.backend
+    backend = call.request.backend or call.tool.backend
     assert backend
     contract = call.contract
     timeout = shortened_timeout(engine, call) if call.attempts or contract.deadline else contract.timeout
     call.attempts += 1
-    return Send(backend, call.lend_args(), call.caller, call.operation, timeout, None, False, call.name)
+    return Send(backend, call.take_args(), call.caller, call.operation, timeout, None, False, call.name)
 
 
 def fetch(engine: Engine, call: Call) -> Steps[Reply | Failure]:
@@ -55,9 +55,9 @@ def look_up(engine: Engine, parent: Call, lookup: Lookup, scope: Scope) -> Steps
 
 def _prepare(engine: Engine, call: Call) -> bool:
     tool = engine.tools.get(call.name)
-    if not (tool and tool.arguments and (tool.backend or call.backend)) or tool.contract.effect == "write":
+    if not (tool and tool.arguments and (tool.backend or call.request.backend)) or tool.contract.effect == "write":
         return False
-    call.tool, call.contract, call.started = tool, tool.contract, engine.clock.monotonic()
+    call.begin(tool, engine.clock.monotonic())
     try:
         return not call.parse()
     except Malformed:

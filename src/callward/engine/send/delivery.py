@@ -12,7 +12,7 @@ from callward.engine.effects import Steps
 from callward.engine.operations import transitions
 from callward.engine.operations.recording import done, record_success, report, take_trail
 from callward.engine.operations.records import Record, State
-from callward.engine.operations.transactions import Decided
+from callward.engine.operations.transactions import View
 from callward.engine.operations.transitions import Success
 from callward.engine.outcomes import failed, unknown
 from callward.engine.send.attempts import next_attempt
@@ -71,7 +71,7 @@ class Delivery:
                 return (yield from self._give_up(result))
         if self._sent:
             engine.breakers.count(call, None, engine.clock.monotonic())
-        yield from record_success(engine, call, self._record, result, answered=not call.abandoned)
+        yield from record_success(engine, call, self._record, result, answered=not call.request.is_abandoned())
         return done(call, self._id, result, replayed=not self._sent)
 
     def _attempt(self) -> Steps[Success | Failure]:
@@ -172,10 +172,10 @@ class Delivery:
         )
         found: Record | None = None
 
-        def decide(records: list[Record], now: float) -> Decided[Record | None]:
+        def decide(view: View) -> Record | None:
             nonlocal found
-            found, changed = letting_go.decide(records, now)
-            return found, changed
+            found = letting_go.decide(view)
+            return found
 
         try:
             yield replace(letting_go, decide=decide)
@@ -197,7 +197,7 @@ class Delivery:
         # The caller's own steps may still be running, on another thread, and may move on to a new operation.
         engine, call = self._engine, copy(self._call)
         call.operation, call.attempts, call.trail = Operation(self._id, call.operation.context), number, ()
-        call.lend_args()
+        call.take_args()
         engine.trace(call, "late")
         failure = yield from judge(engine, call, result)
         if failure is None:

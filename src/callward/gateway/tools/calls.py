@@ -7,6 +7,7 @@ from functools import partial
 from callward.contract.caller import Caller
 from callward.engine.call import Call
 from callward.engine.operations.sensitive import sensitive_texts
+from callward.engine.request import Request
 from callward.gateway.protocol import tracing, wire
 from callward.gateway.protocol.resumption import Progress, Question
 from callward.gateway.protocol.wire import Json, RequestId, RpcError, Sink, section
@@ -35,7 +36,6 @@ class Calls:
         tasks: Tasks,
         ask: Callable[[Json, Sink], Awaitable[Json]],
         network: tracing.Network,
-        is_alone: Callable[[], bool],
     ) -> None:
         self._gateway = gateway
         self._link = link
@@ -44,9 +44,8 @@ class Calls:
         self._ask = ask
         self._network = network
         self._forms: dict[str, asyncio.Task[bool]] = {}
-        self._is_alone = is_alone if network == "pipe" else None  # over HTTP the loop serves other clients too
-        self.in_guard: dict[Sink | None, Call] = {}
-        """Over HTTP, where each request has a sink of its own, the call that the guard is running for it."""
+        self.in_guard: dict[Sink | None, asyncio.Event] = {}
+        """Over HTTP, where each request has a sink of its own, what abandons the call that the guard is running."""
 
     async def answer(self, id: RequestId, params: Json, caller: Caller, sink: Sink) -> Verdict:
         if type(params.get("name")) is not str:
@@ -80,14 +79,16 @@ class Calls:
         while True:
             definition = self._catalogue.select(params["name"])
             backend = ServerTool(definition, for_client=True) if definition else None
-            call = Call(params["name"], _source(params), caller, progress.call_id, visit, backend, can_ask)
+            abandoned, span = asyncio.Event(), None
             if visit.on_task:
-                visit.on_task = partial(_answer_later, call, visit.on_task)
+                visit.on_task = partial(_answer_later, abandoned, visit.on_task)
             if tracing.is_on():
                 version = visit.meta.get(wire.VERSION) or self._link.welcome.get("protocolVersion")
-                call.mcp = tracing.span_attributes(id, self._network, version)
+                span = tracing.span_attributes(id, self._network, version)
+            asked = params["name"], _source(params), caller, progress.call_id, visit
+            call = Call(Request(*asked, backend=backend, can_ask=can_ask, is_abandoned=abandoned.is_set, mcp=span))
             try:
-                outcome = await self._guarded(call, visit.sink)
+                outcome = await self._guarded(call, visit.sink, abandoned)
             except InputRequired as pause:
                 progress.servers_state = pause.result.get("requestState")
                 return await self._input_required(pause.result, progress, caller, params)
@@ -105,10 +106,10 @@ class Calls:
             if not await self._wait_for_person(form, question, caller, visit.sink):
                 return verdict, outcome
 
-    async def _guarded(self, call: Call, sink: Sink | None) -> Outcome:
-        self.in_guard[sink] = call
+    async def _guarded(self, call: Call, sink: Sink | None, abandoned: asyncio.Event) -> Outcome:
+        self.in_guard[sink] = abandoned
         try:
-            return await self._gateway.guard.arun(call, self._is_alone)
+            return await self._gateway.guard.arun(call)
         finally:
             self.in_guard.pop(sink, None)
 
@@ -149,8 +150,8 @@ class Calls:
         return {"result": results.stamped(result, outcome, stateless=wire.VERSION in visit.meta)}
 
 
-def _answer_later(call: Call, hand_over: Callable[[Json], None], handle: Json) -> None:
-    call.abandoned = True
+def _answer_later(abandoned: asyncio.Event, hand_over: Callable[[Json], None], handle: Json) -> None:
+    abandoned.set()
     hand_over(handle)
 
 

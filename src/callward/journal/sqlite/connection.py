@@ -11,7 +11,6 @@ _PAGE_SIZE = 2048
 """A write touches a few bytes in each of eight pages, and whole pages are what gets logged and synced."""
 _LONGEST_LOG = 600
 """In pages. A log that is rewound early is overwritten in place, which syncs twice as fast as appending."""
-_QUICK_SYNC = 0.001
 _MOMENT = 0.05
 """How long upkeep of the log waits for a lock. Emptying it keeps writers out while it waits for readers."""
 
@@ -27,8 +26,6 @@ class Connection:
         self._pages = 0
         """An estimate of the log's length, which SQLite does not tell Python."""
         self._changes = self._changes_when_emptied = 0
-        self._sync_time = 4 * _QUICK_SYNC
-        """The slowest recent one. A disk has to prove itself quick."""
 
     def set_up(self) -> None:
         self.execute(f"PRAGMA page_size = {_PAGE_SIZE}")
@@ -41,11 +38,6 @@ class Connection:
         self.execute("PRAGMA fullfsync = ON")  # on macOS a plain fsync stops at the drive's cache
         self.execute("PRAGMA secure_delete = ON").fetchall()
 
-    @property
-    def is_quick(self) -> bool:
-        """Whether the next commit is likely to take under a millisecond, once it has the lock."""
-        return self._sync_time < _QUICK_SYNC and self._pages < _LONGEST_LOG
-
     def wait_for_locks(self, seconds: float) -> None:
         if seconds != self._wait:
             self.execute(f"PRAGMA busy_timeout = {seconds * 1000:.0f}").fetchall()
@@ -57,10 +49,10 @@ class Connection:
                 if copy_log(self.raw, self._sentry):
                     self._pages = 0
         if durable is not self._durable:
-            self.set_durable(durable)
+            self._set_durable(durable)
         self.execute("BEGIN IMMEDIATE")
 
-    def set_durable(self, durable: bool) -> None:
+    def _set_durable(self, durable: bool) -> None:
         # In WAL mode FULL syncs at each commit. NORMAL does not, and still cannot corrupt the file.
         self._durable = None  # in case we are interrupted before the last line
         self.execute("PRAGMA synchronous = FULL" if durable else "PRAGMA synchronous = NORMAL")
@@ -68,13 +60,10 @@ class Connection:
 
     def commit(self, size: int = 0) -> None:
         """`size` is the bytes of the records that were saved."""
-        started = time.monotonic()
         self.execute("COMMIT")
         if rows := self.raw.total_changes - self._changes:
             self._changes += rows
             self._pages += 3 + rows + size // _PAGE_SIZE
-            if self._durable:
-                self._sync_time = max(time.monotonic() - started, self._sync_time / 2)
 
     def scrub(self) -> bool:
         """Says whether it emptied the log. It may not get through, if others are busy with the file."""
@@ -88,7 +77,7 @@ class Connection:
     def start_log(self) -> None:
         """The first commit to an empty log syncs its header too. One that changes nothing spares a caller that."""
         with suppress(sqlite3.OperationalError):
-            self.set_durable(True)
+            self._set_durable(True)
             ((version,),) = self.execute("PRAGMA user_version")
             self.execute(f"PRAGMA user_version = {version}")
 

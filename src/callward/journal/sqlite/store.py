@@ -12,16 +12,18 @@ from typing import Any, TypeVar
 from weakref import WeakSet
 
 from callward.contract.errors import JournalError
-from callward.engine.operations.transactions import Transaction
-from callward.journal import tables
-from callward.journal.sqlite import tables as sqlite_tables
-from callward.journal.sqlite.checkpoints import is_busy
+from callward.engine.operations.finds import Find
+from callward.engine.operations.transactions import Transaction, Unread
+from callward.journal import formats, tables
+from callward.journal.changes import Changes, decide
+from callward.journal.searches import select
 from callward.journal.sqlite.connection import Connection
-from callward.journal.store import Answer, decide
+from callward.journal.store import Answer, Write
 
 T = TypeVar("T")
 
 BUSY_TIMEOUT = 10.0
+_SPELLING = {"serial": "INTEGER PRIMARY KEY", "time": "REAL", "keyed": "WITHOUT ROWID"}
 _is_durable = attrgetter("durable")
 
 _stores: "WeakSet[SqliteStore]" = WeakSet()
@@ -63,27 +65,19 @@ class SqliteStore:
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
         def run(connection: Connection) -> "list[Answer]":
             connection.begin(any(map(_is_durable, batch)))
-            return self._finish(connection, batch)
+            answers, now, size = [], self._now(), 0
+            for transaction in batch:
+                answer, changes = _decide(connection, transaction, now)
+                answers.append(answer)
+                size += changes.size
+                for statement in (*changes.of_records, *changes.of_entries):
+                    connection.execute(*statement)
+            connection.commit(size)
+            return answers
 
         return self._use(run)
 
-    def try_at_once(self, transaction: Transaction[Any]) -> Answer | None:
-        def run(connection: Connection) -> "Answer | None":
-            try:
-                connection.begin(transaction.durable)
-            except sqlite3.OperationalError as error:
-                if is_busy(error):
-                    return None
-                raise
-            return self._finish(connection, (transaction,))[0]
-
-        return self._use_at_once(run)
-
-    def expect(self, durable: bool) -> None:
-        with suppress(JournalError):
-            self._use_at_once(lambda connection: connection.set_durable(durable))
-
-    def write(self, statements: Iterable[tuple[str, Sequence[Sequence[Any]]]]) -> None:
+    def write(self, statements: Iterable[Write]) -> None:
         def write(connection: Connection) -> None:
             connection.begin(durable=False)
             for sql, rows in statements:
@@ -113,21 +107,6 @@ class SqliteStore:
             if connection:
                 connection.close()
 
-    def _finish(self, connection: Connection, batch: Sequence[Transaction[Any]]) -> list[Answer]:
-        answers, execute, now, size = [], connection.execute, self._now(), 0
-        for transaction in batch:
-            rows: list[Any] = []
-            for sql, values in tables.select(transaction.find, now):
-                rows += execute(*sqlite_tables.respelt(sql, values))
-            answer, saves = decide(transaction, rows, now)
-            answers.append(answer)
-            for save in saves:
-                size += len(save.body)
-                for sql, values in save.statements:
-                    execute(sql, values)
-        connection.commit(size)
-        return answers
-
     def _use(self, work: Callable[[Connection], T], waits: bool = True) -> T:
         """Not a context manager, since an interrupt can come between one and its block, and leave the lock held."""
         with self._lock:
@@ -146,14 +125,6 @@ class SqliteStore:
                     raise JournalError(f"The journal {self.address} cannot be used: {error}.") from error
                 raise
 
-    def _use_at_once(self, work: Callable[[Connection], T]) -> T | None:
-        if not self._lock.acquire(blocking=False):
-            return None
-        try:
-            return self._use(work, waits=False) if self._connection and self._connection.is_quick else None
-        finally:
-            self._lock.release()
-
     def _open(self) -> Connection:
         if self._path:
             _create_private(self._path)
@@ -161,22 +132,38 @@ class SqliteStore:
         connection.set_up()
         if self._path:
             _make_private(self._path)
-        if not tables.is_current(_meta(connection.raw)):
+        if not formats.is_current(_meta(connection.raw)):
             self._migrate(connection)
-        self._secret = tables.check(_meta(connection.raw), self._secret, self.address)
+        self._secret = formats.check(_meta(connection.raw), self._secret, self.address)
         return connection
 
     def _migrate(self, connection: Connection) -> None:
+        def query(sql: str, parameters: Sequence[Any]) -> list[Any]:
+            return connection.execute(sql, parameters).fetchall()
+
         connection.begin(durable=True)
         connection.execute(tables.META)
-        for sql, values in tables.migrate(_meta(connection.raw), self._secret, self.address, sqlite_tables.MIGRATIONS):
-            connection.execute(sql.format_map(sqlite_tables.SPELLING), values)
+        for sql, rows in formats.migrate(query, self._secret, self.address):
+            for row in rows:
+                connection.execute(sql.format_map(_SPELLING), row)
         connection.commit()
+
+
+def _decide(connection: Connection, transaction: Transaction[Any], now: float) -> tuple[Answer, Changes]:
+    rows: dict[Find, list[Any]] = {}
+    unread = transaction.reads
+    while True:
+        for find in unread:
+            rows[find] = connection.execute(*select(find, now)).fetchall()
+        try:
+            return decide(transaction, rows, now)
+        except Unread as more:
+            unread = (more.find,)
 
 
 def _meta(connection: sqlite3.Connection) -> dict[str, str]:
     exists = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'callward_meta'").fetchall()
-    return dict(connection.execute(tables.READ_META)) if exists else {}
+    return dict(connection.execute(formats.READ_META)) if exists else {}
 
 
 def _create_private(path: Path) -> None:

@@ -1,0 +1,64 @@
+"""Is the tool known, and do the arguments have the right format and schema?"""
+
+from callward.checks.parse import Malformed
+from callward.engine.call import Call
+from callward.engine.outcomes import refused, unverified
+from callward.engine.stage import Check
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Detail, NextStep, Reason, Status
+
+_LONGEST_NAME = 128
+
+
+def find_tool(engine: Engine, call: Call, *, to_send: bool = False, internal_too: bool = False) -> Outcome | None:
+    """It comes before the stages, since the tool's contract says which of them apply."""
+    request = call.request
+    tool = request.adopted or engine.tools.get(call.name)
+    if (
+        tool is None
+        or request.missing_from is not None
+        or (tool.contract.internal and not internal_too)
+        or (to_send and not (tool.backend or request.backend))
+    ):
+        return _unknown_tool(engine, call)
+    call.begin(tool, engine.clock.monotonic())
+    return None
+
+
+def _check(engine: Engine, call: Call) -> Outcome | None:
+    if call.tool.arguments is None:
+        return unverified(call, "tool", detail=Detail.BROKEN_SCHEMA)
+    try:
+        problems = call.parse()
+    except Malformed as malformed:
+        return refused(call, Reason.FORMAT, NextStep.FIX_CALL, problems=(malformed.problem,), stage="format")
+    for precheck in call.tool.prechecks:
+        problems = problems or precheck(call.args)
+    if not problems:
+        return None
+    next_step = NextStep.FIX_CALL if all(problem.respell for problem in problems) else NextStep.ASK_USER
+    return refused(call, Reason.SCHEMA, next_step, problems=problems, stage="schema")
+
+
+def _unknown_tool(engine: Engine, call: Call) -> Outcome:
+    from difflib import get_close_matches
+
+    name, offered = call.name[:_LONGEST_NAME], call.request.missing_from
+    visible = [known for known, tool in engine.tools.copy().items() if not tool.contract.internal and known != name]
+    if offered is not None:
+        visible = [known for known in offered if known in visible or known not in engine.tools]
+    # Models put a namespace in front of the name, as in `default_api:book_room`.
+    bare = name.replace(":", ".").replace("/", ".").rpartition(".")[2]
+    return Outcome(
+        Status.REFUSED,
+        name,
+        call.caller.locale,
+        reason=Reason.UNKNOWN_TOOL,
+        next_step=NextStep.FIX_CALL,
+        stage="tool",
+        suggestions=tuple(get_close_matches(bare, visible)),
+    )
+
+
+ARGUMENTS = Check(_check, applies=lambda contract: True)

@@ -1,0 +1,21 @@
+"""May this caller make this call?"""
+
+from callward.engine.before.conditions import holds
+from callward.engine.call import Call
+from callward.engine.effects import Steps
+from callward.engine.outcomes import refused
+from callward.engine.stage import Check
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import NextStep, Reason
+
+
+def _check(engine: Engine, call: Call) -> Steps[Outcome | None]:
+    for allow in call.contract.allow:
+        allowed = yield from holds(engine, call, allow, "permission")
+        if allowed is not True:
+            return allowed or refused(call, Reason.PERMISSION, NextStep.CONTACT_OPERATOR, stage="permission")
+    return None
+
+
+PERMISSION = Check(_check, applies=lambda contract: contract.allow)

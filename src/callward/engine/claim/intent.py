@@ -1,0 +1,87 @@
+"""The end of the walk: a request for approval, or the record of a write's intent."""
+
+from callward.contract.caller import plain_attributes
+from callward.engine.claim.claim import Claim, Task, Turn
+from callward.engine.operations.recording import report, seal_of
+from callward.engine.operations.records import UNSPENT, Record, State
+from callward.engine.operations.transactions import View
+from callward.engine.stage import Hold
+from callward.outcome.outcome import Outcome
+
+
+def await_approval(claim: Claim, view: View, hold: Hold | None) -> Outcome | None:
+    """None if the call needs no approval, or has it."""
+    asked = _approval(claim, view, hold)
+    if hold and not asked:
+        asked = _new_record(claim, view.now)
+        cause = {"earlier": hold.earlier} if hold.earlier else {}
+        asked.move(State.AWAITING, view.now, why=hold.why.value, **cause)
+        asked.detail, asked.until = hold.why.value, view.now + claim.call.contract.approval_window
+        view.save(asked)
+    return report(claim.engine, claim.call, asked) if asked and asked.state is not State.APPROVED else None
+
+
+def record(claim: Claim, view: View, hold: Hold | None) -> Turn | None:
+    """Uses up the call's approval, if it has one. A read leaves no other trace."""
+    approved, now, identity = _approval(claim, view, hold), view.now, claim.identity
+    if claim.call.contract.effect == "read":
+        if approved:
+            approved.move(State.USED, now)
+            view.save(approved)
+        return None
+    fresh = _new_record(claim, now)
+    intent = approved or fresh
+    intent.take(claim.lease, now, claim.worker)
+    intent.conversation, intent.conversation_hash = fresh.conversation, fresh.conversation_hash
+    intent.attributes, intent.key, intent.receipts = fresh.attributes, identity.key, [identity.receipt]
+    intent.sent, intent.active, intent.sends, intent.detail = now, now, 1, None
+    view.save(intent)
+    return Turn(claim, Task.SEND, intent)
+
+
+def waiting(claim: Claim, view: View) -> str | None:
+    """The operation in which this very call awaits approval."""
+    return next((one.id for one in claim.identical_records(view) if one.state is State.AWAITING), None)
+
+
+def _approval(claim: Claim, view: View, hold: Hold | None) -> Record | None:
+    """In its own conversation, a write's approval counts even if the cause has gone."""
+    if not hold and claim.call.contract.effect == "read":
+        return None
+    for one in reversed(claim.identical_records(view)):
+        is_approval = one.state in UNSPENT or (one.state is State.DENIED and one.live)
+        if is_approval and (hold or one.conversation_hash == claim.identity.conversation_hash):
+            return one
+    return None
+
+
+def _new_record(claim: Claim, now: float) -> Record:
+    engine, call, identity = claim.engine, claim.call, claim.identity
+    caller, contract = call.caller, call.contract
+    checks = {"at": now, "event": "checked", "permission": bool(contract.allow), "fields": call.field_names()}
+    if call.facts is not None or not (contract.rules or contract.facts):
+        checks["rules"] = [rule.name for rule in contract.rules]
+    new = Record(
+        claim.operation_id,
+        engine.name,
+        caller.tenant,
+        caller.id,
+        caller.conversation,
+        contract.name,
+        caller_hash=identity.caller_hash,
+        caller_tool_hash=identity.caller_tool_hash,
+        conversation_hash=identity.conversation_hash,
+        args_hash=identity.args_hash,
+        outline=identity.outline,
+        undoes=identity.undoes,
+        created=now,
+        updated=now,
+        retention=engine.retention,
+        args=call.args,
+        attributes=plain_attributes(caller) if contract.status else None,
+        timeline=[checks],
+    )
+    if seal := seal_of(engine, call):
+        new.args, new.attributes = seal.arguments(), seal.conceal(new.attributes)
+        new.sealed = [name for name, value in call.args.items() if new.args[name] != value]
+    return new

@@ -1,0 +1,45 @@
+"""What was asked for. It never changes, so what was checked is what is sent, on every attempt."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from callward.checks.parse import Malformed, as_text
+from callward.contract.caller import Caller
+from callward.engine.send.backend import Backend
+from callward.engine.tool import Tool
+
+Source = str | bytes | Mapping[str, Any] | None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Request:
+    """One tool call, as a model made it."""
+
+    tool: str
+    arguments: Source | Malformed
+    """The model's raw text. A mapping is turned into text at once, or into the reason why it cannot be."""
+    caller: Caller
+    call_id: str | None = None
+    context: Any = None
+    _: KW_ONLY
+    backend: Backend | None = None
+    """Runs the tool, in place of the tool's own backend."""
+    reach: Callable[[str], Backend | None] | None = None
+    """Finds a framework's other tools, which exist only within its run, for facts, status checks and fallbacks."""
+    adopted: Tool | None = None
+    """The tool as this call's agent has it. Another thread's agent may have another schema under the same name."""
+    missing_from: Collection[str] | None = None
+    """The names of an agent's tools, if it has none of this name. Then the call is unknown, whatever we have."""
+    can_ask: bool = False
+    """A person is at hand to approve a changed request."""
+    is_abandoned: Callable[[], bool] = field(default=bool)
+    """Whether its caller has gone without cancelling, or will collect it later. Then its result is unanswered."""
+    mcp: Mapping[str, str] | None = None
+    """For a call that came to the gateway, what its span says of the request."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.caller, Caller):
+            raise TypeError(f"The caller must be a callward.Caller, not {type(self.caller).__name__}.")
+        if not isinstance(self.arguments, (str, bytes, Malformed)):
+            object.__setattr__(self, "arguments", as_text(self.arguments))

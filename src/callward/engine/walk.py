@@ -1,0 +1,100 @@
+"""
+Takes a call down the list of stages. The first that ends it wins.
+
+A journal stage cannot rule until the transaction runs, and hooks cannot run inside one. So the other stages run first,
+and the transaction then goes through the list again, with their rulings in their places.
+"""
+
+from enum import Enum, auto
+from functools import partial
+from types import GeneratorType
+from typing import TypeAlias
+
+from callward.contract.errors import JournalError
+from callward.engine.call import Call
+from callward.engine.claim import intent
+from callward.engine.claim.claim import Claim, Turn, prepare_claim
+from callward.engine.effects import Steps
+from callward.engine.operations.recording import without_journal
+from callward.engine.operations.transactions import Transaction, View
+from callward.engine.stage import Hold, JournalCheck
+from callward.engine.stages import STAGES
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Status
+
+_Step: TypeAlias = JournalCheck | Outcome | Hold
+
+
+class Purpose(Enum):
+    SEND = auto()
+    DRAFT = auto()  # nothing is saved
+    ASK = auto()  # only a request for approval is saved
+    LOOK = auto()  # at the stages so far, on the way to sending
+
+
+def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None) -> Steps[Outcome | Turn | None]:
+    """None if every stage passes, and there is no operation to carry on. `last` is this call's previous claim."""
+    contract, steps, claim = call.contract, list[_Step](), None
+    try:
+        for stage in STAGES:
+            if not stage.applies(contract) or (purpose is Purpose.DRAFT and not stage.in_drafts):
+                continue
+            if isinstance(stage, JournalCheck):
+                steps.append(stage)
+                continue
+            if steps and purpose is Purpose.SEND and stage.is_costly(contract):
+                claim = claim or (yield from prepare_claim(engine, call, last))
+                if ended := (yield _transaction(claim, steps, Purpose.LOOK)):
+                    return ended  # type: ignore[no-any-return]
+            ruling = stage.run(engine, call)
+            if isinstance(ruling, GeneratorType):
+                ruling = yield from ruling
+            if isinstance(ruling, Hold):
+                steps.append(ruling)
+            elif isinstance(ruling, Outcome):
+                if not steps:
+                    return ruling
+                steps.append(ruling)
+                break
+        if not steps:
+            return None
+        claim = claim or (yield from prepare_claim(engine, call, last))
+        return (yield _transaction(claim, steps, purpose))  # type: ignore[no-any-return]
+    except JournalError:
+        return without_journal(engine, call, claim.earlier if claim else None)
+
+
+def _transaction(claim: Claim, steps: list[_Step], purpose: Purpose) -> Transaction[Outcome | Turn | None]:
+    reads = [find for step in steps if isinstance(step, JournalCheck) for find in step.reads(claim)]
+    return Transaction(reads, partial(_decide, claim, steps, purpose))
+
+
+def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:
+    claim.look(view.now)
+    ending = _ending(claim, steps, purpose, view)
+    is_question = isinstance(ending, Outcome) and ending.status is Status.AWAITING_APPROVAL
+    if purpose is Purpose.DRAFT or (purpose is Purpose.ASK and not is_question):
+        view.discard()
+    return ending
+
+
+def _ending(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:
+    hold = None
+    for step in steps:
+        ruling = step.decide(claim, view) if isinstance(step, JournalCheck) else step
+        if isinstance(ruling, Hold):
+            hold = hold or ruling
+            if ruling.at_once and (waiting := intent.await_approval(claim, view, ruling)):
+                return waiting
+        elif ruling is not None:
+            return ruling
+    if purpose is Purpose.LOOK:
+        return None
+    if waiting := intent.await_approval(claim, view, hold):
+        return waiting
+    turn = intent.record(claim, view, hold)
+    for step in steps:
+        if isinstance(step, JournalCheck) and step.take:
+            step.take(claim, view, turn.record if turn else None)
+    return turn

@@ -1,0 +1,32 @@
+"""Drops entries that are due, and those that an operator purges."""
+
+from callward.journal.encoding import searchable
+from callward.journal.searches import LAST
+from callward.journal.store import Store
+
+BATCH = 1_000
+
+_DUE = f"SELECT scope, name FROM callward_entries WHERE due <= ? ORDER BY due LIMIT {BATCH}"
+_OLDER = f"""SELECT scope, name FROM callward_entries
+    WHERE (scope, name) > (?, ?) AND scope >= ? AND scope < ? AND written <= ? AND guard = COALESCE(?, guard)
+    ORDER BY scope, name LIMIT {BATCH}"""
+# Each asks again, since the entry may have been written in between.
+_DROP_DUE = "DELETE FROM callward_entries WHERE scope = ? AND name = ? AND COALESCE(due <= ?, FALSE)"
+_DROP_OLDER = "DELETE FROM callward_entries WHERE scope = ? AND name = ? AND written <= ?"
+
+
+def tidy(store: Store, now: float) -> bool:
+    """Says whether more may be due."""
+    if due := store.query(_DUE, (now,)):
+        store.write([(_DROP_DUE, [(*place, now) for place in sorted(due)])])  # in the order that every writer keeps
+    return len(due) == BATCH
+
+
+def purge(store: Store, cutoff: float, guard: str | None, scope_prefix: str) -> int:
+    """Drops the entries last written by `cutoff`, of one guard or of all. Says how many."""
+    dropped, last = 0, ("", "")
+    only = (scope_prefix + LAST, cutoff, guard and searchable(guard))
+    while older := store.query(_OLDER, (*last, max(scope_prefix, last[0]), *only)):
+        store.write([(_DROP_OLDER, [(*place, cutoff) for place in older])])
+        dropped, last = dropped + len(older), older[-1]
+    return dropped

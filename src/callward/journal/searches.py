@@ -1,0 +1,111 @@
+"""Each find as one query. A record's row is `(seq, id, body)`, and an entry's `(name, guard, value, due, count)`."""
+
+from hashlib import sha256
+
+from callward.engine.operations.finds import (
+    SHAPE,
+    Between,
+    ById,
+    ByKeys,
+    Due,
+    Find,
+    Identical,
+    Named,
+    SameSubject,
+    SentAfter,
+    Unsettled,
+)
+from callward.journal.encoding import encode, searchable
+from callward.journal.store import Statement
+
+LAST = "\x7f"
+"""It sorts after every printable character."""
+_NO_LIMIT = 2**62
+
+_RECORDS = "SELECT seq, id, body FROM callward_operations"
+_ENTRIES = """SELECT name, guard, value, due, count FROM callward_entries
+    WHERE scope = ? AND COALESCE(due > ?, TRUE)"""
+
+_BY_ID = f"{_RECORDS} WHERE id = ?"
+_IDENTICAL = f"""{_RECORDS} WHERE running = 0 AND live_args_hash = ?
+    UNION ALL {_RECORDS} WHERE running = 1 AND live_args_hash = ?
+    UNION ALL {_RECORDS} WHERE id = (SELECT operation FROM callward_receipts WHERE receipt = ?)
+    UNION ALL {_RECORDS} WHERE id = (
+        SELECT operation FROM callward_receipts WHERE receipt >= ? AND receipt < ? ORDER BY receipt LIMIT 1)"""
+_SAME_SUBJECT = " UNION ALL ".join(
+    f"""{_RECORDS} WHERE caller_tool_hash = ? AND subject_hash {relation} ? AND holds_until > ?
+        AND NOT COALESCE(worker = ? AND until > ?, FALSE)"""
+    for relation in ("=", "<", ">")
+)
+_SENT_TO_TOOL = "FROM callward_operations WHERE caller_hash = ? AND caller_tool_hash = {} AND sent > ?"
+_NEXT_TOOL = """SELECT caller_tool_hash FROM callward_operations
+    WHERE caller_hash = ? AND caller_tool_hash {} AND sent IS NOT NULL ORDER BY caller_tool_hash LIMIT 1"""
+_SENT_TO_ONE = f"SELECT seq, id, body {_SENT_TO_TOOL.format('?')} ORDER BY sent LIMIT 1"
+# It steps from one of the caller's tools to the next, which spares every write a second index.
+_SENT_TO_ANY = f"""WITH RECURSIVE tools (hash) AS (
+        SELECT ({_NEXT_TOOL.format(">= ''")})
+        UNION ALL SELECT ({_NEXT_TOOL.format("> tools.hash")}) FROM tools WHERE hash IS NOT NULL)
+    {_RECORDS} WHERE seq = (
+        SELECT min((SELECT seq {_SENT_TO_TOOL.format("tools.hash")} ORDER BY sent LIMIT 1)) FROM tools)"""
+_DUE = f"{_RECORDS} WHERE due <= ? ORDER BY due LIMIT ?"
+_UNSETTLED = f"""SELECT * FROM (
+        {_RECORDS} WHERE queue = ? AND {{page}}
+            AND CASE state WHEN 'unknown' THEN TRUE WHEN 'paused' THEN until <= ? ELSE until > ? END
+        ORDER BY seq LIMIT ?) queued
+    UNION ALL SELECT * FROM (
+        {_RECORDS} WHERE running = 1 AND live_args_hash IS NOT NULL AND until <= ? AND ? = 'pending' LIMIT {_NO_LIMIT}
+        ) abandoned WHERE EXISTS (SELECT 1 FROM callward_operations WHERE id = abandoned.id AND {{page}})
+    ORDER BY seq LIMIT ?"""
+_AFTER = "seq > COALESCE((SELECT seq FROM callward_operations WHERE id = ?), 0)"
+
+
+def select(find: Find, now: float) -> Statement:
+    """Records may come in any order, and more than once."""
+    match find:
+        case ById():
+            return _BY_ID, (searchable(find.id),)
+        case Identical():
+            args, repeat = find.args_hash, find.repeat_hash
+            return _IDENTICAL, (args, args, find.receipt, repeat, repeat + LAST)
+        case SameSubject():
+            tool, shape, rest = find.caller_tool_hash, find.subject_hash[:SHAPE], (now, find.worker, now)
+            after = shape and shape + LAST
+            return _SAME_SUBJECT, (tool, find.subject_hash, *rest, tool, shape, *rest, tool, after, *rest)
+        case Named():
+            return f"{_ENTRIES} AND name IN ({_marks(find.names)}) ORDER BY name", (find.scope, now, *find.names)
+        case Between():
+            order = "DESC" if find.descending else "ASC"
+            sql = f"{_ENTRIES} AND name >= ? AND name < ? ORDER BY name {order} LIMIT ?"
+            return sql, (find.scope, now, find.start, find.end, _NO_LIMIT if find.limit is None else find.limit)
+        case ByKeys():
+            return f"{_RECORDS} WHERE key IN ({_marks(find.keys)})", find.keys
+        case SentAfter(caller, time, None):
+            return _SENT_TO_ANY, (caller, caller, caller, time)
+        case SentAfter():
+            return _SENT_TO_ONE, (find.caller_hash, find.caller_tool_hash, find.time)
+        case Due():
+            return _DUE, (now, find.limit)
+        case Unsettled():
+            return _unsettled(find, now)
+
+
+def tenant_column(tenant: str | None) -> str:
+    """Having no tenant is one more value to search by. A long one is hashed, since an index entry has a limit."""
+    text = encode(tenant)
+    return text if len(text) <= 200 else sha256(text.encode()).hexdigest()
+
+
+def _unsettled(find: Unsettled, now: float) -> Statement:
+    conditions = {_AFTER: searchable(find.after)}
+    if find.tenant is not ...:
+        conditions["tenant = ?"] = tenant_column(find.tenant)
+    if find.guard is not None:
+        # Beside a tenant it is only a filter, so that the tenant's index is the one that is read.
+        conditions["guard = ?" if find.tenant is ... else "guard || '' = ?"] = searchable(find.guard)
+    queue, page = "approved" if find.approved else "pending", conditions.values()
+    limit = _NO_LIMIT if find.limit is None else find.limit
+    return _UNSETTLED.format(page=" AND ".join(conditions)), (queue, *page, now, now, limit, now, queue, *page, limit)
+
+
+def _marks(values: tuple[str, ...]) -> str:
+    return ", ".join("?" * len(values)) or "NULL"
