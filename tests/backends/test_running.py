@@ -220,6 +220,18 @@ def test_a_hung_tool_is_refused_past_its_bound_while_others_run(go, gate):
     assert go(partial(hung, gate), False, 30).value is True
 
 
+def test_a_function_made_for_each_call_counts_under_the_tool_that_it_is_run_for(gate):
+    def call(tool, event, timeout):
+        return run(partial(lambda: event.wait()), False, timeout, tool=tool)
+
+    opened = threading.Event()
+    opened.set()
+    for _ in range(workers.MAX_ABANDONED_PER_TOOL):
+        assert call("hung", gate, 0.001) == TIMED_OUT
+    assert call("hung", opened, 30) == Fault("unsent", Reason.UNAVAILABLE)
+    assert call("other", opened, 30).value is True
+
+
 def test_many_callers_of_one_hung_tool_do_not_stop_another(gate):
     def hung():
         return gate.wait()

@@ -60,7 +60,7 @@ class Handler(ABC):
 
     def send(self, attempt: Send) -> Result:
         late = attempt.late and partial(self._report_late, attempt.late)
-        return self._take(timeouts.run(self.prepare(attempt.args), False, attempt.timeout, late), attempt)
+        return self._take(timeouts.run(self.prepare(attempt.args), False, attempt.timeout, late, self.name), attempt)
 
     async def asend(self, attempt: Send) -> Result:
         function = self.prepare(attempt.args)

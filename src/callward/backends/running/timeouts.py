@@ -4,7 +4,7 @@ Pass a tool as `functools.partial(tool, ...)`: abandoned calls are counted for e
 """
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from functools import partial
 from threading import TIMEOUT_MAX, Lock
@@ -26,15 +26,22 @@ JSON_TYPES = frozenset({dict, list, str, int, float, bool, type(None)})
 
 
 def run(
-    function: Callable[[], Any], is_async: bool, timeout: float | None, late: Callable[[Result], None] | None = None
+    function: Callable[[], Any],
+    is_async: bool,
+    timeout: float | None,
+    late: Callable[[Result], None] | None = None,
+    tool: Hashable = None,
 ) -> Result:
-    """`late` gets, once and on any thread, a result that comes after a timeout or an interrupt."""
+    """`late` gets, once and on any thread, a result that comes after a timeout or an interrupt.
+
+    `tool` says whose call this is, where the function is made anew for each call or serves several tools.
+    """
     if is_async:
-        return _wait(function, True, timeout, late)
+        return _wait(function, True, timeout, late, tool)
     started = monotonic()
-    result = _in_place(function) if timeout is None else _wait(function, False, timeout, late)
+    result = _in_place(function) if timeout is None else _wait(function, False, timeout, late, tool)
     if rest := _undone(result):
-        return _wait(rest, True, _left(timeout, started), late)
+        return _wait(rest, True, _left(timeout, started), late, tool or workers.tool_of(function))
     return result
 
 
@@ -62,13 +69,18 @@ def _in_place(function: Callable[[], Any]) -> Result:
 
 
 def _wait(
-    function: Callable[[], Any], is_async: bool, timeout: float | None, late: Callable[[Result], None] | None
+    function: Callable[[], Any],
+    is_async: bool,
+    timeout: float | None,
+    late: Callable[[Result], None] | None,
+    tool: Hashable,
 ) -> Result:
-    if workers.crowded(function):
+    tool = tool or workers.tool_of(function)
+    if workers.crowded(tool):
         return Fault("unsent", Reason.UNAVAILABLE)
     done = Lock()
     done.acquire()
-    job = workers.Job(function, late, done.release)
+    job = workers.Job(function, tool, late, done.release)
     patience = NO_LIMIT if timeout is None or timeout > NO_LIMIT else timeout
     try:
         if is_async:
@@ -93,7 +105,8 @@ def _wait(
 async def _await_worker(function: Callable[[], Any], timeout: float, late: Callable[[Result], None] | None) -> Result:
     import asyncio
 
-    if workers.crowded(function):
+    tool = workers.tool_of(function)
+    if workers.crowded(tool):
         return Fault("unsent", Reason.UNAVAILABLE)
     loop = asyncio.get_running_loop()
     woken = loop.create_future()
@@ -106,7 +119,7 @@ async def _await_worker(function: Callable[[], Any], timeout: float, late: Calla
         with suppress(RuntimeError):  # the loop has closed, and the caller's clean-up finds the result
             loop.call_soon_threadsafe(stop_waiting)
 
-    job = workers.Job(function, late, wake)
+    job = workers.Job(function, tool, late, wake)
     timer = None
     try:
         if not workers.hand_over(job):

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextvars import copy_context
 from functools import partial
 from typing import Any
@@ -15,19 +15,24 @@ _MAX_IDLE = 64
 
 _lock = threading.Lock()
 _idle: list["_Worker"] = []
-_abandoned: dict[tuple[int, int], set["Job"]] = {}
+_abandoned: dict[Hashable, set["Job"]] = {}
 """By tool. There is no bound on all of them together: one tool could use it up for the others."""
 
 
 class Job:
     """One call on another thread. Its result goes to the waiting caller or to `late`, never to both."""
 
-    __slots__ = ("abandoned", "context", "function", "handed_over", "late", "result", "wake")
+    __slots__ = ("abandoned", "context", "function", "handed_over", "late", "result", "tool", "wake")
 
     def __init__(
-        self, function: Callable[[], Any], late: Callable[[Result], None] | None, wake: Callable[[], object]
+        self,
+        function: Callable[[], Any],
+        tool: Hashable,
+        late: Callable[[Result], None] | None,
+        wake: Callable[[], object],
     ) -> None:
         self.function = function
+        self.tool = tool
         self.late = late
         self.wake = wake
         self.context = copy_context()
@@ -39,7 +44,7 @@ class Job:
         with _lock:
             if self.result is None and self.handed_over:
                 self.abandoned = True
-                _abandoned.setdefault(_tool(self.function), set()).add(self)
+                _abandoned.setdefault(self.tool, set()).add(self)
             return self.result
 
     def interrupt(self) -> None:
@@ -53,10 +58,9 @@ class Job:
             self.result = result
             if not self.abandoned:
                 return True
-            tool = _tool(self.function)
-            _abandoned.get(tool, set()).discard(self)
-            if not _abandoned.get(tool):
-                _abandoned.pop(tool, None)
+            _abandoned.get(self.tool, set()).discard(self)
+            if not _abandoned.get(self.tool):
+                _abandoned.pop(self.tool, None)
         self.report_late(result)
         return False
 
@@ -73,12 +77,12 @@ class Job:
                 logging.getLogger("callward").error("A late result could not be recorded: %s", type(error).__name__)
 
 
-def crowded(function: Callable[[], Any]) -> bool:
+def crowded(tool: Hashable) -> bool:
     """Whether too many calls of this tool were given up on and still run."""
-    return bool(_abandoned) and len(_abandoned.get(_tool(function), ())) >= MAX_ABANDONED_PER_TOOL
+    return len(_abandoned.get(tool, ())) >= MAX_ABANDONED_PER_TOOL
 
 
-def _tool(function: Callable[[], Any]) -> tuple[int, int]:
+def tool_of(function: Callable[[], Any]) -> tuple[int, int]:
     """What calls of one tool share: a partial's function, or the code of a closure made for each call."""
     target = function.func if isinstance(function, partial) else getattr(function, "__code__", function)
     return id(getattr(target, "__func__", target)), id(getattr(target, "__self__", None))
