@@ -130,6 +130,7 @@ def problems(backend, args):
         (Annotated[int, AfterValidator(lambda number: 10 // number)], 5, 2, 0),
         (Depot, "A", Depot.A, "B"),
         (date, "2030-01-05", date(2030, 1, 5), 1893801600),
+        (Decimal, "1E+3", Decimal("1E+3"), "1E"),
         (Decimal, 0.1, Decimal("0.1"), "much"),
         (Annotated[Decimal, Field(gt=0)], "19.90", Decimal("19.90"), "-1"),
         (tuple[int, str], [1, "a"], (1, "a"), [1]),

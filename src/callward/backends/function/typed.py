@@ -137,6 +137,13 @@ class _Generator(GenerateJsonSchema):
             choices["enum"] = [choices.pop("const")]
         return choices
 
+    def decimal_schema(self, schema: Any) -> JsonSchema:
+        """Before 2.14, pydantic adds a pattern that refuses true decimals, such as `1E+3`."""
+        decimal = super().decimal_schema(schema)
+        for option in decimal.get("anyOf", [decimal]):
+            option.pop("pattern", None)
+        return decimal
+
     def encode_default(self, dft: Any) -> Any:
         return to_plain(dft if type(dft) is float else super().encode_default(dft))
 
