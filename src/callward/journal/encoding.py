@@ -6,7 +6,7 @@ from dataclasses import MISSING, fields
 from operator import attrgetter
 from typing import Any
 
-from pydantic_core import from_json
+from jiter import from_json
 
 from callward.contract.errors import JournalError
 from callward.engine.operations.records import Record, State
@@ -26,7 +26,7 @@ encode = json.JSONEncoder(separators=(",", ":")).encode
 
 def decode(text: str) -> Any:
     try:
-        return from_json(text)
+        return from_json(text.encode())
     except ValueError:  # The quick parser refuses half a surrogate pair, and deep nesting.
         return json.loads(text)
 
