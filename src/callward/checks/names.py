@@ -1,0 +1,125 @@
+"""What the name of an argument says about it. `roles` adds the evidence of the value."""
+
+import re
+import unicodedata
+from enum import Enum
+
+from callward.checks.vocabulary import ENDINGS, NAME_KINDS
+
+_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_LONGEST_PHRASE = 3
+
+
+class Kind(Enum):
+    """The lists of the vocabulary. The last five only shape how a name is read, and are never the kind of one."""
+
+    IDENTIFIER = "identifier"  # order_id, path: a subject, whatever the value looks like
+    THING = "thing"  # order, to: a subject, unless the value describes it in prose
+    LABEL = "label"  # name, key: read with the word before it; alone, a subject if the value is one word
+    SECONDARY = "secondary"  # cc, from, transaction_id: a retry may change it, so it is a subject only for want of any
+    AMOUNT = "amount"
+    TEXT = "text"
+    POSTAL = "postal"
+    DATA = "data"  # value, code: never a subject, and text if it reads so
+    MINTED = "minted"  # anywhere in a name
+    MEANS = "means"  # of payment
+    OTHER = "other"
+    UNKNOWN = "unknown"
+    REQUEST = "request"  # minted if it is the whole name: request_id, but not pull_request_id
+    FILLER = "filler"  # may stand before such a name
+    COUNTING = "counting"  # begins an amount: num_seats
+    REPLACEMENT = "replacement"  # begins what is to be set, which is not what the write is about: new_name
+    PREPOSITION = "preposition"  # ends the part that matters: reason_for_refund
+
+
+SUBJECT_KINDS = frozenset({Kind.IDENTIFIER, Kind.THING, Kind.LABEL, Kind.SECONDARY})
+
+_SHAPING = (Kind.REQUEST, Kind.FILLER, Kind.COUNTING, Kind.REPLACEMENT, Kind.PREPOSITION)
+_KINDS = {word: kind for kind in Kind if kind not in _SHAPING for word in NAME_KINDS.get(kind.value, ())}
+_REQUEST, _FILLERS, _COUNTING, _REPLACEMENTS, _PREPOSITIONS = (NAME_KINDS[kind.value] for kind in _SHAPING)
+_QUALIFIED = frozenset({"id", "identifier", "kimlik", "kimlig", "code", "kod", "ref", "reference"})
+
+
+def kind_of(name: str, parent: str = "") -> Kind:
+    """The kind of the argument `name`, which is a field of the argument `parent` if that is given."""
+    words, above = words_of(name), words_of(parent)
+    kind, inherited = _read(words), _read(above)
+    if inherited in (Kind.MINTED, Kind.MEANS) and kind not in (Kind.AMOUNT, Kind.TEXT):
+        return inherited
+    if inherited is Kind.POSTAL and kind is not Kind.IDENTIFIER:
+        return inherited
+    if len(words) == 1 and above and _is_qualified(words[0]):
+        return _read(above + words)
+    return inherited if kind is Kind.UNKNOWN and inherited is Kind.AMOUNT else kind
+
+
+def words_of(name: str) -> list[str]:
+    """`müşteriId` is `musteri`, `id`. Digits are dropped."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFKD", name.replace("ı", "i")).encode("ascii", "ignore").decode()
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def names_means_of_payment(words: list[str]) -> bool:
+    """Whether any of the words, or two of them together, is a means of payment."""
+    return any(_head(words[:end])[0] is Kind.MEANS for end in range(1, len(words) + 1))
+
+
+def _read(words: list[str]) -> Kind:
+    if not words:
+        return Kind.UNKNOWN
+    unfilled = words[1:] if words[0] in _FILLERS else words
+    if {"_".join(words), "_".join(unfilled)} & _REQUEST or any(_KINDS.get(word) is Kind.MINTED for word in words):
+        return Kind.MINTED
+    if len(words) > 1 and words[0] in _COUNTING and _head(words)[0] in (Kind.THING, Kind.SECONDARY, Kind.UNKNOWN):
+        return Kind.AMOUNT
+    cut = next((at for at in range(1, len(words) - 1) if words[at] in _PREPOSITIONS), len(words))
+    kind = _read_from_the_end(words[:cut])
+    if kind in (Kind.AMOUNT, Kind.TEXT, Kind.POSTAL):
+        return kind
+    if names_means_of_payment(words):
+        return Kind.MEANS
+    if len(words) > 1 and words[0] in _REPLACEMENTS:
+        return Kind.DATA
+    return kind
+
+
+def _read_from_the_end(words: list[str]) -> Kind:
+    """In English and in Turkish the last word says what a thing is: `order_status` is a status."""
+    kind, before = _head(words)
+    if not before:
+        return kind
+    qualifier = _head(before)[0]
+    if kind is Kind.UNKNOWN:
+        earlier = _read_from_the_end(before)
+        return Kind.UNKNOWN if earlier in SUBJECT_KINDS else earlier
+    if len(before) == len(words) - 1 and _is_qualified(words[-1]):
+        if qualifier in (Kind.SECONDARY, Kind.OTHER):
+            return qualifier
+        if kind is Kind.IDENTIFIER or qualifier in (Kind.IDENTIFIER, Kind.THING):
+            kind = Kind.THING if _stem(words[-1]) in ("name", "ad", "isim", "ism") else Kind.IDENTIFIER
+        elif qualifier is not Kind.UNKNOWN:
+            return Kind.OTHER
+    if kind in SUBJECT_KINDS and _KINDS.get(words[0]) is Kind.SECONDARY:
+        return Kind.SECONDARY
+    return kind
+
+
+def _head(words: list[str]) -> tuple[Kind, list[str]]:
+    """The kind of the longest known phrase that ends the name, and the words before it."""
+    for start in range(max(0, len(words) - _LONGEST_PHRASE), len(words)):
+        if kind := _KINDS.get(_stem("_".join(words[start:]))):
+            return kind, words[:start]
+    return Kind.UNKNOWN, words[:-1]
+
+
+def _is_qualified(word: str) -> bool:
+    stem = _stem(word)
+    return stem in _QUALIFIED or _KINDS.get(stem) is Kind.LABEL
+
+
+def _stem(word: str) -> str:
+    if word in _KINDS:
+        return word
+    stems = [word.removesuffix(ending) for ending in ENDINGS] + [word.removesuffix("ies") + "y"]
+    return next((stem for stem in stems if stem in _KINDS), word)

@@ -1,0 +1,205 @@
+"""The part that each argument plays in a write, inferred from its name and its value.
+
+An argument is a subject only on evidence. A wrong subject lets a retry past a write in doubt, while a missed one only
+makes other work wait for a person.
+"""
+
+import re
+from enum import Enum
+from functools import lru_cache
+from hashlib import sha256
+from typing import Any, NamedTuple, TypeAlias
+
+from callward.checks.names import SUBJECT_KINDS, Kind, kind_of, names_means_of_payment, words_of
+
+Value: TypeAlias = str | int | float | bool
+
+MOST_LEAVES = 256
+REST = "…"  # the path of the leaf that stands for those past the limit
+
+_LONGEST_PATH = 200
+_LONGEST_IDENTIFIER = 2048
+_LONGEST_NAME = 80
+
+
+class Role(Enum):
+    """What an argument is to a write."""
+
+    SUBJECT = "subject"  # an identifier, a recipient or a path
+    AMOUNT = "amount"  # money, or a quantity
+    TEXT = "text"  # free text, a postal address or source code
+    MINTED = "minted"  # made for this request: an idempotency key, a nonce, a timestamp
+    OTHER = "other"  # a choice, a flag, a date, another number, a means of payment or a version
+
+
+class Leaf(NamedTuple):
+    """The values at one dotted path. List indexes are no part of a path, so `items[].sku` is `items.sku`."""
+
+    path: str
+    role: Role
+    values: tuple[Value, ...]
+
+
+_SETTLED = {
+    Kind.AMOUNT: Role.AMOUNT,
+    Kind.TEXT: Role.TEXT,
+    Kind.MINTED: Role.MINTED,
+    Kind.MEANS: Role.OTHER,
+    Kind.OTHER: Role.OTHER,
+}
+
+_RANDOM = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?|[0-9a-z]{20,}", re.IGNORECASE)
+_IBAN = re.compile(r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?")
+_MAILBOX = re.compile(r"[^\s@]+@[^\s@.]+\.[^\s@]+")
+_PATH = re.compile(r"(?:[a-z]+://|~?/|\.\.?/|[a-z]:\\)\S+|[\w.-]+(?:[/\\][\w.-]+)+\.[a-z]\w{0,4}", re.IGNORECASE)
+# P-17, #W123, sara_doe_496, 4WQ150; but not v2, A4, 10kg or a date.
+_CODE = re.compile(r"#\w*\d|#?[^\W\d_]+(?:[-_][^\W\d_]+)*[-_]\d[\w-]*|(?=.*[A-Z].*\d)(?=.{5})[A-Z\d]+|[a-zA-Z]+\d{3,}")
+_LOWER_CASE_WORD = re.compile(r"(?:^|\s)([^\W\d_]{3})")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+_SYNTAX = re.compile(r"[;=(){}]")
+
+_FIELD = r"(?:[a-z]+[ _.-]){0,5}[a-z]+"
+_BLANKED = r"redacted|masked|hidden|removed|omitted|placeholder|unknown|missing|todo|tbd"
+_PLACEHOLDER = re.compile(
+    rf"""\#?(?:
+        \{{\{{\s*[\w .-]+\}}\}} | \$\{{[a-z_][\w.]*\}} | %\([a-z_]+\)s
+        | <(?P<angled>{_FIELD})> | \{{(?P<braced>{_FIELD})\}} | \[(?P<squared>{_FIELD})\]
+        | (?:your|insert|enter|replace)[ _-](?P<asked>{_FIELD}) | (?P<located>{_FIELD})[ _-]here
+        | (?:{_FIELD}[ _-])?placeholder | redacted | replace[ _-]?me | x{{4,}} | \*{{3,}} | \?{{3,}} | \.\.\. | …
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_IS_BLANKED = re.compile(rf"(?:{_BLANKED}|your|insert|enter)(?![a-z])", re.IGNORECASE)
+
+
+def leaves(args: dict[str, Any]) -> list[Leaf]:
+    """One leaf for each path that has a value, leaving out None and blank text.
+
+    Past `MOST_LEAVES`, subjects are kept first, and the rest become one OTHER leaf, at `REST`, that holds their digest.
+    """
+    found: dict[str, list[Value]] = {}
+    _gather(args, "", found)
+    roles = {path: _role(path, values) for path, values in found.items()}
+    last_resort = Role.OTHER if Role.SUBJECT in roles.values() else Role.SUBJECT
+    result = [Leaf(path, roles[path] or last_resort, tuple(values)) for path, values in found.items()]
+    if len(result) <= MOST_LEAVES:
+        return result
+    result.sort(key=lambda leaf: (leaf.role is not Role.SUBJECT, leaf.path))
+    rest = [(leaf.path, leaf.values) for leaf in result[MOST_LEAVES - 1 :]]
+    return [*result[: MOST_LEAVES - 1], Leaf(REST, Role.OTHER, (_digest(rest),))]
+
+
+def role_of_name(name: str) -> Role | None:
+    """The role that a name or dotted path gives to a usual value. None if it depends on the call."""
+    kind = _kind(name)
+    if kind in SUBJECT_KINDS:
+        return None if kind is Kind.SECONDARY else Role.SUBJECT
+    return Role.TEXT if kind is Kind.POSTAL else _SETTLED.get(kind)
+
+
+def is_identifier_name(name: str) -> bool:
+    """Whether a name or dotted path asks for an identifier, a recipient or a path."""
+    return _kind(name) in SUBJECT_KINDS
+
+
+def is_placeholder(value: object) -> bool:
+    """Whether the whole value stands in for one that the model did not have, as `<order_id>` and `YOUR_ID` do."""
+    if not isinstance(value, str) or len(value) > _LONGEST_NAME:
+        return False
+    match = _PLACEHOLDER.fullmatch(value.strip())
+    if match is None or match.lastgroup is None:
+        return match is not None
+    inner = match[match.lastgroup]
+    if match.lastgroup in ("asked", "located"):
+        return kind_of(inner) in (Kind.IDENTIFIER, Kind.LABEL) or (value.isupper() and _names_a_field(inner))
+    return bool(_IS_BLANKED.match(inner)) or _names_a_field(inner)
+
+
+def _names_a_field(text: str) -> bool:
+    """`order_id` does. `div`, and the few tags that are also nouns, do not."""
+    kind = kind_of(text.lower().removesuffix("here"))
+    is_tag = text in ("table", "head", "path", "article", "source", "symbol", "dir")
+    return (kind in SUBJECT_KINDS and not is_tag) or (kind is not Kind.UNKNOWN and ("_" in text or " " in text))
+
+
+def _gather(value: Any, path: str, found: dict[str, list[Value]]) -> None:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            below = f"{path}.{key}" if path else str(key)
+            if len(below) > _LONGEST_PATH:
+                below = f"{_digest(below)}.{below[-_LONGEST_NAME:]}"
+            _gather(inner, below, found)
+    elif isinstance(value, (list, tuple)):
+        for inner in value:
+            _gather(inner, path, found)
+    elif isinstance(value, str):
+        if value and not value.isspace():
+            found.setdefault(path, []).append(value)
+    elif value is not None:
+        found.setdefault(path, []).append(value if isinstance(value, (int, float)) else str(value))
+
+
+def _digest(value: object) -> str:
+    return sha256(ascii(value).encode()).hexdigest()[:32]
+
+
+@lru_cache(maxsize=4096)
+def _kind(path: str) -> Kind:
+    above, _, name = path[-_LONGEST_PATH:].rpartition(".")
+    return kind_of(name[-_LONGEST_NAME:], above.rpartition(".")[2][-_LONGEST_NAME:])
+
+
+def _role(path: str, values: list[Value]) -> Role | None:
+    """None is a subject only if the call has no other."""
+    kind = _kind(path)
+    if settled := _SETTLED.get(kind):
+        return Role.OTHER if type(values[0]) is bool else settled
+    if len(values) == 1:
+        return _role_of_value(kind, path, values[0])
+    roles = {_role_of_value(kind, path, value) for value in values}
+    return next(role for role in (Role.OTHER, Role.TEXT, None, Role.SUBJECT) if role in roles)
+
+
+def _role_of_value(kind: Kind, path: str, value: Value) -> Role | None:
+    if not isinstance(value, str):
+        if kind is Kind.POSTAL:
+            return Role.TEXT
+        # `ticket: 2` is a ticket, but `tickets: 2` may be a count.
+        if type(value) is bool or value % 1 or kind not in SUBJECT_KINDS or (kind is Kind.THING and path[-1] == "s"):
+            return Role.OTHER
+        return None if kind is Kind.SECONDARY else Role.SUBJECT
+    if len(value) > _LONGEST_IDENTIFIER:
+        return Role.TEXT
+    if kind is Kind.IDENTIFIER:
+        return Role.SUBJECT
+    text = value.strip()
+    if kind is Kind.DATA:
+        return Role.TEXT if _is_prose(text) or _SYNTAX.search(text) else Role.OTHER
+    if _MAILBOX.fullmatch(text) or _IBAN.fullmatch(text):
+        return None if kind is Kind.SECONDARY else Role.SUBJECT
+    if kind is Kind.POSTAL:
+        return Role.SUBJECT if _RANDOM.fullmatch(text) else Role.TEXT
+    if _PATH.fullmatch(text):
+        return Role.SUBJECT
+    if _is_prose(text):
+        return Role.TEXT if kind is Kind.UNKNOWN else Role.OTHER
+    if kind is Kind.THING:
+        return Role.SUBJECT
+    if " " in text:
+        return Role.OTHER
+    if kind is Kind.LABEL:
+        return None if _RANDOM.fullmatch(text) else Role.SUBJECT
+    if names_means_of_payment(words_of(text)):
+        return Role.OTHER
+    if kind is Kind.SECONDARY or _RANDOM.fullmatch(text):
+        return None
+    return Role.SUBJECT if _CODE.fullmatch(text) else Role.OTHER
+
+
+def _is_prose(text: str) -> bool:
+    """Whether the text describes rather than names: `two large pizzas`, but not `Ada Lovelace` or `My Notes/a.txt`."""
+    if not text.isascii() and len(_UNSPACED.findall(text, 0, _LONGEST_NAME)) > 5:
+        return True
+    if " " not in text and "\n" not in text:
+        return False
+    return len(text) > _LONGEST_NAME or not all(start[0].isupper() for start in _LOWER_CASE_WORD.findall(text))
