@@ -4,17 +4,18 @@ import re
 import unicodedata
 from enum import Enum
 
-from callward.checks.vocabulary import ENDINGS, NAME_KINDS
+from callward.checks.vocabulary import ENDINGS, NAMES
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_PHRASE = 3
 
 
 class Kind(Enum):
-    """The lists of the vocabulary. The last five only shape how a name is read, and are never the kind of one."""
+    """What a name says. Each kind has a list in the vocabulary."""
 
     IDENTIFIER = "identifier"  # order_id, path: a subject, whatever the value looks like
     THING = "thing"  # order, to: a subject, unless the value describes it in prose
+    MATTER = "matter"  # issue, task: may be summed up in a word, so a subject only if the value has a number
     LABEL = "label"  # name, key: read with the word before it; alone, a subject if the value is one word
     SECONDARY = "secondary"  # cc, from, transaction_id: a retry may change it, so it is a subject only for want of any
     AMOUNT = "amount"
@@ -25,19 +26,21 @@ class Kind(Enum):
     MEANS = "means"  # of payment
     OTHER = "other"
     UNKNOWN = "unknown"
-    REQUEST = "request"  # minted if it is the whole name: request_id, but not pull_request_id
-    FILLER = "filler"  # may stand before such a name
-    COUNTING = "counting"  # begins an amount: num_seats
-    REPLACEMENT = "replacement"  # begins what is to be set, which is not what the write is about: new_name
-    PREPOSITION = "preposition"  # ends the part that matters: reason_for_refund
 
 
-SUBJECT_KINDS = frozenset({Kind.IDENTIFIER, Kind.THING, Kind.LABEL, Kind.SECONDARY})
+SUBJECT_KINDS = frozenset({Kind.IDENTIFIER, Kind.THING, Kind.MATTER, Kind.LABEL, Kind.SECONDARY})
 
-_SHAPING = (Kind.REQUEST, Kind.FILLER, Kind.COUNTING, Kind.REPLACEMENT, Kind.PREPOSITION)
-_KINDS = {word: kind for kind in Kind if kind not in _SHAPING for word in NAME_KINDS.get(kind.value, ())}
-_REQUEST, _FILLERS, _COUNTING, _REPLACEMENTS, _PREPOSITIONS = (NAME_KINDS[kind.value] for kind in _SHAPING)
-_QUALIFIED = frozenset({"id", "identifier", "kimlik", "kimlig", "code", "kod", "ref", "reference"})
+_COUNTABLE = (Kind.THING, Kind.MATTER, Kind.SECONDARY, Kind.UNKNOWN)
+_KINDS = {word: kind for kind in Kind for word in NAMES.get(kind.value, ())}
+
+# These lists only shape how a name is read.
+_REQUEST = NAMES["request"]  # minted if it is the whole name: request_id, but not pull_request_id
+_FILLERS = NAMES["filler"]  # may stand before such a name
+_COUNTING = NAMES["counting"]  # begins an amount: num_seats
+_REPLACEMENTS = NAMES["replacement"]  # begins what is to be set, which is not what the write is about: new_name
+_PREPOSITIONS = NAMES["preposition"]  # ends the part that matters: reason_for_refund
+_QUALIFIED = NAMES["label"] | NAMES["qualified"]  # read with the word before it: order_code, country_code
+_PROPER_NAME = NAMES["proper"]  # the labels that may be several words long
 
 
 def kind_of(name: str, parent: str = "") -> Kind:
@@ -71,7 +74,7 @@ def _read(words: list[str]) -> Kind:
     unfilled = words[1:] if words[0] in _FILLERS else words
     if {"_".join(words), "_".join(unfilled)} & _REQUEST or any(_KINDS.get(word) is Kind.MINTED for word in words):
         return Kind.MINTED
-    if len(words) > 1 and words[0] in _COUNTING and _head(words)[0] in (Kind.THING, Kind.SECONDARY, Kind.UNKNOWN):
+    if len(words) > 1 and words[0] in _COUNTING and _head(words)[0] in _COUNTABLE:
         return Kind.AMOUNT
     cut = next((at for at in range(1, len(words) - 1) if words[at] in _PREPOSITIONS), len(words))
     kind = _read_from_the_end(words[:cut])
@@ -96,8 +99,10 @@ def _read_from_the_end(words: list[str]) -> Kind:
     if len(before) == len(words) - 1 and _is_qualified(words[-1]):
         if qualifier in (Kind.SECONDARY, Kind.OTHER):
             return qualifier
-        if kind is Kind.IDENTIFIER or qualifier in (Kind.IDENTIFIER, Kind.THING):
-            kind = Kind.THING if _stem(words[-1]) in ("name", "ad", "isim", "ism") else Kind.IDENTIFIER
+        if _stem(words[-1]) in _PROPER_NAME and qualifier in SUBJECT_KINDS:
+            kind = Kind.LABEL if qualifier is Kind.MATTER else Kind.THING
+        elif kind is Kind.IDENTIFIER or qualifier in SUBJECT_KINDS:
+            kind = Kind.IDENTIFIER
         elif qualifier is not Kind.UNKNOWN:
             return Kind.OTHER
     if kind in SUBJECT_KINDS and _KINDS.get(words[0]) is Kind.SECONDARY:
@@ -114,12 +119,11 @@ def _head(words: list[str]) -> tuple[Kind, list[str]]:
 
 
 def _is_qualified(word: str) -> bool:
-    stem = _stem(word)
-    return stem in _QUALIFIED or _KINDS.get(stem) is Kind.LABEL
+    return _stem(word) in _QUALIFIED
 
 
 def _stem(word: str) -> str:
-    if word in _KINDS:
+    if word in _KINDS or not word.endswith(ENDINGS):
         return word
-    stems = [word.removesuffix(ending) for ending in ENDINGS] + [word.removesuffix("ies") + "y"]
-    return next((stem for stem in stems if stem in _KINDS), word)
+    stems = [*map(word.removesuffix, ENDINGS), word.removesuffix("ies") + "y"]
+    return next(filter(_KINDS.__contains__, stems), word)

@@ -48,28 +48,36 @@ _SETTLED = {
     Kind.OTHER: Role.OTHER,
 }
 
-_RANDOM = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?|[0-9a-z]{20,}", re.IGNORECASE)
+_BY_WORD = (Kind.THING, Kind.UNKNOWN, Kind.LABEL)
+
+_PLAIN_WORD = re.compile(r"[A-Za-z#][A-Za-z0-9_-]{0,10}")
+_RANDOM = re.compile(r"\{?[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\}?|(?=.*\d)[0-9a-z]{20,64}", re.IGNORECASE)
 _IBAN = re.compile(r"[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?")
-_MAILBOX = re.compile(r"[^\s@]+@[^\s@.]+\.[^\s@]+")
+_MAILBOX = re.compile(r"[^\s@<]+@[^\s@.]+\.[^\s@]+")
 _PATH = re.compile(r"(?:[a-z]+://|~?/|\.\.?/|[a-z]:\\)\S+|[\w.-]+(?:[/\\][\w.-]+)+\.[a-z]\w{0,4}", re.IGNORECASE)
 # P-17, #W123, sara_doe_496, 4WQ150; but not v2, A4, 10kg or a date.
 _CODE = re.compile(r"#\w*\d|#?[^\W\d_]+(?:[-_][^\W\d_]+)*[-_]\d[\w-]*|(?=.*[A-Z].*\d)(?=.{5})[A-Z\d]+|[a-zA-Z]+\d{3,}")
-_LOWER_CASE_WORD = re.compile(r"(?:^|\s)([^\W\d_]{3})")
+_FILE_NAME = re.compile(r"[\w ./\\()-]+\.[a-z]\w{1,4}")
+# A date, a list, a name beside its e-mail address, or a street: each has many spellings.
+_NO_ONE_NAME = re.compile(r"^\d{4}-\d\d-\d\d|^\d\d?[:./]\d\d\b|[,;<]|^(?=.*\d)\S+ \S+ .*[a-z]")
+_DIGIT = re.compile(r"\d")
+_WORD_START = re.compile(r"(?:^|\s)([^\W\d_]{3})")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _SYNTAX = re.compile(r"[;=(){}]")
 
-_FIELD = r"(?:[a-z]+[ _.-]){0,5}[a-z]+"
-_BLANKED = r"redacted|masked|hidden|removed|omitted|placeholder|unknown|missing|todo|tbd"
+_FIELD = r"[a-z]+(?:[ _.-][a-z]+){0,5}(?:[ _]?\d)?"
 _PLACEHOLDER = re.compile(
     rf"""\#?(?:
-        \{{\{{\s*[\w .-]+\}}\}} | \$\{{[a-z_][\w.]*\}} | %\([a-z_]+\)s
-        | <(?P<angled>{_FIELD})> | \{{(?P<braced>{_FIELD})\}} | \[(?P<squared>{_FIELD})\]
-        | (?:your|insert|enter|replace)[ _-](?P<asked>{_FIELD}) | (?P<located>{_FIELD})[ _-]here
-        | (?:{_FIELD}[ _-])?placeholder | redacted | replace[ _-]?me | x{{4,}} | \*{{3,}} | \?{{3,}} | \.\.\. | …
+        \{{\{{[\w .-]+\}}\}} | redacted | placeholder | replace[ _-]?me | x{{4,}} | \*{{3,}} | \?{{3,}} | \.\.\. | …
+        | [<\[{{(] (?:redacted|masked|hidden|omitted|placeholder|unknown|missing|todo|tbd|your|insert|enter)
+          (?:[ _:-][\w -]*)? [>\]}})]
+        | <(?P<angled>{_FIELD})> | \$?\{{(?P<braced>{_FIELD})\}}
+        | \[(?!(?-i:[a-z.-]+)\])(?P<squared>{_FIELD})\]  # [id] is a folder, and [data-id] a selector
+        | (?:your|(?-i:INSERT|ENTER))[ _-](?P<asked>{_FIELD}) | (?P<marked>{_FIELD})[ _-](?:here|placeholder)
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_IS_BLANKED = re.compile(rf"(?:{_BLANKED}|your|insert|enter)(?![a-z])", re.IGNORECASE)
+_TAGS = frozenset({"table", "head", "path", "article", "source", "symbol", "dir"})
 
 
 def leaves(args: dict[str, Any]) -> list[Leaf]:
@@ -91,15 +99,15 @@ def leaves(args: dict[str, Any]) -> list[Leaf]:
 
 def role_of_name(name: str) -> Role | None:
     """The role that a name or dotted path gives to a usual value. None if it depends on the call."""
-    kind = _kind(name)
+    kind, settled = _reading(name)
     if kind in SUBJECT_KINDS:
         return None if kind is Kind.SECONDARY else Role.SUBJECT
-    return Role.TEXT if kind is Kind.POSTAL else _SETTLED.get(kind)
+    return Role.TEXT if kind is Kind.POSTAL else settled
 
 
 def is_identifier_name(name: str) -> bool:
     """Whether a name or dotted path asks for an identifier, a recipient or a path."""
-    return _kind(name) in SUBJECT_KINDS
+    return _reading(name)[0] in SUBJECT_KINDS
 
 
 def is_placeholder(value: object) -> bool:
@@ -109,17 +117,12 @@ def is_placeholder(value: object) -> bool:
     match = _PLACEHOLDER.fullmatch(value.strip())
     if match is None or match.lastgroup is None:
         return match is not None
-    inner = match[match.lastgroup]
-    if match.lastgroup in ("asked", "located"):
-        return kind_of(inner) in (Kind.IDENTIFIER, Kind.LABEL) or (value.isupper() and _names_a_field(inner))
-    return bool(_IS_BLANKED.match(inner)) or _names_a_field(inner)
-
-
-def _names_a_field(text: str) -> bool:
-    """`order_id` does. `div`, and the few tags that are also nouns, do not."""
-    kind = kind_of(text.lower().removesuffix("here"))
-    is_tag = text in ("table", "head", "path", "article", "source", "symbol", "dir")
-    return (kind in SUBJECT_KINDS and not is_tag) or (kind is not Kind.UNKNOWN and ("_" in text or " " in text))
+    field = match[match.lastgroup]
+    words = [word for word in words_of(field) if word != "here"]
+    kind = kind_of("_".join(words))
+    if match.lastgroup in ("asked", "marked") and not value.isupper():  # `your-team` may well be a channel
+        return kind is Kind.IDENTIFIER
+    return field not in _TAGS if kind in SUBJECT_KINDS else kind is not Kind.UNKNOWN and len(words) > 1
 
 
 def _gather(value: Any, path: str, found: dict[str, list[Value]]) -> None:
@@ -144,56 +147,69 @@ def _digest(value: object) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _kind(path: str) -> Kind:
+def _reading(path: str) -> tuple[Kind, Role | None]:
+    """The kind of the name, and its role if the value has no say."""
     above, _, name = path[-_LONGEST_PATH:].rpartition(".")
-    return kind_of(name[-_LONGEST_NAME:], above.rpartition(".")[2][-_LONGEST_NAME:])
+    kind = kind_of(name[-_LONGEST_NAME:], above.rpartition(".")[2][-_LONGEST_NAME:])
+    return kind, _SETTLED.get(kind)
 
 
 def _role(path: str, values: list[Value]) -> Role | None:
     """None is a subject only if the call has no other."""
-    kind = _kind(path)
-    if settled := _SETTLED.get(kind):
-        return Role.OTHER if type(values[0]) is bool else settled
+    kind, settled = _reading(path)
+    first = values[0]
+    if type(first) is bool or (isinstance(first, str) and kind is Kind.AMOUNT and not _DIGIT.search(first, 0, 20)):
+        return Role.OTHER
+    if settled is not None:
+        return settled
     if len(values) == 1:
-        return _role_of_value(kind, path, values[0])
+        return _role_of_value(kind, path, first)
     roles = {_role_of_value(kind, path, value) for value in values}
     return next(role for role in (Role.OTHER, Role.TEXT, None, Role.SUBJECT) if role in roles)
 
 
 def _role_of_value(kind: Kind, path: str, value: Value) -> Role | None:
-    if not isinstance(value, str):
-        if kind is Kind.POSTAL:
-            return Role.TEXT
-        # `ticket: 2` is a ticket, but `tickets: 2` may be a count.
-        if type(value) is bool or value % 1 or kind not in SUBJECT_KINDS or (kind is Kind.THING and path[-1] == "s"):
-            return Role.OTHER
-        return None if kind is Kind.SECONDARY else Role.SUBJECT
-    if len(value) > _LONGEST_IDENTIFIER:
+    if isinstance(value, str):
+        return Role.TEXT if len(value) > _LONGEST_IDENTIFIER else _role_of_text(kind, value.strip())
+    if kind is Kind.POSTAL:
         return Role.TEXT
+    may_be_a_count = kind in (Kind.THING, Kind.MATTER) and path.endswith("s")  # tickets: 2
+    if kind not in SUBJECT_KINDS or value % 1 or may_be_a_count:
+        return Role.OTHER
+    return None if kind is Kind.SECONDARY else Role.SUBJECT
+
+
+def _role_of_text(kind: Kind, text: str) -> Role | None:
     if kind is Kind.IDENTIFIER:
         return Role.SUBJECT
-    text = value.strip()
+    if kind in _BY_WORD and _PLAIN_WORD.fullmatch(text):  # Most values are, so spare them the tests below.
+        return Role.SUBJECT if kind is Kind.THING else _role_of_word(kind, text)
     if kind is Kind.DATA:
         return Role.TEXT if _is_prose(text) or _SYNTAX.search(text) else Role.OTHER
     if _MAILBOX.fullmatch(text) or _IBAN.fullmatch(text):
         return None if kind is Kind.SECONDARY else Role.SUBJECT
-    if kind is Kind.POSTAL:
+    if kind is Kind.POSTAL:  # A wallet has an address too.
         return Role.SUBJECT if _RANDOM.fullmatch(text) else Role.TEXT
-    if _PATH.fullmatch(text):
+    if _PATH.fullmatch(text) or (kind is Kind.THING and _FILE_NAME.fullmatch(text)):
         return Role.SUBJECT
     if _is_prose(text):
-        return Role.TEXT if kind is Kind.UNKNOWN else Role.OTHER
-    if kind is Kind.THING:
-        return Role.SUBJECT
-    if " " in text:
+        return Role.TEXT if kind in (Kind.UNKNOWN, Kind.MATTER) else Role.OTHER
+    if len(text) > _LONGEST_NAME or _NO_ONE_NAME.search(text):
         return Role.OTHER
+    return Role.SUBJECT if kind is Kind.THING else _role_of_word(kind, text)
+
+
+def _role_of_word(kind: Kind, word: str) -> Role | None:
+    if " " in word:
+        return Role.OTHER
+    if kind is Kind.MATTER:
+        return Role.SUBJECT if _DIGIT.search(word) else Role.OTHER
+    is_doubtful = kind is Kind.SECONDARY or _RANDOM.fullmatch(word)  # A random value may have been minted.
     if kind is Kind.LABEL:
-        return None if _RANDOM.fullmatch(text) else Role.SUBJECT
-    if names_means_of_payment(words_of(text)):
+        return None if is_doubtful else Role.SUBJECT
+    if not (is_doubtful or _CODE.fullmatch(word)) or names_means_of_payment(words_of(word)):
         return Role.OTHER
-    if kind is Kind.SECONDARY or _RANDOM.fullmatch(text):
-        return None
-    return Role.SUBJECT if _CODE.fullmatch(text) else Role.OTHER
+    return None if is_doubtful else Role.SUBJECT
 
 
 def _is_prose(text: str) -> bool:
@@ -202,4 +218,4 @@ def _is_prose(text: str) -> bool:
         return True
     if " " not in text and "\n" not in text:
         return False
-    return len(text) > _LONGEST_NAME or not all(start[0].isupper() for start in _LOWER_CASE_WORD.findall(text))
+    return len(text) > _LONGEST_NAME or not all(start[0].isupper() for start in _WORD_START.findall(text))

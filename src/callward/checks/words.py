@@ -37,12 +37,14 @@ _COMMA_NUMBER = re.compile(r"(-?)(0|[1-9]\d{0,2}(?:\.\d{3})+|[1-9]\d*)(?:,(\d+))
 _WITH_UNIT = re.compile(r"x(\d+)|(.*\d)([^\W\d_]{1,7})")
 _DATE_OF_TIME = re.compile(r"\d{4}-\d\d-\d\d(?=t\d)")
 _CODE = re.compile(r"(?=.*\d)[^\W\d][\w-]*")
+_ALTERNATIVES = re.compile(r"(?<![\w/.-])[A-Z]{2,5}(?:/[A-Z]{2,5})+(?![\w/])")  # LGA/EWR
 _SPACED_IBAN = re.compile(r"\b[a-z]{2}\d\d(?: [a-z\d]{4})(?: (?=[a-z]{0,3}\d)[a-z\d]{1,4}\b){1,7}")
 
 
 def terms_in(text: str) -> set[str]:
     """The terms of a text, in which the `terms_of` a value can be looked up."""
     terms = _terms_as_written(text)
+    terms.update(code for codes in _ALTERNATIVES.findall(text) for code in codes.lower().split("/"))
     if "\\" in text:  # It may be JSON or a repr, or it may hold a Windows path.
         terms |= _terms_as_written(_ESCAPE.sub(_unescape, text))
     return terms

@@ -4,7 +4,7 @@ from callward.checks.vocabulary import en, tr
 
 _LANGUAGES = (en, tr)
 
-NAME_KINDS = {
+NAMES = {
     kind: frozenset(word for language in _LANGUAGES for word in language.NAMES.get(kind, "").split())
     for kind in en.NAMES
 }

@@ -1,27 +1,31 @@
-"""English words. `callward.checks.names.Kind` explains the kinds of names."""
+"""English words. `callward.checks.names` explains each list of `NAMES`."""
 
 # In the singular. A phrase is written with underscores, and is looked for at the end of a name.
 NAMES = {
     "identifier": """
         id identifier sku isbn ean upc gtin asin vin iban arn urn uri url href path filepath filename pathname dirname
         username userid hostname pid ssn pnr barcode thread_ts message_ts email_address ip_address wallet_address
-        mac_address mail_address to_address phone telephone mobile msisdn
+        mac_address mail_address to_address phone telephone mobile msisdn page_id line_id
         """,
     "thing": """
         to recipient receiver payee beneficiary addressee destination dest dst target email mail channel room chat
         user customer client member employee patient student person contact guest passenger vendor supplier merchant
         owner organization organisation org company team group tenant workspace account wallet mailbox calendar
-        order invoice bill booking reservation appointment subscription shipment parcel package ticket case claim
+        order invoice bill booking reservation appointment subscription shipment parcel package ticket
         contract loan lead deal product item article part asset device vehicle flight hotel restaurant seat
-        issue pull pr pull_request merge_request discussion thread task job project board repo repository branch head
+        pull pr pull_request merge_request discussion thread project board repo repository branch head
         file folder directory dir document doc sheet spreadsheet notebook record table collection database db bucket
         queue host server instance cluster namespace pod container deployment service domain site endpoint resource
         symbol ticker serial tracking plate ip login
         """,
+    "matter": "issue task job case claim problem incident bug event",
     "label": "name key number no num nr slug handle uuid guid",
+    "qualified": "id identifier code ref reference",
+    "proper": "name",
     "secondary": """
         from source src sender cc bcc reply_to assignee reviewer participant attendee invitee watcher author ref
         reference payment transaction txn tx transfer operation op session confirmation receipt external parent
+        payer debit address_id label_id tag_id tag_name role_id model_id category_id attachment_id zone_id
         """,
     "amount": """
         amount amt price cost total subtotal sum fee tip tax discount balance budget salary quantity qty count cent
@@ -43,6 +47,7 @@ NAMES = {
         client_token client_ref client_reference client_reference_id client_order_id client_msg_id
         client_message_id unique_key unique_token timestamp ts now current_time requested_at created_at sent_at
         submitted_at issued_at generated_at updated_at attempt attempt_number retry retry_count
+        unique_id retry_key retry_token replay_key idem_key
         """,
     "filler": "x client my api http",
     "means": """
@@ -58,6 +63,7 @@ NAMES = {
         version revision rev sha hash checksum digest etag commit base line column page offset limit cursor index
         position sequence sort sort_order token password secret pin otp api_key access_key secret_key private_key
         public_key first_name last_name middle_name full_name given_name family_name display_name surname nickname
+        reason_id
         """,
     "preposition": "of for to in per",
 }

@@ -5,11 +5,14 @@ NAMES = {
     "thing": """
         kime alici lehtar hedef eposta e_posta kanal oda sohbet kullanici musteri uye calisan personel hasta ogrenci
         kisi misafir yolcu tedarikci satici sahip sahib firma sirket kurum ekip ekib grup grub hesap hesab cuzdan cari
-        siparis fatura rezervasyon randevu abonelik abonelig abone gonderi kargo paket bilet talep taleb basvuru
-        sozlesme police urun malzeme parca stok cihaz arac plaka ucus sefer otel restoran koltuk koltug gorev proje
+        siparis fatura rezervasyon randevu abonelik abonelig abone gonderi kargo paket bilet basvuru
+        sozlesme police urun malzeme parca stok cihaz arac plaka ucus sefer otel restoran koltuk koltug proje
         dal dosya klasor dizin belge kayit kayd tablo veritabani sunucu takip seri
         """,
+    "matter": "talep taleb gorev sorun ariza sikayet etkinlik etkinlig",
     "label": "ad isim ism anahtar numara",
+    "qualified": "kimlik kimlig kod referans",
+    "proper": "ad isim ism",
     "secondary": "kimden gonderen gonderici kaynak kaynag katilimci atanan referans odeme islem oturum dekont",
     "amount": "tutar miktar adet aded fiyat ucret bedel toplam meblag bakiye indirim vergi sayi tane lira kurus tl",
     "text": """
@@ -27,7 +30,7 @@ NAMES = {
     "means": "kart odeme_yontemi odeme_araci odeme_sekli kupon hediye_ceki",
     "replacement": "yeni",
     "other": """
-        durum tur tip kategori sinif yontem oncelik oncelig rol yetki bicim dil para_birimi birim doviz ulke bolge renk
+        durum tur tipi kategori sinif yontem oncelik oncelig rol yetki bicim dil para_birimi birim doviz ulke bolge renk
         reng beden boyut sablon etiket ek tarih zaman saat gun ay yil sure baslangic bitis surum versiyon satir sayfa
         sira sifre parola soyad soyisim ad_soyad
         """,
