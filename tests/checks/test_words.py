@@ -8,7 +8,8 @@ from callward.checks.words import terms_in, terms_of, whole
 FOUND = {
     "P-17": ["P-17'den", "P-17’den", "p-17den", "(P-17),", "**P-17**", "_P-17_", "P-16,P-17", "P-16/P-17",
              "P\u201117",
-             "P-17を3個", "请取消P-17订单", "P-17을", "\uff30\uff0d\uff11\uff17", '{"sku":"P-17"}', "- sku: P-17", "Item(sku='P-17')",
+             "P-17を3個", "请取消P-17订单", "P-17을", "\uff30\uff0d\uff11\uff17",
+             '{"sku":"P-17"}', "- sku: P-17", "Item(sku='P-17')",
              "sku=P-17&n=1", '"one\\nP-17"', "P-17...and", "P-17—or", "https://shop.example/items/P-17"],
     "W-777": ["#W-777."],
     "#W-777": ["#W-777."],

@@ -8,6 +8,7 @@ from callward.checks.vocabulary import ENDINGS, NAMES
 
 _WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _LONGEST_PHRASE = 3
+_MOST_WORDS = 6
 
 
 class Kind(Enum):
@@ -45,7 +46,7 @@ _PROPER_NAME = NAMES["proper"]  # the labels that may be several words long
 
 def kind_of(name: str, parent: str = "") -> Kind:
     """The kind of the argument `name`, which is a field of the argument `parent` if that is given."""
-    words, above = words_of(name), words_of(parent)
+    words, above = words_of(name)[-_MOST_WORDS:], words_of(parent)[-_MOST_WORDS:]
     kind, inherited = _read(words), _read(above)
     if inherited in (Kind.MINTED, Kind.MEANS) and kind not in (Kind.AMOUNT, Kind.TEXT):
         return inherited
