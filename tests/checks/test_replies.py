@@ -1,45 +1,6 @@
 import pytest
 
-from callward.checks.replies import complains_of_sent_field, error_envelope, mismatch
-
-
-@pytest.mark.parametrize(
-    ("reply", "text"),
-    [
-        ({"ok": False, "error": "render failed"}, "render failed"),
-        ({"error": {"code": 7, "message": "No such order"}, "request_id": "r1"}, "No such order"),
-        ({"errors": [{"message": "a"}, {"message": "b"}], "data": {"order": None}}, "a; b"),
-        ({"errors": {"email": ["is required"]}}, "email is required"),
-        ({"jsonrpc": "2.0", "id": 1, "error": {"code": -1, "message": "no"}}, "no"),
-        ({"status": "error", "message": "quota"}, "quota"),
-        ({"error": True, "message": "quota"}, "quota"),
-        ({"success": False}, "The reply reports a failure, and gives no reason."),
-    ],
-)
-def test_a_bare_error_is_found(reply, text):
-    assert error_envelope(reply) == text
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        None,
-        "error",
-        [{"error": "x"}],
-        {"error": None},
-        {"error": ""},
-        {"errors": []},
-        {"errors": 3},
-        {"error": 0.02},
-        {"error": {"code": 0, "message": "fine"}},
-        {"ok": True, "error": "ignored"},
-        {"status": "error"},
-        {"id": "j1", "status": "failed", "error": "out of memory"},
-        {"data": {"order": {"id": 1}}, "errors": [{"message": "partial"}]},
-    ],
-)
-def test_a_record_or_an_empty_error_is_no_envelope(reply):
-    assert error_envelope(reply) is None
+from callward.checks.replies import complains_of_sent_field, mismatch
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,13 @@
+import re
+from pathlib import Path
+
 import pytest
 
 from callward import Reason
 from callward.contract.build import build_contract
-from callward.engine.send.backend import Fault
+from callward.engine.send.backend import Cause, Fault
 from callward.engine.send.classify import classify
+from callward.engine.send.signs import SIGNS
 
 
 class CardDeclined(Exception):
@@ -27,6 +31,8 @@ def judged(fault, args=None, **keys):
         (408, "timeout", True),
         (409, "business_rule", False),
         (422, "invalid", False),
+        (424, "unavailable", True),
+        (499, "connection", True),
         (429, "rate_limited", False),
         (500, "unavailable", True),
         (503, "unavailable", True),
@@ -67,7 +73,7 @@ def test_a_mapped_exception_is_the_tools_own_report():
     assert judged(Fault("exception", error=ValueError()), errors=errors) == ("tool_error", True)
 
 
-@pytest.mark.parametrize("seen", [{"reason": Reason.TIMEOUT}, {"http_status": 502}, {"text": "gateway timed out"}])
+@pytest.mark.parametrize("seen", [{"reason": Reason.TIMEOUT}, {"http_status": 502}, {"cause": Cause.REDIRECT}])
 def test_a_broad_mapping_cannot_hide_a_lost_answer(seen):
     assert judged(Fault("exception", error=CardDeclined(), **seen), errors={Exception: "invalid"}) == ("invalid", True)
 
@@ -96,3 +102,27 @@ def test_only_the_tools_own_report_may_reach_the_model(fault, shown):
 
 def test_a_report_raised_from_a_server_error_leaves_doubt():
     assert judged(Fault("report", Reason.BUSINESS_RULE, 502, "Declined.")) == ("business_rule", True)
+
+
+def test_a_contract_overrules_the_words_of_a_report_but_not_what_it_was_raised_over():
+    errors = {"covers the button": "tool_error"}
+    text = "Timeout 5000ms exceeded. A banner covers the button."
+    assert judged(Fault("report", text=text)) == ("timeout", True)
+    assert judged(Fault("report", text=text), errors=errors) == ("tool_error", False)
+    for beneath in ({"reason": Reason.TIMEOUT}, {"http_status": 502}, {"cause": Cause.CRASH}):
+        assert judged(Fault("report", text=text, error=CardDeclined(), **beneath), errors=errors) == (
+            "tool_error",
+            True,
+        )
+
+
+def test_a_403_is_a_rate_limit_only_if_it_says_to_wait():
+    assert judged(Fault("http", http_status=403, retry_after=0)) == ("rate_limited", False)
+    assert judged(Fault("http", http_status=403)) == ("forbidden", False)
+
+
+def test_the_manual_lists_the_signs_in_their_order():
+    page = (Path(__file__).parents[2] / "docs" / "outcomes.md").read_text()
+    table = page.partition("| Sign | Effect |")[2].partition("\n\n")[0]
+    rows = re.findall(r"^\| (.+) \| (None|Possible|Partial) \|$", table, re.MULTILINE)
+    assert rows == [(sign.description, sign.effect.value.title()) for sign in SIGNS]

@@ -16,7 +16,7 @@ def answers(*script):
 
 class TestDoubt:
     @pytest.mark.parametrize(
-        "fault", [TimeoutError(), RuntimeError("after the insert"), ToolError("timed out"), {"error": "render failed"}]
+        "fault", [TimeoutError(), RuntimeError("after the insert"), ToolError("timed out"), {"error": "HTTP 502"}]
     )
     def test_it_is_unknown_in_every_conversation_and_never_sent_again(self, agent, fault):
         agent.write("reserve", fault)

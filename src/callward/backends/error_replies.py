@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 
 MAX_ERROR_TEXT = 16_384
@@ -30,6 +31,17 @@ def error_text(body: bytes, charset: str | None = None) -> str:
         with suppress(ValueError, RecursionError):
             text = json.dumps(json.loads(text), ensure_ascii=False)
     return bounded(text)
+
+
+def wait_in(headers: Mapping[str, str], status: int | None) -> float | None:
+    """Seconds to wait, by `Retry-After`, or by a spent quota as GitHub gives it. Header names are in lower case."""
+    wait = retry_after(headers.get("retry-after"), headers.get("date"))
+    if wait is not None or status not in (403, 429) or headers.get("x-ratelimit-remaining") != "0":
+        return wait
+    reset = retry_after(headers.get("x-ratelimit-reset"))
+    if reset is None or reset < 1e9:  # some services give seconds from now, and others a moment
+        return reset
+    return max(0.0, reset - (_timestamp(headers.get("date", "")) or time.time()))
 
 
 def retry_after(header: str | None, date: str | None = None) -> float | None:

@@ -1,4 +1,4 @@
-"""What a reply shows beyond its schema: an error in disguise, another record, or a broken contract."""
+"""What a reply shows beyond its schema: another record, or a broken contract."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -10,79 +10,7 @@ from callward.checks.schema.normalize import number_in
 from callward.outcome.terms import Problem
 
 _ABSENT: Any = object()
-
-_ERROR_KEYS = ("error", "errors", "error_message")
-_FLAG_KEYS = ("ok", "success", "is_success", "succeeded")
-_TEXT_KEYS = (*_ERROR_KEYS, "message", "msg", "error_description", "description", "detail", "details", "reason")
-# A reply with any other key is a record that happens to speak of an error, such as a failed job.
-_ENVELOPE_KEYS = frozenset(
-    {*_FLAG_KEYS, *_TEXT_KEYS, "status", "code", "error_code", "error_type", "error_uri", "type", "title", "instance"}
-    | {"status_code", "request_id", "trace_id", "correlation_id", "timestamp", "path", "hint", "stack", "stack_trace"}
-    | {"traceback", "documentation_url", "retryable", "retry_after", "jsonrpc", "extensions", "meta", "warning"}
-    | {"warnings", "response_metadata", "needed", "provided"}
-)
-_PAYLOAD_KEYS = frozenset({"data", "result", "results"})
-_NO_ERROR = frozenset({"", "0", "ok", "none", "null", "false", "success", "no error"})
 _LONGEST_TEXT = 4000
-
-
-def _spellings(name: str) -> tuple[str, str, str]:
-    pascal = name.title().replace("_", "")
-    return name, pascal, name[0] + pascal[1:]
-
-
-_SNAKE_CASE = {spelling: name for name in _ENVELOPE_KEYS | _PAYLOAD_KEYS for spelling in _spellings(name)}
-_SIGNS = frozenset(spelling for name in (*_ERROR_KEYS, *_FLAG_KEYS, "status") for spelling in _spellings(name))
-
-
-def error_envelope(data: Any) -> str | None:
-    """The error's text, if the reply reports a failure and holds nothing else."""
-    if type(data) is not dict or _SIGNS.isdisjoint(data):
-        return None
-    for key, value in data.items():
-        name = _SNAKE_CASE.get(key)
-        if not (_is_empty(value) if name in _PAYLOAD_KEYS else name or (key == "id" and "jsonrpc" in data)):
-            return None
-    data = _in_snake_case(data)
-    flags = [data.get(key) for key in _FLAG_KEYS]
-    if any(flag is True for flag in flags):
-        return None
-    says_no = any(flag is False or flag == "false" for flag in flags)
-    has_error = any(_reports_error(data.get(key)) for key in _ERROR_KEYS)
-    if not (says_no or has_error or (data.get("status") in ("error", "Error", "ERROR") and _text(data, 0))):
-        return None
-    return _text(data, 0)[:_LONGEST_TEXT] or "The reply reports a failure, and gives no reason."
-
-
-def _in_snake_case(record: dict[str, Any]) -> dict[str, Any]:
-    return {_SNAKE_CASE.get(key, key): value for key, value in record.items()}
-
-
-def _is_empty(value: Any) -> bool:
-    # GraphQL answers a failed operation with {"data": {"itsName": null}}.
-    return value is None or value == [] or (type(value) is dict and all(part is None for part in value.values()))
-
-
-def _reports_error(value: Any) -> bool:
-    if isinstance(value, str):
-        return value.strip().lower() not in _NO_ERROR
-    if type(value) is dict and _in_snake_case(value).get("code") in (0, "0"):
-        return False
-    # A number under these keys is as likely a count or a measure.
-    return bool(value) and type(value) not in (int, float)
-
-
-def _text(value: Any, depth: int) -> str:
-    if isinstance(value, str):
-        return value.strip()
-    parts: list[Any] = []
-    if type(value) is dict:
-        parts = list(map(_in_snake_case(value).get, _TEXT_KEYS))
-        if not any(parts):
-            parts = [f"{key} {_text(part, depth + 1)}" for key, part in value.items() if depth in (1, 2) and part]
-    elif type(value) is list and depth < 4:
-        parts = value
-    return "; ".join(filter(None, (_text(part, depth + 1) for part in parts[:10]))) if depth < 5 else ""
 
 
 def mismatch(match: Mapping[str, str], args: Mapping[str, Any], data: Any) -> Problem | None:
@@ -92,6 +20,11 @@ def mismatch(match: Mapping[str, str], args: Mapping[str, Any], data: Any) -> Pr
         if asked is not _ABSENT and asked is not None and not _same(asked, _at(data, field)):
             return Problem(field, "match")
     return None
+
+
+def can_mismatch(match: Mapping[str, str], args: Mapping[str, Any]) -> bool:
+    """Whether any argument that `match` names was given."""
+    return mismatch(match, args, None) is not None
 
 
 def _at(value: Any, path: str) -> Any:

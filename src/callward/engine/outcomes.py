@@ -8,9 +8,10 @@ from callward.engine.operations.sensitive import sensitive_texts
 from callward.engine.send.classify import Failure
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
-from callward.outcome.redaction import quote_report
+from callward.outcome.redaction import REPORT_LIMIT, quote_report
 from callward.outcome.terms import TRANSIENT, Detail, NextStep, Reason, Status
 
+_PARTIAL_REPLY_LIMIT = 8_000
 _FOR_THE_USER = frozenset({Reason.INVALID, Reason.NOT_FOUND, Reason.BUSINESS_RULE})
 
 
@@ -43,6 +44,8 @@ def failed(engine: Engine, call: Call, failure: Failure, **fields: Any) -> Outco
 
 
 def unknown(engine: Engine, call: Call, failure: Failure, **fields: Any) -> Outcome:
+    if failure.partial:
+        fields["detail"] = Detail.PARTIAL
     return call.outcome(Status.UNKNOWN, next_step=NextStep.VERIFY, **_explain(engine, call, failure), **fields)
 
 
@@ -50,12 +53,17 @@ def secrets_of(engine: Engine, call: Call) -> list[str]:
     return [*engine.secrets, *sensitive_texts(call.args, call.contract.sensitive)]
 
 
+def shown_report(engine: Engine, call: Call, failure: Failure) -> str | None:
+    limit = _PARTIAL_REPLY_LIMIT if failure.partial else REPORT_LIMIT
+    return quote_report(failure.report, secrets_of(engine, call), limit) if failure.report else None
+
+
 def _explain(engine: Engine, call: Call, failure: Failure) -> dict[str, Any]:
     return {
         "reason": failure.reason,
         "problems": failure.problems,
         "retry_after": failure.retry_after,
-        "report": quote_report(failure.report, secrets_of(engine, call)) if failure.report else None,
+        "report": shown_report(engine, call, failure),
         "note": _manual(call, failure.reason),
     }
 

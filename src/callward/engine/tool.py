@@ -26,3 +26,7 @@ class Tool:
     """The rest of the schema stage: a contract's tighter schema, or a parameter type's own validators."""
     verifies: bool = False
     """It has a reply check of some kind."""
+
+    def has_verified(self, value: Any) -> bool:
+        """For a reply that passed. That it is text, or true or false, says nothing of what the tool did."""
+        return self.verifies and bool(type(value) not in (str, bool) or self.contract.match or self.contract.verify)

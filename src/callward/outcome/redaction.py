@@ -140,11 +140,11 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return "".join(pieces) + text[shown_from:]
 
 
-def quote_report(text: str, secrets: Iterable[str] = ()) -> str:
+def quote_report(text: str, secrets: Iterable[str] = (), limit: int = REPORT_LIMIT) -> str:
     """A tool's error text as a model may see it: redacted, with no stack trace, on one short line."""
     # Hidden characters go first, or one inside a secret would keep it from being found.
     text = without_hidden(re.sub(_TERMINAL_CODES, "", text))
     text = redact(text, {spelling for secret in secrets for spelling in (secret, without_hidden(secret))})
     if re.search(_ESCAPED_STACK_TRACE, text):
         text = text.replace("\\n", "\n").replace("\\t", "\t")
-    return shortened(" ".join(re.sub(_STACK_TRACE, "", text).split()), REPORT_LIMIT)
+    return shortened(" ".join(re.sub(_STACK_TRACE, "", text).split()), limit)

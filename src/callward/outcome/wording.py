@@ -204,6 +204,9 @@ def _failed(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]
 
 def _unknown(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     say = words.SENTENCES
+    if outcome.detail == Detail.PARTIAL:
+        broke_off = outcome.reason in TRANSIENT or outcome.reason == Reason.BAD_REPLY
+        return [say["partial_write"], *(_failure(outcome, words, locale) if broke_off else ())]
     if outcome.detail in _DOUBTS:
         return [say["unknown"], say[_DOUBTS[outcome.detail]]]
     return [say["unknown"], *_failure(outcome, words, locale)]

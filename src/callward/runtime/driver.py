@@ -9,6 +9,7 @@ from callward.backends.running import timeouts
 from callward.contract.errors import JournalError
 from callward.engine.effects import Invoke, Steps, Wait
 from callward.engine.operations.transactions import Transaction
+from callward.engine.send import inner_writes
 from callward.engine.send.backend import Send
 from callward.journal.journal import Journal
 from callward.journal.store import Answer
@@ -46,7 +47,7 @@ class Driver:
                 try:
                     if type(effect) is Send:
                         effect.started = True
-                        answer = effect.backend.send(effect)
+                        answer = inner_writes.send(effect) if effect.late else effect.backend.send(effect)
                     elif type(effect) is Transaction:
                         effect, announce = self.watcher.watch(effect) if self.watcher else (effect, None)
                         answer = self._journal.transact(effect)
@@ -94,7 +95,7 @@ class Driver:
                     raise put_off
                 elif type(effect) is Send:
                     effect.started = True
-                    answer = await effect.backend.asend(effect)
+                    answer = await (inner_writes.asend(effect) if effect.late else effect.backend.asend(effect))
                 elif type(effect) is Invoke:
                     answer = await timeouts.arun(effect.function, effect.is_async, effect.timeout)
                 elif type(effect) is Wait:

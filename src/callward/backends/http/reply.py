@@ -4,7 +4,7 @@ import json
 import re
 from typing import TYPE_CHECKING, Any
 
-from callward.backends.error_replies import MAX_ERROR_BODY, error_text, retry_after
+from callward.backends.error_replies import MAX_ERROR_BODY, error_text, wait_in
 from callward.engine.send.backend import Fault, Reply
 from callward.outcome.plain import to_plain
 from callward.outcome.terms import Reason
@@ -30,8 +30,7 @@ def read(response: "Response") -> Reply | Fault:
             _read_into(body, response, MAX_ERROR_BODY)
         except RequestError:
             pass  # the status stands, whatever became of its explanation
-        wait = retry_after(headers.get("retry-after"), headers.get("date"))
-        return Fault("http", None, status, error_text(bytes(body), response.charset_encoding), wait)
+        return Fault("http", None, status, error_text(bytes(body), response.charset_encoding), wait_in(headers, status))
     try:
         declared = int(headers.get("content-length", 0))
         if declared > MAX_REPLY_BYTES or not _read_into(body, response, MAX_REPLY_BYTES):

@@ -9,7 +9,7 @@ from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.operations import transitions
 from callward.engine.operations.decisions import unsettled
-from callward.engine.operations.recording import done, journal_secret, record_success, report, take_trail
+from callward.engine.operations.recording import done, doubt_in, journal_secret, record_success, report, take_trail
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transitions import Success
 from callward.engine.request import Request
@@ -52,7 +52,7 @@ def _ask(engine: Engine, call: Call) -> Steps[Outcome | None]:
         return None
     engine.leases[lease] = operation_id
     try:
-        answer = yield from ask_status(engine, call)
+        answer = yield from ask_status(engine, call, doubt_in(record))
     finally:
         engine.leases.pop(lease, None)
     if isinstance(answer, Success):

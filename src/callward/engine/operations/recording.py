@@ -100,8 +100,14 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
             return refused(call, Reason.DENIED, NextStep.ASK_USER, operation_id=record.id)
         case State.RUNNING:
             return unknown(engine, call, Failure(Reason.TIMEOUT), operation_id=record.id, detail=Detail.STILL_RUNNING)
-    say = failed if record.state is State.FAILED else unknown
-    return say(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
+        case State.FAILED:
+            return failed(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
+    return unknown(engine, call, doubt_in(record), operation_id=record.id)
+
+
+def doubt_in(record: Record) -> Failure:
+    reason = Reason(record.reason or Reason.CONNECTION)
+    return Failure(reason, possible=True, report=record.report, partial=record.detail == Detail.PARTIAL)
 
 
 def without_journal(engine: Engine, call: Call, earlier: Record | None) -> Outcome:

@@ -107,6 +107,8 @@ class Record:
     """The caller's, for a status check that runs without the caller."""
     result: Any = None
     verified: bool = False
+    report: str | None = None
+    """While a partial write is open, its reply as the model saw it."""
     timeline: list[Event] = field(default_factory=list)
     announced: str | None = None
     """The state in which an `on_pending` hook was last told of it."""
@@ -151,7 +153,7 @@ class Record:
         self.until = None
         self.log(now, state.value, **details)
         if state not in OPEN and state not in UNSPENT:
-            self.args = self.attributes = None
+            self.args = self.attributes = self.report = None
 
     def log(self, now: float, event: str, **details: Any) -> None:
         self.updated = now

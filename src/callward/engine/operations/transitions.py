@@ -61,6 +61,7 @@ def let_go(
     *,
     sent: bool,
     answered: bool,
+    report: str | None = None,
     overdue_after: float = 0,
 ) -> Change:
     """Ends a worker's turn as failed, unknown or paused, unless another has taken the operation or settled it."""
@@ -76,6 +77,8 @@ def let_go(
             else:
                 record.move(state, now)
                 record.reason = reason or record.reason
+                if failure and failure.partial:
+                    record.detail, record.report = Detail.PARTIAL.value, report
                 record.until = now + overdue_after if state is State.PAUSED else None
             if sent:
                 record.active = now

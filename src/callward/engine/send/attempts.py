@@ -32,7 +32,7 @@ def fetch(engine: Engine, call: Call) -> Steps[Reply | Failure]:
         failure = (yield from judge(engine, call, result)) if call.contract.verify else examine(engine, call, result)
         if failure is None or not (yield from wait_to_retry(engine, call, failure)):
             if failure or engine.breakers.failures.entries:
-                engine.breakers.count(call, failure.reason if failure else None, engine.clock.monotonic())
+                engine.breakers.count(call, failure, engine.clock.monotonic())
             return failure or result
 
 

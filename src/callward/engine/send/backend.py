@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any, Literal, Protocol, TypeAlias
 
 from callward.contract.caller import Caller, Operation
-from callward.outcome.terms import Reason
+from callward.outcome.terms import Reason, Status
 
 
 @dataclass(slots=True, repr=False)
@@ -15,6 +16,20 @@ class Reply:
     data: Any
     """What the reply checks read. It is `value`, unless that is an envelope such as an MCP result."""
     http_status: int | None = None
+
+
+class Cause(Enum):
+    """What an exception was raised over, besides a timeout, a lost connection or a status."""
+
+    CRASH = auto()
+    """An MCP or gRPC server's internal error, or a client that ran out of retries."""
+    REDIRECT = auto()
+    """The request was answered with a redirect, and the error came from following it."""
+    UNREADABLE = auto()
+    """An answer came, and could not be read."""
+    KEY_IN_USE = auto()
+    """The receiver is still working on a request with this idempotency key."""
+    UNRECOGNISED = auto()
 
 
 @dataclass(slots=True)
@@ -35,6 +50,9 @@ class Fault:
     error: BaseException | None = field(default=None, repr=False)
     told: str | None = field(default=None, repr=False)
     """For an exception, what the author's own catch-all handler has to say to the model. It proves nothing."""
+    cause: Cause | None = None
+    partial: bool = False
+    """The reply tells of both successes and failures."""
 
 
 @dataclass(slots=True, repr=False)
@@ -62,6 +80,8 @@ class Send:
     started: bool = False
     """Set by the driver as it hands the attempt to the backend."""
     tool: str = ""
+    inner_writes: dict[str, Status] | None = None
+    """Set for writes: what has become of each guarded write that the tool itself made, by operation id."""
 
 
 class Backend(Protocol):

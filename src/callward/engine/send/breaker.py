@@ -2,7 +2,8 @@
 
 from callward.engine.call import Call
 from callward.engine.lru import LRU
-from callward.outcome.terms import TRANSIENT, Reason
+from callward.engine.send.classify import Failure
+from callward.outcome.terms import TRANSIENT
 
 FAILURES_TO_OPEN = 5
 OPEN_FOR = 30.0
@@ -19,9 +20,9 @@ class Breakers:
         count, last = self.failures.entries.get((call.caller.tenant, call.name), (0, 0))
         return max(0, last + OPEN_FOR - now) if count >= FAILURES_TO_OPEN else 0
 
-    def count(self, call: Call, reason: Reason | None, now: float) -> None:
-        """Counts a call that was sent. Any answer, even an error, shows that the tool is there."""
-        if reason in TRANSIENT:
+    def count(self, call: Call, failure: Failure | None, now: float) -> None:
+        """Counts a call that was sent. Any answer, even one that speaks of a timeout, shows that the tool is there."""
+        if failure and failure.reason in TRANSIENT and not failure.by_words:
             key = call.caller.tenant, call.name
             self.failures.put(key, (self.failures.entries.get(key, (0, 0))[0] + 1, now))
         elif self.failures.entries:

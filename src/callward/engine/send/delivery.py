@@ -10,20 +10,22 @@ from callward.contract.model import NEVER
 from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.operations import transitions
-from callward.engine.operations.recording import done, record_success, report, take_trail
+from callward.engine.operations.recording import done, doubt_in, record_success, report, take_trail
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import View
 from callward.engine.operations.transitions import Success
-from callward.engine.outcomes import failed, unknown
+from callward.engine.outcomes import failed, shown_report, unknown
+from callward.engine.send import inner_writes
 from callward.engine.send.attempts import next_attempt
 from callward.engine.send.backend import Pause, Reply, Result, Send
 from callward.engine.send.classify import Failure
 from callward.engine.send.retry import time_left, wait_to_retry
+from callward.engine.send.signs import Setting
 from callward.engine.send.status import ask_status
 from callward.engine.send.verify import judge
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import Reason
+from callward.outcome.terms import Reason, Status
 
 
 class Delivery:
@@ -33,7 +35,9 @@ class Delivery:
         in_doubt = send_by is None
         self._record, self._send_by, self._sends = record, send_by or 0, record.sends
         self._engine, self._call, self._id, self._lease = engine, call, record.id, record.lease
-        self._earlier = Failure(Reason(record.reason or Reason.CONNECTION), possible=True) if in_doubt else None
+        self._earlier = doubt_in(record) if in_doubt else None
+        self._partial = self._earlier if self._earlier and self._earlier.partial else None
+        """A later failure does not undo the part that is known to be done."""
         self._resumed = not in_doubt and record.sends > 1
         self._doubts = int(in_doubt)
         """How many sends may have had an effect. Nothing but proof ever lowers it."""
@@ -45,8 +49,11 @@ class Delivery:
         """None means that this operation will never be applied, and the call may start afresh."""
         leases = self._engine.leases
         leases[self._lease] = self._id
+        inner_writes.note(self._id, Status.UNKNOWN)
         try:
-            return (yield from self._deliver())
+            outcome = yield from self._deliver()
+            inner_writes.note(self._id, outcome.status if outcome else Status.FAILED)
+            return outcome
         except GeneratorExit:
             raise
         except BaseException:
@@ -60,7 +67,7 @@ class Delivery:
         engine, call = self._engine, self._call
         result = self._earlier or (yield from self._attempt())
         while isinstance(result, Failure):
-            answer = (yield from ask_status(engine, call)) if self._doubts else None
+            answer = (yield from ask_status(engine, call, self._partial)) if self._doubts else None
             if answer is NEVER:
                 return (yield from self._close_as_never(result))
             if answer:
@@ -68,7 +75,7 @@ class Delivery:
             elif (yield from self._may_send_again(result)):
                 result = yield from self._attempt()
             else:
-                return (yield from self._give_up(result))
+                return (yield from self._give_up(self._partial or result))
         if self._sent:
             engine.breakers.count(call, None, engine.clock.monotonic())
         yield from record_success(engine, call, self._record, result, answered=not call.request.is_abandoned())
@@ -81,17 +88,21 @@ class Delivery:
             engine.trace(call, "stalled")
             return Failure(Reason.UNAVAILABLE)
         self._in_flight = attempt = next_attempt(engine, call)
-        attempt.late = partial(self._on_late_result, call.attempts, None if self._doubts else self._sends)
+        attempt.inner_writes = {}
+        setting = Setting(bool(self._doubts), attempt.inner_writes.values())
+        attempt.late = partial(self._on_late_result, call.attempts, None if self._doubts else self._sends, setting)
         result = yield attempt
         self._sent = True
         if isinstance(result, Pause):
             self._in_flight, self._resumed = None, True
             raise result.interrupt
-        failure = yield from judge(engine, call, result)
+        failure = yield from judge(engine, call, result, setting)
         if failure is None:
-            return Success(result.value, call.tool.verifies)
+            return Success(result.value, call.tool.has_verified(result.value))
         self._in_flight = None
         self._doubts += failure.possible
+        if failure.partial:
+            self._partial = failure
         return failure
 
     def _may_send_again(self, failure: Failure) -> Steps[bool]:
@@ -135,14 +146,14 @@ class Delivery:
             return report(engine, call, record, replayed=not self._sent)
         # A worker that took it over while we stalled may have sent it.
         if self._doubts or (record and record.state is not State.FAILED):
-            return self._count(unknown(engine, call, failure, operation_id=self._id))
+            return self._count(unknown(engine, call, failure, operation_id=self._id), failure)
         # Unrecorded, the operation stays open and a later call may yet send it. Then only this call has failed.
-        return self._count(failed(engine, call, failure, operation_id=self._id if record else None))
+        return self._count(failed(engine, call, failure, operation_id=self._id if record else None), failure)
 
-    def _count(self, outcome: Outcome) -> Outcome:
+    def _count(self, outcome: Outcome, failure: Failure) -> Outcome:
         if self._sent:
             now = self._engine.clock.monotonic()
-            self._engine.breakers.count(self._call, outcome.reason, now)
+            self._engine.breakers.count(self._call, failure, now)
             # Doubt has its own procedure, which only the receiver's request for a rest holds back.
             if not self._doubts or outcome.retry_after:
                 self._engine.loops.count_failure(self._call, outcome, now)
@@ -152,6 +163,7 @@ class Delivery:
         if self._in_flight and self._in_flight.started:
             self._doubts += 1
             self._sent = True
+        inner_writes.note(self._id, Status.UNKNOWN if self._doubts else Status.FAILED)
         self._engine.trace(self._call, "interrupted")
         if self._doubts:
             yield from self._let_go(State.UNKNOWN, Failure(Reason.CONNECTION), answered=False)
@@ -168,6 +180,7 @@ class Delivery:
             take_trail(call),
             sent=self._sent,
             answered=answered,
+            report=shown_report(engine, call, failure) if failure and failure.partial else None,
             overdue_after=call.contract.approval_window,
         )
         found: Record | None = None
@@ -187,11 +200,11 @@ class Delivery:
                 return None
         return found
 
-    def _on_late_result(self, number: int, sends: int | None, result: Result) -> None:
+    def _on_late_result(self, number: int, sends: int | None, setting: Setting, result: Result) -> None:
         """`sends` is the record's count at this attempt; None if an earlier one is in doubt too."""
-        self._engine.spawn(self._record_late(number, sends, result))
+        self._engine.spawn(self._record_late(number, sends, setting, result))
 
-    def _record_late(self, number: int, sends: int | None, result: Result) -> Steps[None]:
+    def _record_late(self, number: int, sends: int | None, setting: Setting, result: Result) -> Steps[None]:
         if isinstance(result, Pause):
             return
         # The caller's own steps may still be running, on another thread, and may move on to a new operation.
@@ -199,10 +212,10 @@ class Delivery:
         call.operation, call.attempts, call.trail = Operation(self._id, call.operation.context), number, ()
         call.take_args()
         engine.trace(call, "late")
-        failure = yield from judge(engine, call, result)
+        failure = yield from judge(engine, call, result, setting)
         if failure is None:
             assert isinstance(result, Reply)
-            success = Success(result.value, call.tool.verifies)
+            success = Success(result.value, call.tool.has_verified(result.value))
             yield from record_success(engine, call, self._record, success, answered=False)
         elif not failure.possible and sends is not None:
             yield transitions.fail_late(self._id, self._lease, sends, failure, call.trail)

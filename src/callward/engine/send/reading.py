@@ -29,7 +29,7 @@ def read(engine: Engine, call: Call, run_fallback: Run) -> Steps[Outcome]:
             if cached:
                 engine.cache.keep(call, result.value, engine.clock.time())
             call.reply = result.data
-            return call.outcome(Status.DONE, value=result.value, verified=call.tool.verifies)
+            return call.outcome(Status.DONE, value=result.value, verified=call.tool.has_verified(result.value))
         outcome = failed(engine, call, result)
         engine.loops.count_failure(call, outcome, engine.clock.monotonic())
         if result.reason not in TRANSIENT:
@@ -59,7 +59,8 @@ def _from_cache(engine: Engine, call: Call, option: CacheFallback) -> dict[str, 
     if not (kept := engine.cache.find(call, since=engine.clock.time() - option.max_age)):
         return None
     value, at = kept
-    return {"value": value, "as_of": datetime.fromtimestamp(at, UTC), "source": "cache", "verified": call.tool.verifies}
+    verified = call.tool.has_verified(value)
+    return {"value": value, "as_of": datetime.fromtimestamp(at, UTC), "source": "cache", "verified": verified}
 
 
 def _from_tool(engine: Engine, call: Call, option: ToolFallback, run: Run) -> Steps[dict[str, Any] | None]:

@@ -2,45 +2,47 @@
 
 import json
 
-from callward.checks.replies import error_envelope, mismatch
-from callward.checks.schema.normalize import container_in
+from callward.checks.error_bodies import ErrorBody, failure_in_read, failure_in_write
+from callward.checks.replies import mismatch
+from callward.contract.model import Contract
 from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.hooks import describe, evaluate
 from callward.engine.send.backend import Fault, Reply
-from callward.engine.send.classify import Failure, classify, find_pattern
+from callward.engine.send.classify import FIRST_SEND, Failure, classify, find_pattern
+from callward.engine.send.signs import Setting, leaves_doubt
 from callward.engine.state import Engine
 from callward.outcome.terms import Problem, Reason
 
 
-def judge(engine: Engine, call: Call, result: Reply | Fault) -> Steps[Failure | None]:
+def judge(engine: Engine, call: Call, result: Reply | Fault, setting: Setting = FIRST_SEND) -> Steps[Failure | None]:
     """None for a reply that passes every check of the contract."""
-    failure = examine(engine, call, result)
-    if not failure and call.contract.verify:
-        failure = yield from _verify(engine, call, result)
-    return failure
+    failure, verify = examine(engine, call, result, setting), call.contract.verify
+    if failure or not verify:
+        return failure
+    assert isinstance(result, Reply)
+    if (yield from evaluate(engine, call, verify, call.scope(result.data))) is True:
+        return None
+    return _traced(engine, call, result, _bad_reply(call, Problem(None, "verify"), setting))
 
 
-def examine(engine: Engine, call: Call, result: Reply | Fault) -> Failure | None:
+def examine(engine: Engine, call: Call, result: Reply | Fault, setting: Setting = FIRST_SEND) -> Failure | None:
     """Every check but the author's `verify`, which may have to wait."""
     contract = call.contract
-    if isinstance(result, Reply):
-        data = result.data
-        # Many tools return `json.dumps(...)`. A read's text may be a file that happens to hold an error.
-        envelope = error_envelope(container_in(data) if type(data) is str and contract.effect != "read" else data)
-        failure = _error_inside(call, result, envelope) if envelope is not None or contract.errors else None
-        if not failure and call.tool.verifies:
-            failure = _unmet_check(call, result)
+    if not isinstance(result, Reply):
+        return _traced(engine, call, result, classify(result, contract, call.args, setting))
+    if contract.effect == "read":
+        body = failure_in_read(result.data)
     else:
-        failure = classify(result, contract, call.args)
-    return failure and _traced(engine, call, result, failure)
-
-
-def _verify(engine: Engine, call: Call, reply: Reply | Fault) -> Steps[Failure | None]:
-    assert call.contract.verify and isinstance(reply, Reply)
-    if (yield from evaluate(engine, call, call.contract.verify, call.scope(reply.data))) is True:
-        return None
-    return _traced(engine, call, reply, _bad_reply(Problem(None, "verify")))
+        body = failure_in_write(result.data, call.args, result.http_status)
+    if (body or contract.errors) and (report := _as_report(contract, result, body)):
+        failure = classify(report, contract, call.args, setting)
+        # A status in a body is the tool's word too.
+        failure.by_words |= report.http_status != result.http_status and not find_pattern(report, contract)
+        return _traced(engine, call, result, failure)
+    if call.tool.verifies and (problem := _unmet_check(call, result)):
+        return _traced(engine, call, result, _bad_reply(call, problem, setting))
+    return None
 
 
 def _traced(engine: Engine, call: Call, result: Reply | Fault, failure: Failure) -> Failure:
@@ -58,30 +60,30 @@ def _traced(engine: Engine, call: Call, result: Reply | Fault, failure: Failure)
     return failure
 
 
-def _error_inside(call: Call, reply: Reply, envelope: str | None) -> Failure | None:
-    """An error that came dressed as a success. Only the author's own pattern makes it a clean failure."""
-    contract, is_text = call.contract, isinstance(reply.data, str)
+def _as_report(contract: Contract, reply: Reply, body: ErrorBody | None) -> Fault | None:
+    """An error that came dressed as a success."""
+    if body and body.partial:
+        return Fault("report", text=body.text, partial=True)
+    stated = body and body.status
+    status = stated if leaves_doubt(stated) else reply.http_status or stated
+    is_text = isinstance(reply.data, str)
     # A record may well quote an error, so a pattern catches one only by naming its status.
-    is_suspect = envelope is not None or is_text
-    if is_suspect or (reply.http_status and any(one.status == reply.http_status for one in contract.errors)):
+    is_suspect = body is not None or is_text
+    if contract.errors and (is_suspect or (status and any(one.status == status for one in contract.errors))):
         whole = reply.data if is_text else json.dumps(reply.data, ensure_ascii=False)
-        fault = Fault("report", http_status=reply.http_status, text=whole)
-        if (pattern := find_pattern(fault, contract)) and (is_suspect or pattern.status):
-            return classify(fault, contract, call.args)
-    if envelope is None:
-        return None
-    failure = classify(Fault("report", text=envelope), contract, call.args)
-    failure.possible = True
-    return failure
+        report = Fault("report", http_status=status, text=whole)
+        if (pattern := find_pattern(report, contract)) and (is_suspect or pattern.status):
+            return report
+    return Fault("report", http_status=status, text=body.text) if body else None
 
 
-def _unmet_check(call: Call, reply: Reply) -> Failure | None:
-    contract, schema = call.contract, call.tool.replies
+def _unmet_check(call: Call, reply: Reply) -> Problem | None:
+    match, schema = call.contract.match, call.tool.replies
     problem = schema.problem(reply.data) if schema else None
-    if not problem and contract.match:
-        problem = mismatch(contract.match, call.args, reply.data)
-    return _bad_reply(problem) if problem else None
+    return problem or (mismatch(match, call.args, reply.data) if match else None)
 
 
-def _bad_reply(problem: Problem) -> Failure:
-    return Failure(Reason.BAD_REPLY, possible=True, problems=(problem,))
+def _bad_reply(call: Call, problem: Problem, setting: Setting) -> Failure:
+    failure = classify(Fault("lost", Reason.BAD_REPLY), call.contract, call.args, setting)
+    failure.problems = (problem,)
+    return failure

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,12 +17,6 @@ from callward.outcome.terms import Reason
 
 OPERATION_META = "callward/operationId"
 """A write's idempotency key, for a server that can drop repeats or tell their status by it."""
-
-# The SDKs check a tool's result after it has run, and report a misfit as they report a rejection.
-_RAN_FIRST = re.compile(
-    r"(?i)output validation error|invalid tools/call result|invalid structured content|validating tool output"
-    r"|has an output ?schema but|validation errors? for \w+Output\b"
-)
 
 
 class InputRequired(BaseException):
@@ -153,7 +146,7 @@ def judged(answer: Answer) -> Result:
         error = section(answer, "error")
         rejected = type(error.get("code")) is int and error["code"] in wire.REJECTIONS and not answer.get("result")
         text = str(error.get("message", ""))
-        return _report(text) if rejected else Fault("exception", text=text)
+        return Fault("report" if rejected else "exception", text=text)
     result = answer.get("result")
     if type(result) is not dict:
         return Fault("lost", Reason.BAD_REPLY)
@@ -164,7 +157,7 @@ def judged(answer: Answer) -> Result:
         return Fault("lost", Reason.BAD_REPLY)
     structured = result.get("structuredContent")
     if result.get("isError"):
-        return _report(text_of(result) or ("" if structured is None else wire.encode(structured).decode()))
+        return Fault("report", text=text_of(result) or ("" if structured is None else wire.encode(structured).decode()))
     return Reply(result, _parsed(text_of(result)) if structured is None else structured)
 
 
@@ -179,11 +172,6 @@ def is_tool_result(value: Any) -> bool:
 
 def text_of(result: Json) -> str:
     return "\n".join([block["text"] for block in result.get("content") or () if type(block.get("text")) is str])
-
-
-def _report(text: str) -> Fault:
-    # Only the start: a test log further down may quote anything.
-    return Fault("lost", Reason.BAD_REPLY) if _RAN_FIRST.search(text, 0, 300) else Fault("report", text=text)
 
 
 def _parsed(text: str) -> Any:

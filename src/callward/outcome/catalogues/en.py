@@ -28,6 +28,7 @@ SENTENCES = {
     "breaker_open": "The service has been failing, so requests to it are paused for a short while.",
     "no_journal": "Its record could not be reached, so any earlier attempt at it could not be checked either.",
     "unknown": "The operation could not be verified: it may or may not have gone through.",
+    "partial_write": "Part of the operation went through, and the rest may not have.",
     "still_running": "It may still be in progress.",
     "key_in_doubt": "An earlier request for the same thing is still unsettled, so this one was not sent.",
     "broken_schema": "The service is set up incorrectly; the fault is not in your request.",

@@ -31,6 +31,7 @@ SENTENCES = {
     "no_journal": "The record of operations cannot be used: no write goes out without it, "
     "and it cannot tell whether an earlier try went through.",
     "unknown": "Could not be verified: the action may or may not have taken effect.",
+    "partial_write": "Not complete: part of it took effect, and the rest may not have.",
     "still_running": "It may still be running.",
     "key_in_doubt": "This call was not sent, since another write for the same action is still unsettled.",
     "broken_schema": "The tool's own schema is faulty, so no call to it can be checked. Your call is not at fault.",
