@@ -145,7 +145,7 @@ def test_a_reply_about_another_record_is_withheld(chat_with, guard, outcomes):
 
 @everywhere
 @pytest.mark.parametrize(
-    ("reply", "status"), [({"ok": False, "error": "no"}, "unknown"), ({"error": None}, "done"), (None, "done")]
+    ("reply", "status"), [({"ok": False, "error": "no"}, "failed"), ({"error": None}, "done"), (None, "done")]
 )
 def test_an_error_dressed_as_a_result_is_no_success(chat_with, outcomes, reply, status):
     def render(page: str):

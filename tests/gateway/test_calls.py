@@ -87,7 +87,7 @@ def test_each_kind_of_bad_answer_to_a_write_gets_its_true_verdict(rig):
     cases = [
         ({"answer": failed("The ledger is closed")}, "failed"),
         ({"answer": error(-32602)}, "failed"),
-        ({"answer": {"result": said('{"ok":false,"error":"render failed"}')}}, "unknown"),
+        ({"answer": {"result": said('{"ok":false,"error":"render failed"}')}}, "failed"),
         ({"answer": failed("The database timed out")}, "unknown"),
         ({"answer": failed("Output validation error: id is missing")}, "unknown"),
         ({"answer": error(-32602, "Invalid tools/call result")}, "unknown"),

@@ -5,13 +5,12 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from callward.checks.error_bodies import message_in, records_in, tells_of_failure
+from callward.checks.roles import Role, leaves
 
 _FOUND_FLAGS = ("found", "exists", "applied")
 _PAGES = ("data", "result", "results", "rows", "records", "hits", "matches")
 _COUNTS = ("count", "total", "total_count", "totalCount")
 _ABSENT = r"(?i)not[ _-]?found|no such|does not exist|^(?:missing|unknown|absent|none|cancell?ed)$|bulunamad"
-_ID_NAME = r"(?:^|_)(?:id|uuid|key|ref|reference|number|path)$|[a-z](?:Id|ID)$"
-_ID_VALUE = r"(?=\S*[A-Za-z])(?=\S*[\d@/])\S{2,200}"
 
 
 def finds_nothing(answer: Any) -> bool:
@@ -31,27 +30,23 @@ def finds_nothing(answer: Any) -> bool:
     )
 
 
-def names_the_write(answer: Any, operation_id: str, args: Mapping[str, Any], subject: Collection[str]) -> bool:
-    """Whether a record holds the operation's id, or its subject. With none declared, that is its identifiers."""
-    given = {name: args[name] for name in subject or args if type(args.get(name)) in (str, int) and args[name] != ""}
-    # An amount or a currency tells no write from another.
-    parts = {name: one for name, one in given.items() if _is_identifier(name, one) or (subject and type(one) is str)}
-    texts = [value for value in parts.values() if type(value) is str]
-    rows = [row for row in (answer, *answer) if type(row) is list] if type(answer) is list else []
+def names_the_write(answer: Any, operation_id: str, args: dict[str, Any], subject: Collection[str]) -> bool:
+    """Whether a record holds the operation's id, or its subject. With none declared, that is inferred."""
+    # An amount tells no write from another, even in a declared subject.
+    parts = {
+        leaf.path: leaf.values[0]
+        for leaf in leaves({name: args[name] for name in subject or args if name in args})
+        if len(leaf.values) == 1 and (leaf.role is Role.SUBJECT or (subject and type(leaf.values[0]) is str))
+    }
     records = list(records_in(answer))
-    return (
-        answer == operation_id
-        or any(operation_id in fields for fields in (*rows, *map(dict.values, records)))
-        or any(text in row for row in rows for text in texts)
-        or any(_is_about(record, parts, texts) for record in records)
-    )
+    if type(answer) is list:  # a database row, or several
+        records += ({str(n): field for n, field in enumerate(row)} for row in (answer, *answer) if type(row) is list)
+    return answer == operation_id or any(operation_id in one.values() or _is_about(one, parts) for one in records)
 
 
-def _is_identifier(name: str, value: str | int) -> bool:
-    return bool(re.search(_ID_NAME, name) or (isinstance(value, str) and re.fullmatch(_ID_VALUE, value)))
-
-
-def _is_about(record: dict[str, Any], parts: Mapping[str, Any], texts: list[str]) -> bool:
+def _is_about(record: dict[str, Any], parts: Mapping[str, Any]) -> bool:
     """The same customer's payment of another invoice is not."""
-    same = [str(record[name]) == str(value) for name, value in parts.items() if name in record]
-    return all(same) if same else bool(texts) and all(text in record.values() for text in texts)
+    if same := [str(record[name]) == str(value) for name, value in parts.items() if name in record]:
+        return all(same)
+    texts = [value for value in parts.values() if type(value) is str]
+    return bool(texts) and all(text in record.values() for text in texts)

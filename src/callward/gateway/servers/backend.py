@@ -36,8 +36,8 @@ class Visit:
     extras: Json = field(default_factory=dict)
     """Parameters for the server besides the tool's name and arguments."""
     on_task: Callable[[Json], None] | None = None
-    failure: Json | None = None
-    """The server's last response, if it was an error."""
+    response: Json | None = None
+    """The server's last response, if it could be read. Even one without `isError` may turn out to report a failure."""
     task_cancelled: bool = False
 
 
@@ -55,7 +55,7 @@ class ServerTool:
         params = {"name": self.definition["name"], "arguments": attempt.args}
         if self.for_client:
             params |= visit.extras
-            visit.failure = None
+            visit.response = None
         meta = tracing.passed_on(visit.meta if self.for_client else wire.own_meta(visit.meta, {}))
         if attempt.operation.id:
             meta = {**meta, OPERATION_META: attempt.operation.id}
@@ -105,8 +105,8 @@ class _Flight:
         result = judged(answer)
         if not self._for_client:
             return Fault("lost", Reason.BAD_REPLY) if isinstance(result, Pause) else result
-        if isinstance(result, Fault) and result.kind != "lost" and not isinstance(answer, Fault):
-            self._visit.failure = answer
+        if not isinstance(answer, Fault) and not (isinstance(result, Fault) and result.kind == "lost"):
+            self._visit.response = answer
         return result
 
     def _abandon(self, exchange: Exchange, notice: Json | None) -> None:

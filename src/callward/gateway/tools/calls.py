@@ -144,7 +144,7 @@ class Calls:
         elif error := results.error_for_client(outcome, visit):
             return {"error": error}
         else:
-            secrets = [*gateway.secrets, *sensitive_texts(call.args, call.contract.sensitive)] if visit.failure else []
+            secrets = [*gateway.secrets, *sensitive_texts(call.args, call.contract.sensitive)] if visit.response else []
             advice = asking.advice(outcome, gateway.command_line) if asking.needs_a_person(outcome) else None
             result = results.failure(outcome, visit, secrets, advice)
         return {"result": results.stamped(result, outcome, stateless=wire.VERSION in visit.meta)}

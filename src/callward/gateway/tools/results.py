@@ -33,8 +33,8 @@ def success(outcome: Outcome, *, from_server: bool, promises_structure: bool) ->
 
 def failure(outcome: Outcome, visit: Visit, secrets: list[str], advice: str | None) -> Json:
     content = [_text(outcome.for_model)]
-    if visit.failure and outcome.reason != Reason.UNAUTHENTICATED:
-        content += _servers_words(visit.failure, secrets)
+    if visit.response and outcome.reason not in (Reason.UNAUTHENTICATED, Reason.BAD_REPLY):
+        content += _servers_words(visit.response, secrets)
     if advice:
         content.append(_text(advice))
     return {"content": content, "isError": True}
@@ -55,7 +55,7 @@ def summary(outcome: Outcome) -> Json:
 
 def error_for_client(outcome: Outcome, visit: Visit) -> Json | None:
     """The server's error, if it is about the client's side of the protocol, which no model can mend."""
-    error = section(visit.failure, "error")
+    error = section(visit.response, "error")
     code = error.get("code")
     about_responses = code == wire.INVALID_PARAMS and "inputResponses" in visit.extras
     if outcome.status == Status.FAILED and type(code) is int and (code in wire.FOR_THE_CLIENT or about_responses):
