@@ -135,7 +135,7 @@ class Receiver:
         return self._wrong_reply() if world.strikes("reply: wrong") else Reply(request.result, request.result)
 
     def _wrong_reply(self) -> Reply:
-        wrong: Any = self._world.pick(({"order": "other"}, {"ok": False, "error": "failed"}, "<html>Sign in</html>"))
+        wrong: Any = self._world.pick(({"order": "other"}, {"error": "HTTP 502"}, "<html>Sign in</html>"))
         return Reply(wrong, wrong)
 
     def _deliver(self, request: Request, result: Result, respond: Respond) -> None:

@@ -10,7 +10,7 @@ import pytest
 from callward.engine import walk
 from callward.engine.claim import intent, repeats, subjects
 from callward.engine.operations import records, transitions
-from callward.engine.send import classify, delivery, status
+from callward.engine.send import delivery, signs, status
 from simulator.running import run_seeds
 
 Delivery, Record = delivery.Delivery, records.Record
@@ -21,7 +21,7 @@ RESEND = "unsafe resend|two effects|false verdict"
 BUGS = {
     "a 404 from the status check licenses a resend": (
         status.ask_status,
-        "if answer is NEVER:",
+        "if answer is NEVER and not partial:",
         "if answer is NEVER or getattr(answer, 'reason', None) == 'not_found':",
         RESEND,
     ),
@@ -39,7 +39,7 @@ BUGS = {
         RESEND + "|lost doubt",
     ),
     "a 5xx means no effect": (
-        classify._turned_away,
+        signs.is_rejection,
         "< 500",
         "< 600",
         RESEND,
