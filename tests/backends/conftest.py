@@ -4,8 +4,8 @@ import pytest
 
 from callward.backends.http.backend import HttpBackend
 from callward.backends.http.clients import HttpClients
+from callward.contract.build import build_contract
 from callward.contract.caller import Caller, Operation
-from callward.contract.model import HttpEndpoint
 from callward.engine.send.backend import Send
 from tests.support.receiver import Receiver
 
@@ -38,8 +38,11 @@ def clients():
 def endpoint(receiver, clients):
     """Makes a backend for a path of the receiver, or for a whole URL. All but GET are writes unless told."""
 
-    def endpoint(method, path="/orders", *, write=None, **options):
+    def endpoint(method, path="/orders", *, effect=None, **options):
         url = receiver.url + path if path.startswith("/") else path
-        return HttpBackend(HttpEndpoint(method, url, **options), method != "GET" if write is None else write, clients)
+        effect = effect or ("read" if method == "GET" else "write")
+        return HttpBackend(
+            build_contract("t", {"effect": effect, "http": {"method": method, "url": url, **options}}), clients
+        )
 
     return endpoint

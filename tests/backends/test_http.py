@@ -1,4 +1,5 @@
 import asyncio
+import gzip
 import logging
 import os
 import socket
@@ -14,7 +15,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from callward.backends.http.backend import MAX_REDIRECTS
+from callward.backends.http.backend import HttpBackend
+from callward.backends.http.clients import MAX_REDIRECTS
+from callward.contract.build import build_contract
 from callward.contract.caller import Caller, Operation
 from callward.engine.send.backend import Send
 from callward.outcome.terms import Reason
@@ -69,7 +72,7 @@ def test_a_handshake_that_times_out_is_unsent(send, endpoint):
         assert seen(send(backend, timeout=0.1)) == ("unsent", Reason.TIMEOUT)
 
 
-def test_a_request_reported_unsent_never_leaves_afterwards(send, endpoint, receiver, monkeypatch):
+def test_a_request_reported_unsent_never_leaves_afterwards(endpoint, receiver, monkeypatch):
     gate, connected, connect = threading.Event(), threading.Event(), socket.create_connection
 
     def slow_connect(address, *_, **options):
@@ -81,7 +84,8 @@ def test_a_request_reported_unsent_never_leaves_afterwards(send, endpoint, recei
         return connection
 
     monkeypatch.setattr(socket, "create_connection", slow_connect)
-    assert seen(send(endpoint("POST"), timeout=0.05)) == ("unsent", Reason.TIMEOUT)
+    backend = endpoint("POST")
+    assert seen(backend.send(attempt(backend, timeout=0.05))) == ("unsent", Reason.TIMEOUT)
     gate.set()
     assert connected.wait(30)
     wait_until_hung_up(receiver)
@@ -149,12 +153,82 @@ def test_a_server_that_closes_connections_without_warning_puts_no_write_in_doubt
     assert len(receiver.effects) == 50
 
 
-def test_reads_share_a_connection_across_event_loops_but_no_cookies(send, endpoint, receiver):
+def calls_in_turn(backend, count, is_async):
+    async def main():
+        return [await backend.asend(attempt(backend, timeout=None)) for _ in range(count)]
+
+    return asyncio.run(main()) if is_async else [backend.send(attempt(backend, timeout=None)) for _ in range(count)]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("keys", "connections"),
+    [
+        ({"effect": "read"}, 1),
+        ({"effect": "idempotent"}, 1),
+        ({"effect": "write", "idempotency_window": 600}, 1),
+        ({"effect": "write"}, 3),
+        ({"effect": "write", "idempotency_window": 600, "attempts": 1}, 3),
+        ({"effect": "idempotent", "retry_on": ["rate_limited"]}, 3),
+    ],
+)
+def test_only_what_would_be_resent_shares_a_connection_and_nothing_shares_cookies(
+    receiver, clients, keys, connections, is_async
+):
     receiver.script("/", Step(headers={"Set-Cookie": "session=someone"}))
-    for _ in range(3):
-        send(endpoint("GET"), timeout=None)
-    assert len({request.client_port for request in receiver.requests}) == 1
+    backend = HttpBackend(build_contract("t", {**keys, "http": {"method": "POST", "url": receiver.url}}), clients)
+    assert [reply.http_status for reply in calls_in_turn(backend, 3, is_async)] == [201] * 3
+    assert len({request.client_port for request in receiver.requests}) == connections
     assert [request.headers["Cookie"] for request in receiver.requests] == [None] * 3
+
+
+def test_an_event_loop_that_ends_closes_its_connections_and_the_next_gets_its_own(endpoint, receiver):
+    backend = endpoint("GET")
+    for _ in range(2):
+        assert calls_in_turn(backend, 1, is_async=True)[0].http_status == 200
+        wait_until_hung_up(receiver)
+
+
+def test_closing_the_clients_lets_a_write_in_flight_finish(send, endpoint, receiver, clients):
+    receiver.routes["/"] = lambda request: (clients.close(), (201, {"id": 1}))[1]
+    assert send(endpoint("POST", effect="idempotent")).value == {"id": 1}
+    wait_until_hung_up(receiver)
+
+
+def test_a_thousand_async_calls_at_once_use_under_ten_threads(tmp_path):
+    script = f"""
+        import asyncio, resource, threading
+        from callward import Caller, Guard
+
+        resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        arrived, most_threads = [], 0
+
+        async def main():
+            everyone = asyncio.Event()
+
+            async def answer(reader, writer):
+                global most_threads
+                arrived.append(await reader.readuntil(b"}}"))
+                most_threads = max(most_threads, threading.active_count())
+                if len(arrived) == 1000:
+                    everyone.set()
+                await everyone.wait()
+                writer.write(b"HTTP/1.1 204 Done\\r\\nConnection: close\\r\\n\\r\\n")
+                writer.close()
+
+            server = await asyncio.start_server(answer, "127.0.0.1", 0, backlog=1024)
+            url = f"http://127.0.0.1:{{server.sockets[0].getsockname()[1]}}"
+            with Guard("crowd", journal={str(tmp_path / "journal.db")!r}) as guard:
+                guard.add("pay", effect="write", timeout=120, http=dict(method="POST", url=url))
+                calls = (guard.acall("pay", dict(n=n), Caller(f"u{{n}}")) for n in range(1000))
+                outcomes = await asyncio.gather(*calls)
+            print(sum(outcome.status == "done" for outcome in outcomes), len(set(arrived)), most_threads)
+
+        asyncio.run(main())
+    """
+    done, effects, threads = map(int, output_of(script).split())
+    assert (done, effects) == (1000, 1000)
+    assert threads < 10
 
 
 def test_closing_the_clients_closes_their_connections(send, endpoint, receiver, clients):
@@ -210,10 +284,22 @@ def test_a_reads_headers_follow_redirects_only_within_their_origin(send, endpoin
         ]
 
 
+def test_a_read_is_not_redirected_out_of_tls(send, endpoint, receiver, secure, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", secure[1])
+    secure[0].script("/", reject(302, headers={"Location": receiver.url}))
+    assert (send(endpoint("GET", secure[0].url)).http_status, receiver.requests) == (302, [])
+
+
+def test_a_redirects_body_is_read_only_up_to_a_limit(send, endpoint, receiver):
+    bomb = gzip.compress(gzip.compress(b"a" * 2**20) * 16384)
+    receiver.script("/", reject(302, bomb, {"Location": "/b", "Content-Encoding": "gzip, gzip"}))
+    assert send(endpoint("GET")).value["path"] == "/b"
+
+
 @pytest.mark.parametrize(("status", "onward"), [(303, ("GET", None)), (307, ("POST", {"q": "a"}))])
 def test_a_posted_read_is_redirected_as_its_status_says(send, endpoint, receiver, status, onward):
     receiver.script("/", reject(status, headers={"Location": "/b"}))
-    send(endpoint("POST", write=False), {"q": "a"})
+    send(endpoint("POST", effect="read"), {"q": "a"})
     assert (receiver.requests[1].method, receiver.requests[1].body) == onward
 
 
@@ -252,10 +338,11 @@ def test_a_forked_child_leaves_the_parents_connection_alone(receiver):
         from callward.backends.http.backend import HttpBackend
         from callward.backends.http.clients import HttpClients
         from callward.contract.caller import Caller, Operation
-        from callward.contract.model import HttpEndpoint
+        from callward.contract.build import build_contract
         from callward.engine.send.backend import Send
 
-        backend = HttpBackend(HttpEndpoint("GET", "{receiver.url}"), False, HttpClients())
+        contract = build_contract("t", dict(effect="read", http=dict(method="GET", url="{receiver.url}")))
+        backend = HttpBackend(contract, HttpClients())
 
         def get():
             print(backend.send(Send(backend, {{}}, Caller("u"), Operation(""), 60)).http_status, flush=True)

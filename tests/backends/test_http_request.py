@@ -1,4 +1,5 @@
-from urllib.parse import unquote
+from email import message_from_bytes
+from urllib.parse import parse_qsl, unquote
 
 import pytest
 from hypothesis import given, settings
@@ -77,3 +78,105 @@ def test_the_operation_header_is_sent_only_with_an_id(send, endpoint, receiver):
 def test_credentials_in_the_url_become_basic_authentication(send, endpoint, receiver):
     send(endpoint("GET", receiver.url.replace("//", "//u:p%40ss@")))
     assert receiver.requests[0].headers["Authorization"] == "Basic dTpwQHNz"
+
+
+COLOURS, MIX = ["blue", "a&b"], {"R": 100, "G": "x y"}
+
+
+@pytest.mark.parametrize(
+    ("parameter", "value", "target"),
+    [
+        ({"in": "query"}, COLOURS, "/?c=blue&c=a%26b"),
+        ({"in": "query", "name": "c[]"}, True, "/?c%5B%5D=true"),
+        ({"in": "query", "explode": False}, ["a,b", "c"], "/?c=a%2Cb,c"),
+        ({"in": "query", "explode": False}, MIX, "/?c=R,100,G,x%20y"),
+        ({"in": "query", "style": "form"}, MIX, "/?R=100&G=x%20y"),
+        ({"in": "query", "style": "spaceDelimited"}, COLOURS, "/?c=blue%20a%26b"),
+        ({"in": "query", "style": "pipeDelimited"}, COLOURS, "/?c=blue%7Ca%26b"),
+        ({"in": "query", "style": "deepObject"}, MIX, "/?c%5BR%5D=100&c%5BG%5D=x%20y"),
+        ({"in": "query", "style": "json"}, ["a"], "/?c=%5B%22a%22%5D"),
+        ({"in": "path"}, COLOURS, "/blue,a%26b"),
+        ({"in": "path", "explode": True}, MIX, "/R=100,G=x%20y"),
+        ({"in": "path", "style": "label"}, COLOURS, "/.blue,a%26b"),
+        ({"in": "path", "style": "label", "explode": True}, COLOURS, "/.blue.a%26b"),
+        ({"in": "path", "style": "matrix"}, COLOURS, "/;c=blue,a%26b"),
+        ({"in": "path", "style": "matrix", "explode": True}, COLOURS, "/;c=blue;c=a%26b"),
+        ({"in": "path", "style": "matrix", "explode": True}, MIX, "/;R=100;G=x%20y"),
+    ],
+)
+def test_a_parameter_is_written_in_its_style(endpoint, receiver, send, parameter, value, target):
+    send(endpoint("POST", "/{c}" if parameter["in"] == "path" else "/", parameters={"c": parameter}), {"c": value})
+    assert (receiver.requests[0].target, receiver.requests[0].content) == (target, b"{}")
+
+
+def test_arguments_go_to_their_places_side_by_side(send, endpoint, receiver):
+    places = {"dry": "query", "If-Match": "header", "unset": "header", "new_id": {"in": "body", "name": "id"}}
+    args = {"id": 7, "dry": True, "If-Match": '"v1"', "unset": None, "new_id": 8, "why": "x"}
+    send(endpoint("DELETE", "/{id}", parameters=places, body="json"), args)
+    (request,) = receiver.requests
+    assert (request.target, request.body) == ("/7?dry=true", {"id": 8, "why": "x"})
+    assert (request.headers["If-Match"], request.headers["unset"]) == ('"v1"', None)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "args"),
+    [
+        ({"h": "header"}, {"h": "a\r\nX-Admin: 1"}),
+        ({"h": "header"}, {"h": " a"}),
+        ({"h": "header"}, {"h": "Ayşe"}),
+        ({"h": "header"}, {"h": ["a,b"]}),
+        ({"q": {"in": "query", "style": "pipeDelimited"}}, {"q": ["a|b"]}),
+        ({"q": {"in": "query", "style": "deepObject"}}, {"q": {"a][admin": 1}}),
+        ({"q": {"in": "query", "style": "form"}}, {"q": {"tenant": "other"}}),
+        ({"q": {"in": "query", "style": "form"}, "limit": "query"}, {"q": {"limit": 10**6}}),
+        ({"new_id": {"in": "body", "name": "id"}}, {"new_id": 1, "id": 2}),
+    ],
+)
+def test_an_argument_that_would_pass_for_something_else_is_not_sent(send, endpoint, receiver, parameters, args):
+    fault = send(endpoint("POST", "/?tenant=acme", parameters=parameters), args)
+    assert (fault.kind, fault.reason, receiver.requests) == ("unsent", Reason.INVALID, [])
+
+
+ORDER = {"to": "+90 5&x=1", "items": [{"price": 5}], "tags": ["a", "b"], "gift": False, "note": None}
+
+
+@pytest.mark.parametrize(
+    ("body", "fields"),
+    [
+        ("form", [("items", '{"price":5}'), ("tags", "a"), ("tags", "b")]),
+        ("nested_form", [("items[0][price]", "5"), ("tags[0]", "a"), ("tags[1]", "b")]),
+    ],
+)
+def test_a_form_is_flat_or_nested(send, endpoint, receiver, body, fields):
+    receiver.routes["/"] = lambda request: (200, {})
+    send(endpoint("POST", body=body), ORDER)
+    (request,) = receiver.requests
+    assert request.headers["Content-Type"] == "application/x-www-form-urlencoded"
+    assert parse_qsl(request.content.decode()) == [("to", ORDER["to"]), *fields, ("gift", "false")]
+
+
+def test_a_multipart_body_has_a_part_for_each_field(send, endpoint, receiver):
+    receiver.routes["/"] = lambda request: (200, {})
+    send(endpoint("POST", body="multipart"), {"to": ["a", "b"], "text": "ş\r\n--"})
+    (request,) = receiver.requests
+    message = message_from_bytes(f"Content-Type: {request.headers['Content-Type']}\r\n\r\n".encode() + request.content)
+    parts = [
+        (part.get_param("name", header="content-disposition"), part.get_payload(decode=True))
+        for part in message.get_payload()
+    ]
+    assert parts == [("to", b"a"), ("to", b"b"), ("text", "ş\r\n--".encode())]
+
+
+@pytest.mark.parametrize(
+    ("options", "args", "content"),
+    [
+        ({"body_argument": "rows"}, {"rows": [1, 2], "dry": 1}, b"[1,2]"),
+        ({"body_argument": "rows"}, {"dry": 1}, b""),
+        ({"body_argument": "text", "body": "text"}, {"text": "# ş", "dry": 1}, "# ş".encode()),
+        ({"body": "none"}, {"dry": 1}, b""),
+    ],
+)
+def test_one_argument_or_none_can_be_the_whole_body(send, endpoint, receiver, options, args, content):
+    receiver.routes["/"] = lambda request: (200, {})
+    send(endpoint("POST", "/", **options), args)
+    assert (receiver.requests[0].target, receiver.requests[0].content) == ("/?dry=1", content)

@@ -108,7 +108,7 @@ def _gaps(tool: "Tool") -> Iterator[str]:
     contract = tool.contract
     if contract.timeout is None:
         yield "no_timeout"
-    if contract.effect == "read" and contract.http and contract.http.method not in ("GET", "POST"):
+    if contract.effect == "read" and contract.http and contract.http.method in ("PUT", "PATCH", "DELETE"):
         yield "read_changes_data"
     if contract.internal:
         return

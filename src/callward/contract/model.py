@@ -107,11 +107,51 @@ class CacheFallback:
 
 
 @dataclass(frozen=True, slots=True)
+class Parameter:
+    """Where an argument goes in a request, under which name, and how a list or an object is written there."""
+
+    place: str
+    name: str
+    style: str | None = None
+    explode: bool = False
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Credential:
+    """A fixed value in a header, the query or a cookie."""
+
+    place: str
+    name: str
+    value: str
+    secrets: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class OAuthClient:
+    """What it takes to get a token by OAuth's client credentials grant. Equal clients share their token."""
+
+    token_url: str
+    form: tuple[tuple[str, str], ...]
+    authorization: str | None
+    secrets: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class HttpEndpoint:
     method: str
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, repr=False)
     operation_header: str | None = None
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    body: str | None = None
+    """None leaves it to the method."""
+    body_argument: str | None = None
+    auth: tuple[Any, ...] = field(default=(), repr=False)
+    """Any number of `Credential`, and at most one `OAuthClient`, `httpx2.Auth` or function of the caller."""
+
+    @property
+    def encoding(self) -> str:
+        return self.body or ("json" if self.method in ("POST", "PUT", "PATCH") or self.body_argument else "none")
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.build import Keys, build_contract, matching_globs, read_entries
 from callward.contract.consistency import check_fields, check_references, lookups
+from callward.contract.endpoint import secrets_of
 from callward.contract.errors import ContractError
 from callward.contract.model import Contract, Effect, Schema, is_backed, is_glob
 from callward.contract.values import Place, suggest
@@ -152,13 +153,7 @@ class Registry:
                 contract.name: contract,
             }
         if contract.http:
-            # The credential is a header's last word, as in `Bearer TOKEN`.
-            credentials = (
-                value.rpartition(" ")[2]
-                for header, value in contract.http.headers.items()
-                if not header.lower().startswith(("accept", "content-", "user-agent"))
-            )
-            engine.secrets = engine.secrets.union(credentials)
+            engine.secrets = engine.secrets.union(secrets_of(contract.http))
 
     def _build(self, name: str, origin: _Origin) -> Tool:
         shared = matching_globs(name, self._globs)
@@ -198,7 +193,7 @@ class Registry:
             from callward.backends.http.clients import HttpClients
 
             self._http = self._http or HttpClients()
-            tool.backend = HttpBackend(contract.http, contract.effect != "read", self._http)
+            tool.backend = HttpBackend(contract, self._http)
         return tool
 
 

@@ -1,174 +1,142 @@
 """A tool that is an HTTP endpoint.
 
-The exchange is blocking code on a worker thread, for sync and async callers alike. The caller keeps the time, so the
-timeout also covers name look-ups and a server that drips, and it cuts the connection when it stops waiting.
+Under `acall` the request runs in the caller's task, and under `call` on a worker thread. Either way the caller keeps
+the time, so the timeout also covers name look-ups, tokens, redirects and a server that drips.
 """
 
-import threading
 from functools import partial
+from inspect import iscoroutinefunction
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from callward.backends.http import reply as http_reply
-from callward.backends.http.clients import Connection, HttpClients, origin_of, unlogged
-from callward.backends.http.request import COMMON_HEADERS, Request, RequestTemplate, Unsendable
+from callward.backends.http.clients import HttpClients
+from callward.backends.http.request import RequestTemplate
+from callward.backends.http.styles import Unsendable
 from callward.backends.running.timeouts import NO_LIMIT, arun, run
-from callward.contract.model import HttpEndpoint
+from callward.contract.auth import is_httpx_auth
+from callward.contract.model import Contract, Credential, OAuthClient
 from callward.engine.send.backend import Fault, Reply, Result, Send
 from callward.outcome.terms import Reason
 
 if TYPE_CHECKING:
-    from httpx2 import Response
+    from httpx2 import Auth
 
-MAX_REDIRECTS = 5
-
-
-class _Abandoned(Exception):
-    pass
-
-
-class _Exchange:
-    """One attempt, as its caller and its worker both see it. Once it is given up, nothing more can leave."""
-
-    def __init__(self, attempt: Send) -> None:
-        self.attempt = attempt
-        self.timeout = NO_LIMIT if attempt.timeout is None else min(attempt.timeout, NO_LIMIT)
-        self.connection: Connection | None = None
-        self.sent = self.abandoned = False
-        self.lock = threading.Lock()
-
-    def trace(self, event: str, info: dict[str, Any]) -> None:
-        """httpcore2 calls this before and after each of its steps."""
-        if event == "http11.send_request_headers.started":
-            with self.lock:
-                if self.abandoned:
-                    raise _Abandoned
-                # CONNECT only asks a proxy for a tunnel.
-                self.sent = self.sent or info["request"].method != b"CONNECT"
-        elif event.endswith((".connect_tcp.complete", ".start_tls.complete")) and self.connection:
-            self.connection.socket = info["return_value"].get_extra_info("socket")
-
-    def abandon(self) -> None:
-        with self.lock:
-            self.abandoned = True
-            if self.connection:
-                self.connection.cut()
-
-    def conclude(self, result: Result) -> Result:
-        if isinstance(result, Reply):
-            seen: Result = result.value
-            return seen
-        self.abandon()
-        if isinstance(result, Fault):
-            # What stops a request without a network error, such as an unusable proxy setting, does not pass.
-            reason = result.reason or (Reason.CONNECTION if self.sent else Reason.CONTRACT)
-            return Fault("lost" if self.sent else "unsent", reason, error=result.error)
-        return result
-
-    def late(self, result: Result) -> None:
-        """Passes on a whole reply that arrived just as the caller left."""
-        if self.attempt.late and isinstance(result, Reply) and isinstance(result.value, Reply):
-            self.attempt.late(result.value)
+    from callward.backends.http.exchange import Exchange
 
 
 class HttpBackend:
-    def __init__(self, endpoint: HttpEndpoint, write: bool, clients: HttpClients) -> None:
-        self._template = RequestTemplate(endpoint)
-        self._write = write
+    def __init__(self, contract: Contract, clients: HttpClients) -> None:
+        assert contract.http
+        self._template = RequestTemplate(contract.http)
         self._clients = clients
+        self._write = contract.effect != "read"
+        # A server may close a kept connection just as a request leaves, and nothing tells that from a lost answer.
+        self._reuse = not self._write or _is_resent(contract)
+        self._auth: Any = next((one for one in contract.http.auth if not isinstance(one, Credential)), None)
+        self._auth_by_caller = callable(self._auth) and not is_httpx_auth(self._auth)
 
     def send(self, attempt: Send) -> Result:
-        exchange = _Exchange(attempt)
-        if not self._clients.ready and not isinstance(prepared := run(self._clients.prepare, False, None), Reply):
-            return exchange.conclude(prepared)
+        if not self._clients.ready and (error := self._clients.preparing().exception()):
+            return Fault("unsent", Reason.CONTRACT, error=error)
+        auth, timeout = self._auth, _timeout(attempt)
+        if self._auth_by_caller:
+            started = monotonic()
+            auth = _chosen(run(partial(auth, attempt.caller), iscoroutinefunction(auth), timeout))
+            timeout -= monotonic() - started
+        if isinstance(exchange := self._begin(attempt, auth), Fault):
+            return exchange
         try:
-            return exchange.conclude(run(partial(self._perform, exchange), False, exchange.timeout, exchange.late))
-        finally:
-            exchange.abandon()
+            return exchange.conclude(run(*self._sending(exchange, auth, prefer_async=False), timeout))
+        except BaseException:
+            _interrupted(exchange, attempt)
+            raise
 
     async def asend(self, attempt: Send) -> Result:
-        exchange = _Exchange(attempt)
         if not self._clients.ready:
-            prepared = await arun(self._clients.prepare, False, NO_LIMIT)
-            if not isinstance(prepared, Reply):
-                return exchange.conclude(prepared)
-        try:
-            result = await arun(partial(self._perform, exchange), False, exchange.timeout, exchange.late)
-            return exchange.conclude(result)
-        finally:
-            exchange.abandon()
+            from asyncio import shield, wrap_future
 
-    def _perform(self, exchange: _Exchange) -> Reply | Fault:
-        """Raises what the transport raises."""
-        from httpx2 import URL, InvalidURL
-
-        unlogged.set(True)  # in the worker's own copy of the context
+            try:
+                await shield(wrap_future(self._clients.preparing()))
+            except Exception as error:
+                return Fault("unsent", Reason.CONTRACT, error=error)
+        auth, timeout = self._auth, _timeout(attempt)
+        if self._auth_by_caller:
+            started = monotonic()
+            auth = _chosen(await arun(partial(auth, attempt.caller), iscoroutinefunction(auth), timeout))
+            timeout -= monotonic() - started
+        if isinstance(exchange := self._begin(attempt, auth), Fault):
+            return exchange
         try:
-            request = self._template.fill(exchange.attempt.args, exchange.attempt.operation.id)
-            request = request._replace(url=URL(request.url))
+            return exchange.conclude(await arun(*self._sending(exchange, auth, prefer_async=True), timeout))
+        except BaseException:
+            _interrupted(exchange, attempt)
+            raise
+
+    def _begin(self, attempt: Send, auth: object) -> "Exchange | Fault":
+        from httpx2 import InvalidURL, Request
+
+        from callward.backends.http.exchange import Exchange
+
+        if isinstance(auth, Fault):
+            return auth
+        try:
+            filled = self._template.fill(attempt.args, attempt.operation.id)
+            if not self._reuse:
+                filled.headers["connection"] = "close"
+            return Exchange(Request(**filled._asdict()), self._write, attempt.timeout and _timeout(attempt))
         except Unsendable as error:
             return Fault("unsent", Reason.INVALID, text=str(error))
         except (ValueError, TypeError, InvalidURL):
             return Fault("unsent", Reason.INVALID, text="The arguments are too long for a URL, or cannot be encoded.")
-        for _ in range(MAX_REDIRECTS + 1):
-            result, response = self._round_trip(request, exchange)
-            if self._write or not (onward := _redirected(request, response)):
-                break
-            request = onward
-        return result
 
-    def _round_trip(self, request: Request, exchange: _Exchange) -> tuple[Reply | Fault, "Response"]:
-        import httpx2
+    def _sending(self, exchange: "Exchange", auth: Any, *, prefer_async: bool) -> tuple[partial[Any], bool]:
+        """The function that sends, and whether it is async."""
+        from httpx2 import Auth
 
-        outgoing = httpx2.Request(
-            request.method,
-            request.url,
-            headers={**request.headers, "connection": b"close"} if self._write else request.headers,  # type: ignore[arg-type]
-            content=request.body,
-            extensions={
-                "trace": exchange.trace,
-                "timeout": dict.fromkeys(("connect", "read", "write"), exchange.attempt.timeout and exchange.timeout),
-            },
-        )
-        # A server may close a kept connection just as a request leaves. A read is retried; a write would be in doubt.
-        connection = exchange.connection = self._clients.take(request.url, fresh=self._write)
-        reusable = False
-        try:
-            response = connection.transport.handle_request(outgoing)
-            try:
-                result = http_reply.read(response)
-            finally:
-                response.close()
-            reusable = not self._write
-        finally:
-            with exchange.lock:
-                exchange.connection = None
-                cut = exchange.abandoned
-            if reusable and not cut:
-                self._clients.put_back(connection)
-            else:
-                connection.transport.close()
-        if cut:  # a body that runs until the connection closes would look whole
-            raise _Abandoned
-        return result, response
+        if isinstance(auth, OAuthClient):
+            auth = self._clients.token_source(auth)
+        is_async = prefer_async
+        if auth is not None:
+            # The other kind of client would pass over an `Auth` that has only one kind of flow, and send unsigned.
+            has_async = type(auth).async_auth_flow is not Auth.async_auth_flow
+            if has_async != (type(auth).sync_auth_flow is not Auth.sync_auth_flow):
+                is_async = has_async
+        return partial(self._aperform if is_async else self._perform, exchange, auth), is_async
+
+    def _perform(self, exchange: "Exchange", auth: "Auth | None") -> None:
+        with self._clients.client(exchange, reuse=self._reuse) as client:
+            client.send(exchange.request, stream=True, auth=auth, follow_redirects=not self._write)
+
+    async def _aperform(self, exchange: "Exchange", auth: "Auth | None") -> None:
+        async with self._clients.async_client(exchange, reuse=self._reuse) as client:
+            await client.send(exchange.request, stream=True, auth=auth, follow_redirects=not self._write)
 
 
-def _redirected(request: Request, response: "Response") -> Request | None:
-    from httpx2 import InvalidURL
+def _is_resent(contract: Contract) -> bool:
+    """Whether a write that loses its connection is sent again."""
+    is_safe = contract.effect == "idempotent" or contract.idempotency_window is not None
+    return is_safe and contract.attempts > 1 and Reason.CONNECTION in contract.retry_on
 
-    if not response.has_redirect_location:
-        return None
-    try:
-        url = request.url.join(response.headers["location"])
-        same_origin = origin_of(url) == origin_of(request.url)
-    except (InvalidURL, ValueError):
-        return None
-    if url.scheme not in ("https", request.url.scheme) or not url.host:
-        return None
-    headers = dict(request.headers if same_origin else COMMON_HEADERS)
-    status = response.status_code
-    if request.body is not None and (status == 303 or (status in (301, 302) and request.method == "POST")):
-        headers.pop("content-type", None)
-        return Request("GET", url, headers, None)
-    if request.body is not None:
-        headers.setdefault("content-type", b"application/json")
-    return Request(request.method, url, headers, request.body)
+
+def _timeout(attempt: Send) -> float:
+    return NO_LIMIT if attempt.timeout is None else min(attempt.timeout, NO_LIMIT)
+
+
+def _chosen(result: Result) -> "Auth | Fault":
+    """What a function of the caller gave. Nothing is sent in the name of a caller who has no `Auth`."""
+    from callward.backends.http.exchange import unsent
+
+    if isinstance(result, Fault):
+        return unsent(result)
+    if isinstance(result, Reply) and is_httpx_auth(result.value):
+        auth: Auth = result.value
+        return auth
+    has_none = isinstance(result, Reply) and result.value is None
+    return Fault("unsent", Reason.UNAUTHENTICATED if has_none else Reason.CONTRACT)
+
+
+def _interrupted(exchange: "Exchange", attempt: Send) -> None:
+    """Passes on a whole reply that arrived just as the caller left."""
+    result = exchange.conclude(Fault("lost", Reason.CONNECTION))
+    if attempt.late and isinstance(result, Reply):
+        attempt.late(result)

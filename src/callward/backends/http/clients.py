@@ -1,142 +1,194 @@
-"""A guard's HTTP connections.
+"""A guard's httpx2 clients: sync ones for all threads, and async ones for each event loop.
 
-Each is an httpx2 transport with one request on it at a time, so that its socket is known and can be cut. Below
-httpx2's client there are no cookies, redirects or logged URLs. No connection belongs to an event loop.
+Connections, proxies and redirects are httpx2's business. Ours keep no cookies and log nothing.
 """
 
 import os
 import threading
-from contextlib import suppress
-from contextvars import ContextVar
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakSet
 
+from callward.contract.model import OAuthClient
+
 if TYPE_CHECKING:
-    from socket import socket
+    from asyncio import AbstractEventLoop
+    from concurrent.futures import Future
     from ssl import SSLContext
 
-    from httpx2 import URL, HTTPTransport, Proxy
+    from httpx2 import AsyncClient, Auth, Client
 
-Origin: TypeAlias = tuple[str, str, int | None]
-_MAX_IDLE = 64
+MAX_REDIRECTS = 5
+_CALLS_PER_CLIENT = 32
+"""A client looks at all of its connections for each request, so one client for a crowd would take quadratic time."""
 
-unlogged = ContextVar("callward_unlogged", default=False)
-"""Set during our own requests: at DEBUG, httpcore2 logs hosts and response headers."""
+_watcher: ContextVar[Any] = ContextVar("callward_http_watcher", default=None)
+"""The `Exchange` that our clients' hooks speak to. While it is set, httpx2 logs nothing."""
+_Use: TypeAlias = "tuple[AbstractEventLoop | None, bool]"
+"""The event loop, if any, and whether connections are reused."""
 
 
-def origin_of(url: "URL") -> Origin:
-    return url.scheme, url.host, url.port
-
-
-@dataclass(slots=True, repr=False)
-class Connection:
-    origin: Origin
-    transport: "HTTPTransport"
-    socket: "socket | None" = None
-
-    def cut(self) -> None:
-        """Ends, from another thread, whatever is being sent or awaited."""
-        from socket import SHUT_RDWR, socket
-
-        if self.socket:
-            with suppress(OSError):
-                # Not the TLS socket's own method, which first drops encryption under the thread that is writing.
-                socket.shutdown(self.socket, SHUT_RDWR)
+@dataclass(slots=True, repr=False, eq=False)
+class _Shared:
+    client: Any
+    calls: int = 0
+    closer: AsyncGenerator[None] | None = None
 
 
 class HttpClients:
     def __init__(self) -> None:
-        self.ready = False
+        self._tls: SSLContext | None = None
         self._closed = False
-        self._lock = threading.Lock()
-        self._idle: list[Connection] = []
-        self._tls: SSLContext
-        self._proxies: dict[str, str]
+        self._start_afresh()
         _everyone.add(self)
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.Lock()
+        self._preparing: Future[None] | None = None
+        self._clients: dict[_Use, list[_Shared]] = {}
+        self._tokens: dict[OAuthClient, Auth] = {}
+
+    @property
+    def ready(self) -> bool:
+        return self._tls is not None
+
+    def preparing(self) -> "Future[None]":
+        """Runs `prepare` on one thread, however many calls wait for it. One that failed is tried again."""
+        from concurrent.futures import ThreadPoolExecutor
+
+        with self._lock:
+            if self._preparing is None or (self._preparing.done() and not self.ready):
+                executor = ThreadPoolExecutor(1, "callward-http")
+                self._preparing = executor.submit(self.prepare)
+                executor.shutdown(wait=False)
+            return self._preparing
 
     def prepare(self) -> None:
         """The slow part of a first request: imports, and loading the trusted certificates."""
         import encodings.idna  # noqa: F401
         import logging
-        from urllib.request import getproxies
 
         import httpx2
 
-        with self._lock:
-            if not self.ready:
-                for part in ("connection", "http11", "proxy", "socks"):
-                    logging.getLogger(f"httpcore2.{part}").addFilter(_is_logged)
-                self._tls = httpx2.create_ssl_context()
-                self._proxies = getproxies()
-                self.ready = True
+        for name in ("httpx2", *(f"httpcore2.{part}" for part in ("connection", "http11", "proxy", "socks"))):
+            logging.getLogger(name).addFilter(_is_logged)
+        self._tls = httpx2.create_ssl_context()
 
-    def take(self, url: "URL", *, fresh: bool) -> Connection:
-        origin = origin_of(url)
-        if not fresh:
-            with self._lock:
-                for index in reversed(range(len(self._idle))):
-                    if self._idle[index].origin == origin:
-                        return self._idle.pop(index)
-        from httpx2 import HTTPTransport
+    def token_source(self, client: OAuthClient) -> "Auth":
+        from callward.backends.http.tokens import ClientCredentials
 
-        return Connection(origin, HTTPTransport(verify=self._tls, proxy=self._proxy(url), retries=0))
+        return self._tokens.get(client) or self._tokens.setdefault(client, ClientCredentials(client))
 
-    def put_back(self, connection: Connection) -> None:
-        with self._lock:
-            self._idle.append(connection)
-            if not self._closed and len(self._idle) <= _MAX_IDLE:
-                return
-            oldest = self._idle.pop(0)
-        oldest.transport.close()
+    @contextmanager
+    def client(self, exchange: object, *, reuse: bool) -> Iterator["Client"]:
+        use = None, reuse
+        shared, watching = self._join(use), _watcher.set(exchange)
+        try:
+            yield shared.client
+        finally:
+            _watcher.reset(watching)
+            if self._leave(use, shared):
+                shared.client.close()
+
+    @asynccontextmanager
+    async def async_client(self, exchange: object, *, reuse: bool) -> AsyncIterator["AsyncClient"]:
+        from asyncio import get_running_loop
+
+        use = get_running_loop(), reuse
+        shared, watching = self._join(use), _watcher.set(exchange)
+        try:
+            if not shared.closer:
+                shared.closer = _closing_with_loop(shared.client)
+                await anext(shared.closer)
+            yield shared.client
+        finally:
+            _watcher.reset(watching)
+            if self._leave(use, shared) and shared.closer:
+                await shared.closer.aclose()
 
     def close(self) -> None:
-        """Closes idle connections now, and busy ones when their requests end."""
-        self._closed = True
-        self._close_idle()
-
-    def _close_idle(self) -> None:
+        """Closes idle clients now, and busy ones when their calls end."""
         with self._lock:
-            idle, self._idle = self._idle, []
-        for connection in idle:
-            connection.transport.close()
+            self._closed = True
+            idle = [(use[0], one) for use, group in self._clients.items() for one in group if not one.calls]
+            self._clients = {use: [one for one in group if one.calls] for use, group in self._clients.items()}
+        for loop, shared in idle:
+            if loop is None:
+                shared.client.close()
+                continue
+            with suppress(RuntimeError):  # the loop has ended, and closed its clients
+                loop.call_soon_threadsafe(_close_on_loop, loop, shared.closer, context=Context())
 
-    def _proxy(self, url: "URL") -> "Proxy | None":
-        from urllib.request import proxy_bypass
+    def _join(self, use: _Use) -> _Shared:
+        with self._lock:
+            if use not in self._clients:
+                living = {key: group for key, group in self._clients.items() if not (key[0] and key[0].is_closed())}
+                self._clients = {**living, use: []}
+            group = self._clients[use]
+            shared = next((one for one in group if one.calls < _CALLS_PER_CLIENT), None)
+            if shared is None:
+                group.append(shared := _Shared(self._new_client(is_async=use[0] is not None, reuse=use[1])))
+            shared.calls += 1
+            return shared
 
-        from httpx2 import Proxy
+    def _leave(self, use: _Use, shared: _Shared) -> bool:
+        """True if the client is no longer needed."""
+        with self._lock:
+            shared.calls -= 1
+            group = self._clients.get(use, [])
+            if shared.calls or shared not in group or (shared is group[0] and not self._closed):
+                return False
+            group.remove(shared)
+            return True
 
-        address = self._proxies.get(url.scheme) or self._proxies.get("all")
-        if not address or proxy_bypass(url.netloc.decode()):
-            return None
-        if any(_exempts(entry.strip().lower(), url) for entry in self._proxies.get("no", "").split(",")):
-            return None
-        # Without our context, each connection to an HTTPS proxy would load the certificates again.
-        tls = self._tls if address.startswith("https://") else None
-        return Proxy(address if "://" in address else f"http://{address}", ssl_context=tls)
+    def _new_client(self, *, is_async: bool, reuse: bool) -> "Client | AsyncClient":
+        from http.cookiejar import CookieJar, DefaultCookiePolicy
+
+        import httpx2
+
+        assert self._tls
+        before, after = ("abefore", "aafter") if is_async else ("before", "after")
+        return (httpx2.AsyncClient if is_async else httpx2.Client)(
+            verify=self._tls,
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=_CALLS_PER_CLIENT if reuse else 0),
+            max_redirects=MAX_REDIRECTS,
+            cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            event_hooks={
+                "request": [lambda request: getattr(_watcher.get(), before)(request)],
+                "response": [lambda response: getattr(_watcher.get(), after)(response)],
+            },
+        )
 
 
-def _exempts(entry: str, url: "URL") -> bool:
-    """The forms of `NO_PROXY` that httpx2's client reads and urllib does not."""
-    from ipaddress import ip_address, ip_network
+async def _closing_with_loop(client: "AsyncClient") -> AsyncGenerator[None]:
+    """An event loop finishes its async generators as it ends. It gives no other notice."""
+    try:
+        yield
+    finally:
+        unlogged = _watcher.set(client)
+        await client.aclose()
+        _watcher.reset(unlogged)
 
-    with suppress(ValueError):
-        return ip_address(url.host) in ip_network(entry.replace("[", "").replace("]", ""), strict=False)
-    origins = (f"{url.scheme}://{url.host}", f"{url.scheme}://{url.netloc.decode()}")
-    return entry == "*" or entry.rstrip("/") in origins or (entry.startswith("*.") and url.host.endswith(entry[1:]))
+
+def _close_on_loop(loop: "AbstractEventLoop", closer: Any) -> None:
+    loop.create_task(closer.aclose())
 
 
 _everyone: WeakSet[HttpClients] = WeakSet()
+_inherited: list[object] = []
 
 
 def _is_logged(_record: object) -> bool:
-    return not unlogged.get()
+    return _watcher.get() is None
 
 
 def _leave_connections_to_parent() -> None:
     for clients in _everyone:
-        clients._lock = threading.Lock()
-        clients._close_idle()  # only this process's copies of the sockets
+        _inherited.append(clients._clients)  # collecting an async one would unregister files that the parent polls
+        clients._start_afresh()
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,82 +1,159 @@
-"""Puts a call's arguments into an endpoint's URL, query or body, where each stays text."""
+"""Puts a call's arguments into an endpoint's URL, query, headers or body, where each stays text."""
 
 import json
 import re
-from typing import Any, NamedTuple
-from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import parse_qsl, unquote, urlsplit
 
-from callward.contract.model import PLACEHOLDER, HttpEndpoint
+from callward.backends.http.styles import Escape, Unsendable, as_text, escaped, inline, pairs
+from callward.contract.auth import basic
+from callward.contract.http_values import HEADER_VALUE
+from callward.contract.model import PLACEHOLDER, Credential, HttpEndpoint, Parameter
 
-COMMON_HEADERS = {
-    "accept": b"application/json, */*;q=0.5",
-    "accept-encoding": b"gzip",
-    "user-agent": b"callward",
-}
+COMMON_HEADERS = {"accept": "application/json, */*;q=0.5", "accept-encoding": "gzip", "user-agent": "callward"}
+_FORM = "application/x-www-form-urlencoded"
+_CONTENT_TYPES = {"json": "application/json", "form": _FORM, "nested_form": _FORM, "text": "text/plain; charset=utf-8"}
 _HOST_LABEL = re.compile(r"[A-Za-z0-9-]{1,63}")
-_WITHOUT_BODY = frozenset({"GET", "DELETE"})
+
+_Placed: TypeAlias = list[tuple[Parameter, Any]]
 
 
-class Unsendable(ValueError):
-    """The message names the argument, and never its value."""
+class Filled(NamedTuple):
+    """The arguments of an `httpx2.Request`."""
 
-
-class Request(NamedTuple):
     method: str
-    url: Any
-    headers: dict[str, bytes]
-    body: bytes | None
+    url: str
+    headers: dict[str, str]
+    content: bytes | None = None
+    files: list[tuple[str, tuple[None, bytes]]] | None = None
 
 
 class RequestTemplate:
     def __init__(self, endpoint: HttpEndpoint) -> None:
-        self._scheme, authority, path, self._query, _ = urlsplit(endpoint.url)
-        credentials, _, self._host = authority.rpartition("@")
-        self._method = endpoint.method
+        self._endpoint, self._encoding = endpoint, endpoint.encoding
+        self._scheme, authority, path, query, _ = urlsplit(endpoint.url)
+        userinfo, _, self._host = authority.rpartition("@")
         self._segments = re.split(r"/(?![^{}]*\})", path)  # a name may hold a slash
-        self._placed = frozenset(PLACEHOLDER.findall(f"{self._host}{path}?{self._query}"))
-        self._fixed = frozenset(name for name, _ in parse_qsl(self._query, keep_blank_values=True))
-        self._operation_header = endpoint.operation_header and endpoint.operation_header.lower()
+        self._in_url = frozenset(PLACEHOLDER.findall(f"{self._host}{path}?{query}"))
+        self._rest = "query" if self._encoding == "none" or endpoint.body_argument else "body"
+
         self._headers = dict(COMMON_HEADERS)
-        if self._method not in _WITHOUT_BODY:
-            self._headers["content-type"] = b"application/json"
-        if credentials:
-            from base64 import b64encode
+        if self._encoding in _CONTENT_TYPES:
+            self._headers["content-type"] = _CONTENT_TYPES[self._encoding]
+        if userinfo:
+            user, _, password = userinfo.partition(":")
+            self._headers["authorization"] = basic(unquote(user), unquote(password)).value
+        self._headers |= {name.lower(): value for name, value in endpoint.headers.items()}
+        for one in endpoint.auth:
+            if not isinstance(one, Credential):
+                continue
+            if one.place == "header":
+                self._headers[one.name] = one.value
+            elif one.place == "query":
+                query = _joined(query, f"{escaped(one.name)}={escaped(one.value)}")
+            else:
+                cookies = (self._headers.get("cookie"), f"{one.name}={one.value}")
+                self._headers["cookie"] = "; ".join(filter(None, cookies))
+        self._query = query
+        self._fixed = frozenset(name for name, _ in parse_qsl(query, keep_blank_values=True))
 
-            user, _, password = credentials.partition(":")
-            self._headers["authorization"] = b"Basic " + b64encode(unquote(f"{user}:{password}").encode())
-        self._headers |= {name.lower(): value.encode() for name, value in endpoint.headers.items()}
-
-    def fill(self, args: dict[str, Any], operation_id: str) -> Request:
+    def fill(self, args: dict[str, Any], operation_id: str) -> Filled:
         """Raises ValueError for arguments that cannot be sent as they are."""
+        endpoint = self._endpoint
+        placed: dict[str, _Placed] = {"path": [], "query": [], "header": [], "body": []}
+        for name, value in args.items():
+            if parameter := endpoint.parameters.get(name):
+                placed[parameter.place].append((parameter, value))
+            elif name not in self._in_url and name != endpoint.body_argument:
+                placed[self._rest].append((Parameter(self._rest, name), value))
+
         host = PLACEHOLDER.sub(lambda found: _label(args, found[1]), self._host)
-        path = "/".join([_segment(args, segment) if "{" in segment else segment for segment in self._segments])
-        query = _substitute(args, self._query)
-        rest = {name: value for name, value in args.items() if name not in self._placed}
-        body = None
-        if self._method not in _WITHOUT_BODY:
-            body = json.dumps(rest, separators=(",", ":"), allow_nan=False).encode()
-        elif rest:
-            if clash := self._fixed.intersection(rest):
-                raise Unsendable(f"The argument {min(clash)} would override a fixed part of the request.")
-            query = "&".join(filter(None, (query, _query(rest))))
-        headers = self._headers
-        if self._operation_header and operation_id:
-            headers = {**headers, self._operation_header: operation_id.encode()}
-        return Request(self._method, f"{self._scheme}://{host}{path}{'?' if query else ''}{query}", headers, body)
+        path = "/".join([self._segment(args, segment) if "{" in segment else segment for segment in self._segments])
+        query = _joined(self._substitute(args, self._query), _encoded(self._pairs(placed["query"], self._fixed)))
+        url = f"{self._scheme}://{host}{path}{'?' if query else ''}{query}"
+
+        headers = self._headers | {
+            one.name.lower(): _header(one, value) for one, value in placed["header"] if value is not None
+        }
+        if endpoint.operation_header and operation_id:
+            headers[endpoint.operation_header.lower()] = operation_id
+        request = Filled(endpoint.method, url, headers)
+        if endpoint.body_argument:
+            return self._with_whole_body(request, endpoint.body_argument, args)
+        return request if self._encoding == "none" else self._with_fields(request, placed["body"])
+
+    def _with_whole_body(self, request: Filled, name: str, args: dict[str, Any]) -> Filled:
+        if name not in args:
+            request.headers.pop("content-type", None)
+            return request
+        if self._encoding in ("json", "text"):
+            value = args[name]
+            return request._replace(content=_json(value) if self._encoding == "json" else as_text(value).encode())
+        if not isinstance(args[name], dict):
+            raise Unsendable(f"The argument {name} is sent as a form, so it must be an object.")
+        return self._with_fields(request, [(Parameter("body", key), value) for key, value in args[name].items()])
+
+    def _with_fields(self, request: Filled, fields: _Placed) -> Filled:
+        if self._encoding == "json":
+            body = {parameter.name: value for parameter, value in fields}
+            if len(body) < len(fields):
+                raise Unsendable("Two arguments would fill the same field of the body.")
+            return request._replace(content=_json(body))
+        if self._encoding == "multipart":
+            parts = self._pairs(fields, escape=str)
+            return request._replace(files=[(name, (None, text.encode())) for name, text in parts])
+        if self._encoding == "nested_form":
+            fields = [(one if one.style else Parameter("body", one.name, "deepObject"), value) for one, value in fields]
+        return request._replace(content=_encoded(self._pairs(fields)).encode())
+
+    def _pairs(self, placed: _Placed, fixed: Iterable[str] = (), escape: Escape = escaped) -> list[tuple[str, str]]:
+        """An object's keys can become names too. None may stand in for what the contract fixes or checks."""
+        taken = set(fixed)
+        declared = {(one.place, one.name) for one in self._endpoint.parameters.values()}
+        written = []
+        for parameter, value in placed:
+            own = pairs(parameter, value, escape)
+            names = {name for name, _ in own}
+            if names & taken or any((parameter.place, name) in declared for name in names - {parameter.name}):
+                raise Unsendable(f"The argument {parameter.name} would override another part of the request.")
+            taken |= names
+            written += own
+        return written
+
+    def _substitute(self, args: dict[str, Any], template: str) -> str:
+        def written(found: re.Match[str]) -> str:
+            parameter, value = self._endpoint.parameters.get(found[1]), args.get(found[1])
+            if parameter and parameter.place == "path" and value is not None:
+                return inline(parameter, value)
+            return escaped(_scalar(args, found[1]))
+
+        return PLACEHOLDER.sub(written, template)
+
+    def _segment(self, args: dict[str, Any], template: str) -> str:
+        segment = self._substitute(args, template)
+        # Servers read %2E as a dot, so no encoding keeps these from naming another resource.
+        if segment in ("", ".", ".."):
+            raise Unsendable(f"The argument {PLACEHOLDER.findall(template)[0]} cannot be empty, '.' or '..'.")
+        return segment
 
 
-def _text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+def _json(value: Any) -> bytes:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _joined(*queries: str) -> str:
+    return "&".join(filter(None, queries))
+
+
+def _encoded(written: list[tuple[str, str]]) -> str:
+    return "&".join(f"{escaped(name)}={value}" for name, value in written)
 
 
 def _scalar(args: dict[str, Any], name: str) -> str:
     if not isinstance(args.get(name), str | int | float):
         raise Unsendable(f"The argument {name} is part of the address, so it must be given, as text or a number.")
-    return _text(args[name])
-
-
-def _substitute(args: dict[str, Any], template: str) -> str:
-    return PLACEHOLDER.sub(lambda found: quote(_scalar(args, found[1]), safe=""), template)
+    return as_text(args[name])
 
 
 def _label(args: dict[str, Any], name: str) -> str:
@@ -86,19 +163,8 @@ def _label(args: dict[str, Any], name: str) -> str:
     return label
 
 
-def _segment(args: dict[str, Any], template: str) -> str:
-    segment = _substitute(args, template)
-    # Servers read %2E as a dot, so no encoding keeps these from naming another resource.
-    if segment in ("", ".", ".."):
-        raise Unsendable(f"The argument {PLACEHOLDER.findall(template)[0]} cannot be empty, '.' or '..'.")
-    return segment
-
-
-def _query(args: dict[str, Any]) -> str:
-    pairs = [
-        (name, _text(item))
-        for name, value in args.items()
-        if value is not None
-        for item in (value if isinstance(value, list) else [value])
-    ]
-    return urlencode(pairs, quote_via=quote)
+def _header(parameter: Parameter, value: Any) -> str:
+    text = json.dumps(value, separators=(",", ":")) if parameter.style == "json" else inline(parameter, value, str)
+    if not HEADER_VALUE.fullmatch(text):
+        raise Unsendable(f"The header {parameter.name} takes one line of ASCII text, with no space at either end.")
+    return text

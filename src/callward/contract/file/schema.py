@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from callward.contract.declaration import Key
-from callward.contract.endpoint import HEADER_NAME
+from callward.contract.http_values import HEADER_NAME
 from callward.contract.keys import KEYS
 from callward.contract.shapes import (
     FLAG,

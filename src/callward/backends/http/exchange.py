@@ -1,0 +1,169 @@
+"""One attempt, as httpx2 carries it out: what has left, what came back, and what may leave next.
+
+A redirect or an `Auth` can make several requests of one attempt. The client shows us each before it leaves.
+"""
+
+import socket
+import threading
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+from httpx2 import Request, Response, TimeoutException, TransportError
+
+from callward.backends.http import reply as http_reply
+from callward.backends.http.body import ahold, hold
+from callward.backends.http.request import COMMON_HEADERS
+from callward.backends.http.tokens import TOKEN_REQUEST, NoToken, refusal_reason
+from callward.engine.send.backend import Fault, Reply, Result
+from callward.outcome.redaction import REDACTED
+from callward.outcome.terms import Reason
+
+_CHALLENGES = (401, 403)
+_PUBLIC_HEADERS = ("host", "content-type", "content-length")
+_SHORTEST_SECRET = 6
+
+
+class _Halted(Exception):
+    """The next request must not leave."""
+
+
+class Exchange:
+    """The caller and a worker thread may both hold it. Once it is given up, nothing more can leave."""
+
+    def __init__(self, request: Request, write: bool, timeout: float | None) -> None:
+        self.request, self._write = request, write
+        self._timeouts = dict.fromkeys(("connect", "read", "write", "pool"), timeout)
+        self._path, self._content = request.url.path, request.read()
+        self._unsigned = {*request.headers.values(), *(value for _, value in request.url.params.multi_items())}
+        self._secrets: set[str] = set()
+        self._last: Response | None = None
+        """The response to the latest request, once all of it is here."""
+        self._own = True
+        """Whether the latest request is the tool's, and not an `Auth`'s request for a token."""
+        self._sent = self._abandoned = False
+        self._socket: socket.socket | None = None
+        self._lock = threading.Lock()
+
+    # httpx2's hooks
+
+    def before(self, request: Request) -> None:
+        with self._lock:
+            last = self._last
+            if self._abandoned:
+                raise _Halted
+            if last and self._write and self._own and last.status_code not in _CHALLENGES:
+                raise _Halted  # the write may have had its effect
+            if last and last.has_redirect_location:
+                self._follow(last.request, request)
+            else:
+                self._own = self._is_own(request)
+            self._last, self._sent = None, False
+        request.extensions = {**request.extensions, "timeout": self._timeouts, "trace": self._trace}
+        signed = {*request.headers.values(), *(value for _, value in request.url.params.multi_items())}
+        if self._own:
+            self._secrets |= signed - self._unsigned
+
+    async def abefore(self, request: Request) -> None:
+        self.before(request)
+        request.extensions["trace"] = self._atrace
+
+    def after(self, response: Response) -> None:
+        with self._lock:
+            if self._abandoned:
+                raise _Halted
+            self._socket = response.extensions["network_stream"].get_extra_info("socket")
+        self._answered(hold(response))
+
+    async def aafter(self, response: Response) -> None:
+        self._answered(await ahold(response))
+
+    def _answered(self, response: Response) -> None:
+        with self._lock:
+            if self._abandoned:  # a body that runs until the connection closes would look whole
+                raise _Halted
+            self._last = response
+
+    def _trace(self, event: str, info: dict[str, Any]) -> None:
+        """httpcore2 calls this before and after each of its steps."""
+        if event == "http11.send_request_headers.started":
+            with self._lock:
+                if self._abandoned:
+                    raise _Halted
+                # CONNECT only asks a proxy for a tunnel.
+                self._sent = self._sent or (self._own and info["request"].method != b"CONNECT")
+        elif event == "http11.response_closed.started":
+            with self._lock:
+                self._socket = None  # it may now serve another call
+        elif event.endswith((".connect_tcp.complete", ".start_tls.complete")):
+            self._socket = info["return_value"].get_extra_info("socket")
+
+    async def _atrace(self, event: str, info: dict[str, Any]) -> None:
+        self._trace(event, info)
+        self._socket = None  # cancelling the task closes it
+
+    def _is_own(self, request: Request) -> bool:
+        """An `Auth` may send a copy, with another address or another body."""
+        if request is self.request or TOKEN_REQUEST in request.extensions:
+            return request is self.request
+        same_body = request.read() == self._content
+        return request.method == self.request.method and (request.url.path == self._path or same_body)
+
+    def _follow(self, earlier: Request, request: Request) -> None:
+        """httpx2 alone would leave TLS, and take every header but `Authorization` to another origin."""
+        if not self._own or request.url.scheme not in ("https", earlier.url.scheme):
+            raise _Halted
+        if request.url.origin != earlier.url.origin:
+            for name in set(request.headers).difference(_PUBLIC_HEADERS):
+                del request.headers[name]
+            request.headers.update(COMMON_HEADERS)
+        elif "cookie" in earlier.headers:
+            request.headers["cookie"] = earlier.headers["cookie"]
+
+    # The caller's side
+
+    def abandon(self) -> None:
+        """Ends, from another thread, whatever is being sent or awaited."""
+        with self._lock:
+            self._abandoned = True
+            if self._socket:
+                with suppress(OSError):
+                    # Not the TLS socket's own method, which first drops encryption under the thread that is writing.
+                    socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
+
+    def conclude(self, ending: Result) -> Result:
+        """`ending` is how the client's `send` ended. An answer that came stands, whatever went wrong after it."""
+        self.abandon()
+        if self._last and self._own:
+            return self._read(self._last)
+        if isinstance(ending, Fault):
+            if self._sent:
+                return Fault("lost", ending.reason or Reason.CONNECTION, error=ending.error)
+            return unsent(ending)
+        # An `Auth` stopped at a request of its own. If that succeeded, it may have been the tool's in disguise.
+        if self._last and self._last.status_code in (400, *_CHALLENGES):
+            return Fault("unsent", Reason.UNAUTHENTICATED)
+        return Fault("lost", Reason.BAD_REPLY)
+
+    def _read(self, response: Response) -> Reply | Fault:
+        try:
+            result = http_reply.read(response)
+        except TransportError as error:
+            return Fault(
+                "lost", Reason.TIMEOUT if isinstance(error, TimeoutException) else Reason.CONNECTION, error=error
+            )
+        if isinstance(result, Fault):
+            # The guard knows the contract's secrets, but not those that an `Auth` came by.
+            for secret in {value.rpartition(" ")[2] for value in self._secrets}:
+                if len(secret) >= _SHORTEST_SECRET:
+                    result.text = result.text.replace(secret, REDACTED).replace(quote(secret, safe=""), REDACTED)
+        return result
+
+
+def unsent(cause: Fault) -> Fault:
+    """For what went wrong before the tool's request could leave."""
+    if isinstance(cause.error, NoToken):
+        return Fault("unsent", cause.error.reason, error=cause.error)
+    # What stops a request without a network error, such as an unusable proxy setting, does not pass with time.
+    by_status = refusal_reason(cause.http_status) if cause.http_status else Reason.CONTRACT
+    return Fault("unsent", cause.reason or by_status, error=cause.error)
