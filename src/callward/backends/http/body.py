@@ -56,7 +56,7 @@ def hold(response: Response) -> Response:
 async def ahold(response: Response) -> Response:
     held = _Held(response)
     try:
-        async with aclosing(held.source.aiter_bytes()) as chunks:  # type: ignore[type-var]
+        async with aclosing(held.source.aiter_bytes()) as chunks:
             while held.wanted and (chunk := await anext(chunks, None)) is not None:
                 held.wanted = held.add(chunk)
     except RequestError as error:
