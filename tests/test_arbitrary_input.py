@@ -214,7 +214,7 @@ def test_any_arguments(rig, arguments, is_typed, careful):
 @given(name=texts | anything, arguments=arguments, caller=callers)
 @example(name=Hostile(), arguments={}, caller=ME)
 def test_any_tool_name(rig, name, arguments, caller):
-    if not rig.guard.registered:
+    if not rig.guard._engine.tools:
         rig.add(lambda: None)
     assert rig.call(name, arguments, caller).reason == "unknown_tool"
 
@@ -360,7 +360,7 @@ answers = st.builds(Step, raw=st.binary(max_size=20)) | st.builds(
 @seeded
 @given(arguments=plausible, answer=answers)
 def test_any_exchange_with_an_http_tool(rig, receiver, arguments, answer):
-    path = f"/{rig.effect}-{len(rig.guard.registered)}-{id(rig)}/"
+    path = f"/{rig.effect}-{len(rig.guard._engine.tools)}-{id(rig)}/"
     receiver.script(path, answer)
     name = rig.add(http={"method": "GET" if rig.effect == "read" else "POST", "url": f"{receiver.url}{path}{{a}}"})
     outcome = rig.call(name, arguments, ME)

@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
 from callward.contract.keys import ContractKeys
-from callward.contract.model import Effect, Schema, is_glob
+from callward.contract.model import is_glob
 from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.operations.reconcile import ContextFactory
-from callward.engine.operations.recording import done_write, give_answer, owe_answer
 from callward.engine.request import Request, Source
-from callward.engine.send.backend import Backend
 from callward.engine.state import RETENTION
-from callward.engine.tool import Tool
 from callward.journal.location import open_store
 from callward.outcome import providers
 from callward.outcome.outcome import Outcome
@@ -35,7 +32,8 @@ Location = str | os.PathLike[str]
 class Guard:
     """Stands between an agent and its tools. One guard serves any number of threads, tasks and callers."""
 
-    file: "ContractFile | None" = None
+    # The package's own commands and `integration` read the private attributes. Applications never need to.
+    _file: "ContractFile | None" = None
     caller: Caller | None = None
     """Who calls through the command line and the stdio gateway, if the contract file says."""
 
@@ -59,6 +57,7 @@ class Guard:
         if not (on_pending is None or callable(on_pending)):
             raise ContractError("`on_pending` must be a function that takes a callward.Pending.")
         self.name = name
+        """Scopes the guard's operations in the journal."""
         runtime = self._assemble(journal, retention)
         if on_pending is not None:
             runtime.notify(on_pending)
@@ -70,8 +69,7 @@ class Guard:
 
     def _attach(self, runtime: Runtime) -> None:
         self._runtime, self._engine, self._driver = runtime, runtime.engine, runtime.driver
-        self.journal = runtime.journal
-        self.desk = Desk(runtime.journal, self.name, runtime.driver.on_transaction)
+        self._desk = Desk(runtime.journal, self.name, runtime.driver.on_transaction)
 
     @classmethod
     def from_file(
@@ -93,7 +91,7 @@ class Guard:
             retention=file.retention or RETENTION,
             on_pending=on_pending or file.on_pending,
         )
-        guard.file, guard.caller = file, file.caller
+        guard._file, guard.caller = file, file.caller
         guard._engine.secrets |= frozenset(file.secrets)
         for tool in sorted(file.tools, key=is_glob, reverse=True):  # an entry may use a glob's facts
             try:
@@ -132,6 +130,7 @@ class Guard:
         return self._driver.run(procedure.check(self._engine, Call(Request(tool, arguments, caller, None, context))))
 
     async def acheck(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
+        """As `check`, from async code."""
         self._runtime.registry.require_facts(tool)
         return await self._driver.arun(
             procedure.check(self._engine, Call(Request(tool, arguments, caller, None, context)))
@@ -143,14 +142,15 @@ class Guard:
         """`arguments` is the model's raw text, or a mapping. Whatever a model or a tool does is an outcome."""
         if (registry := self._runtime.registry).unproven:
             registry.require_runnable(tool)
-        return self.run(Call(Request(tool, arguments, caller, call_id, context)))
+        return self._runtime.call(Call(Request(tool, arguments, caller, call_id, context)))
 
     async def acall(
         self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
     ) -> Outcome:
+        """As `call`, from async code."""
         if (registry := self._runtime.registry).unproven:
             registry.require_runnable(tool)
-        return await self.arun(Call(Request(tool, arguments, caller, call_id, context)))
+        return await self._runtime.acall(Call(Request(tool, arguments, caller, call_id, context)))
 
     def respond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
         """Runs an OpenAI or Anthropic tool call, and gives the message to send back, with the outcome."""
@@ -159,6 +159,7 @@ class Guard:
         return providers.result_message(asked, outcome), outcome
 
     async def arespond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
+        """As `respond`, from async code."""
         asked = providers.read_tool_call(tool_call)
         outcome = await self.acall(asked.name, asked.arguments, caller, call_id=asked.call_id, context=context)
         return providers.result_message(asked, outcome), outcome
@@ -168,24 +169,25 @@ class Guard:
 
     def pending(self, *, tenant: Tenant = ...) -> list[Pending]:
         """Approvals and unknown outcomes that wait for a person, oldest first."""
-        return self.desk.pending(tenant)
+        return self._desk.pending(tenant)
 
     def approve(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
         """Runs nothing: it lets the agent's next identical call run, once."""
-        self.desk.approve(operation_id, by=by, note=note, tenant=tenant)
+        self._desk.approve(operation_id, by=by, note=note, tenant=tenant)
 
     def deny(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
-        self.desk.deny(operation_id, by=by, note=note, tenant=tenant)
+        """Refuses a call that awaits approval. The agent's next identical call is told so."""
+        self._desk.deny(operation_id, by=by, note=note, tenant=tenant)
 
     def resolve(
         self, operation_id: str, *, applied: bool, by: str, note: str | None = None, tenant: Tenant = ...
     ) -> None:
         """Settles an unknown outcome, after a look at the receiver's own record."""
-        self.desk.resolve(operation_id, applied=applied, by=by, note=note, tenant=tenant)
+        self._desk.resolve(operation_id, applied=applied, by=by, note=note, tenant=tenant)
 
     def release(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
         """Frees a done operation's business key."""
-        self.desk.release(operation_id, by=by, note=note, tenant=tenant)
+        self._desk.release(operation_id, by=by, note=note, tenant=tenant)
 
     def reconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
         """Asks the status of each write in doubt, and never resends. `context` makes `operation.context`."""
@@ -204,61 +206,3 @@ class Guard:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    # For the gateway and the adapters
-
-    def adopt(
-        self,
-        name: str,
-        *,
-        input_schema: Schema | None,
-        output_schema: Schema | None = None,
-        description: str = "",
-        effect: Effect | None = None,
-        backend: Backend | None = None,
-    ) -> Tool:
-        """Guards a server's or framework's tool under the contracts that match it. Our own tools keep their names."""
-        try:
-            return self._runtime.registry.adopt(name, input_schema, output_schema, description, effect, backend)
-        except ContractError as error:
-            raise self.file.locate(name, error) if self.file else error from None
-
-    def forget(self, name: str) -> None:
-        self._runtime.registry.forget(name)
-
-    def unmatched_contracts(self) -> list[str]:
-        return self._runtime.registry.unmatched()
-
-    @property
-    def registered(self) -> dict[str, Tool]:
-        """Every tool by name, internal ones too."""
-        return self._engine.tools
-
-    def run(self, call: Call) -> Outcome:
-        return self._runtime.call(call)
-
-    async def arun(self, call: Call) -> Outcome:
-        return await self._runtime.acall(call)
-
-    async def aopen_approval(self, call: Call) -> Outcome | None:
-        """For a framework that pauses before it runs a tool: the approval that the call would wait for, if any."""
-        return await self._driver.arun(procedure.open_approval(self._engine, call))
-
-    async def afind_approval(self, call: Call) -> str | None:
-        """For a framework that says only that a call was approved: the operation that already waits for that."""
-        return await self._driver.arun(procedure.find_approval(self._engine, call))
-
-    def undelivered(self, outcome: Outcome) -> None:
-        """Says that an outcome never reached the model, so that its next identical call gets the answer."""
-        self._driver.run(self._runtime.undelivered(outcome))
-
-    async def aundelivered(self, outcome: Outcome) -> None:
-        await self._driver.arun(self._runtime.undelivered(outcome))
-
-    async def adelivered(self, outcome: Outcome) -> None:
-        """Takes that back, when the model has the outcome after all."""
-        await self._driver.arun(give_answer(done_write(outcome)))
-
-    async def aowe_answer(self, operation_id: str) -> None:
-        """`aundelivered`, for a done write whose outcome was not kept."""
-        await self._driver.arun(owe_answer(self._engine, operation_id))

@@ -106,7 +106,7 @@ def test_two_people_deciding_at_once_give_one_decision(visit, shop):
     for page in pages:
         expect(card(page, id).locator("output")).not_to_be_empty()
     assert sorted(card(page, id).get_attribute("data-state") for page in pages) == ["late", "taken"]
-    assert sum("by" in event for event in shop.guard.desk.find(id).timeline) == 1
+    assert sum("by" in event for event in shop.guard._desk.find(id).timeline) == 1
 
 
 @pytest.mark.parametrize(("width", "amount"), [(1200, 10), (360, 20)])
@@ -126,7 +126,7 @@ def test_an_update_disturbs_neither_a_note_nor_the_focus_nor_the_layout(visit, s
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(card(page, second)).to_have_attribute("data-state", "taken")
-    assert shop.guard.desk.find(second).timeline[-1]["note"] == "half a\nthought"
+    assert shop.guard._desk.find(second).timeline[-1]["note"] == "half a\nthought"
     page.locator("#clear").click()
     expect(page.locator("article")).to_have_count(1)
 

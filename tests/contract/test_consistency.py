@@ -6,6 +6,7 @@ from callward import Caller, Guard, Rule
 from callward.contract.build import build_contract
 from callward.contract.consistency import check_fields, check_references, missing_references
 from callward.contract.errors import ContractError
+from callward.integration import Proxy
 
 READ, WRITE, IDEMPOTENT = ({"effect": effect} for effect in ("read", "write", "idempotent"))
 
@@ -106,10 +107,10 @@ def test_a_contract_for_a_servers_tool_is_checked_against_the_servers_schema():
     with Guard("desk") as guard:
         for name in ("find", "count"):
             guard.add(name, effect="read", input_schema={"properties": {"n": {"maximum": 5}}}, rules=["args.q != ''"])
-        guard.adopt("find", input_schema={"properties": {"n": {}, "q": {}}})
+        Proxy(guard).adopt("find", input_schema={"properties": {"n": {}, "q": {}}})
         assert guard.check("find", {"n": 1, "q": "a"}, Caller("u-1")).status == "draft"
         with pytest.raises(ContractError, match="no argument 'q'"):
-            guard.adopt("count", input_schema={"properties": {"n": {}}})
+            Proxy(guard).adopt("count", input_schema={"properties": {"n": {}}})
 
 
 def test_another_guards_links_do_not_count():

@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from callward import Caller, Guard, ToolError
+from callward.integration import Proxy
 
 META = {"anyOf": [{"type": "object"}, {"type": "null"}]}
 
@@ -113,7 +114,7 @@ def test_schemas_are_enforced_as_their_authors_meant_them(agent, schema, good, b
 @pytest.mark.parametrize("reference", ["#/nowhere", "https://schemas.invalid/a.json", "file:///schema.json"])
 def test_a_foreign_schema_that_cannot_be_used_takes_only_its_own_tool_down(agent, reference):
     agent.read("find")
-    agent.guard.adopt("broken", input_schema={"properties": {"a": {"$ref": reference}}})
+    Proxy(agent.guard).adopt("broken", input_schema={"properties": {"a": {"$ref": reference}}})
     outcome = agent.check("broken", {"a": 1})
     assert (outcome.detail, outcome.next_step) == ("broken_schema", "contact_operator")
     assert agent.call("find", {}).status == "done"

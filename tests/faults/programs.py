@@ -117,7 +117,7 @@ def collect_a_guard_on_its_own_upkeep_thread(journal, ledger):
     gc.disable()
     shop, collected = Payments(journal, ledger), threading.Event()
     shop.pay("ada")
-    store = shop.guard.journal.store
+    store = shop.guard._runtime.journal.store
     write = store.write
     store.write = lambda statements: (gc.collect(), write(statements), collected.set())
     shop.guard.itself = shop.guard

@@ -71,12 +71,16 @@ def test_many_processes_start_at_once_on_a_journal_that_is_not_there_yet(journal
 
 def test_a_newer_format_stops_writes_and_is_left_alone(journal, payments, caplog):
     newer, format = payments(journal), str(FORMAT + 1)
-    newer.guard.journal.store.write([("UPDATE callward_meta SET value = ? WHERE name = 'format'", [(format,)])])
+    newer.guard._runtime.journal.store.write(
+        [("UPDATE callward_meta SET value = ? WHERE name = 'format'", [(format,)])]
+    )
     older = payments(journal)
     assert was_not_sent(older.pay("ada"))
     older.guard.close()
     assert f"has format {format}" in caplog.text
-    assert newer.guard.journal.store.query("SELECT value FROM callward_meta WHERE name = 'format'") == [(format,)]
+    assert newer.guard._runtime.journal.store.query("SELECT value FROM callward_meta WHERE name = 'format'") == [
+        (format,)
+    ]
 
 
 def test_a_guard_serves_both_sides_of_a_fork(journal, payments):

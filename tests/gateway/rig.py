@@ -201,7 +201,7 @@ class Rig(ExitStack):
     @property
     def pending(self):
         with Guard("any", journal=self.journal) as guard:
-            return Desk(guard.journal).pending()
+            return Desk(guard._runtime.journal).pending()
 
     @property
     def stderr(self):

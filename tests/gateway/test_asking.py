@@ -12,7 +12,7 @@ from tests.support.waiting import eventually
 
 NEEDS_APPROVAL = {"post": {"approval": True}}
 YES = {"action": "accept", "content": {"approve": True}}
-IMPATIENT = "from callward.gateway import calls; calls.PATIENCE = 0.01; from callward.cli import main; main()"
+IMPATIENT = "from callward.gateway.tools import calls; calls.PATIENCE = 0.01; from callward.cli import main; main()"
 
 
 def happened(word):

@@ -36,7 +36,7 @@ def pending(shop):
 
 def test_it_holds_every_state_and_each_field_is_read_from_its_own_place(shop):
     columns = ["id", "lane", "same", "thread", "state", "key", "worker", "sent", "updated", "until", "due", "live"]
-    rows = shop.guard.journal.store.query(f"SELECT body, {', '.join(columns)} FROM callward_operations")
+    rows = shop.guard._runtime.journal.store.query(f"SELECT body, {', '.join(columns)} FROM callward_operations")
     records = [read_record(body) for body, *_ in rows]
     assert {record.state for record in records} == set(State) - {State.NEW, State.DROPPED}
     for record, (body, *values) in zip(records, rows, strict=True):
@@ -55,7 +55,7 @@ def test_its_tables_and_indexes_are_those_of_a_new_journal(request, shop, journa
     else:
         new, layout = open_store(tmp_path / "new.db"), "SELECT sql FROM sqlite_master ORDER BY name"
     with closing(new):
-        assert shop.guard.journal.store.query(layout) == new.query(layout)
+        assert shop.guard._runtime.journal.store.query(layout) == new.query(layout)
 
 
 def test_done_writes_are_replayed_and_keys_still_hold(shop):
@@ -90,7 +90,7 @@ def test_doubt_lasts_until_a_person_resolves_it(shop):
 
 
 def test_failed_and_paused_writes_go_on_as_they_would_have(shop):
-    ((paused,),) = shop.guard.journal.store.query("SELECT id FROM callward_operations WHERE state = 'paused'")
+    ((paused,),) = shop.guard._runtime.journal.store.query("SELECT id FROM callward_operations WHERE state = 'paused'")
     assert shop.call("pay", "paused").operation_id == paused
     assert shop.call("pay", "suspect", call_id="another").detail == "after_error"
     assert shop.call("pay", "failed").status == "done"

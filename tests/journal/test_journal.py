@@ -42,13 +42,13 @@ def locked(journal):
 def test_the_event_loop_turns_while_the_database_is_locked_and_writers_then_share_commits(journal, payments):
     shop, batches = payments(journal), []
     shop.pay("first")
-    run = shop.guard.journal.store.run
-    shop.guard.journal.store.run = lambda batch: batches.append(len(batch)) or run(batch)
+    run = shop.guard._runtime.journal.store.run
+    shop.guard._runtime.journal.store.run = lambda batch: batches.append(len(batch)) or run(batch)
 
     async def crowd():
         with locked(journal):
             calls = asyncio.gather(*(shop.apay(str(number)) for number in range(64)))
-            while sum(batches) + shop.guard.journal._waiting.qsize() < 64:
+            while sum(batches) + shop.guard._runtime.journal._waiting.qsize() < 64:
                 await asyncio.sleep(0.01)
             assert shop.paid() == ["first"]
         return await calls
@@ -74,7 +74,7 @@ def test_threads_and_tasks_making_the_same_writes_share_each_outcome(journal, pa
 @pytest.mark.parametrize("transaction", ["claim", "result"])
 def test_a_call_cancelled_in_mid_transaction_leaves_the_truth_behind(journal, payments, transaction):
     shop, begun, go_on = payments(journal), threading.Event(), threading.Event()
-    store = shop.guard.journal.store
+    store = shop.guard._runtime.journal.store
     run = store.run
 
     def held_up(batch):
@@ -104,7 +104,7 @@ def test_a_call_cancelled_in_mid_transaction_leaves_the_truth_behind(journal, pa
 def test_a_lease_is_renewed_also_after_a_claim_that_waited_and_a_chore_that_broke(journal, payments, quick_upkeep):
     shop = payments(journal)
     shop.pay("first")
-    store = shop.guard.journal.store
+    store = shop.guard._runtime.journal.store
     store.write = lambda statements: 1 / 0
 
     def lease():
@@ -150,7 +150,7 @@ def test_retention_runs_by_itself_and_keeps_open_operations_and_keys(journal, pa
     shop.during = break_down
     in_doubt = shop.pay("ada").operation_id
     eventually(lambda: shop.pay("ada") and shop.states() == {holder: "done", in_doubt: "unknown"})
-    assert shop.guard.journal.store.query("SELECT DISTINCT operation FROM callward_receipts") == [(holder,)]
+    assert shop.guard._runtime.journal.store.query("SELECT DISTINCT operation FROM callward_receipts") == [(holder,)]
     assert keyed.pay("keyed").replayed
 
 

@@ -41,7 +41,7 @@ def unled_scans_in_postgres(journal, sql):
 @pytest.mark.parametrize("analysed", [False, True])
 def test_no_statement_of_a_write_scans_a_table_or_an_index(journal, payments, writes, analysed):
     shop = payments(journal)
-    store, in_postgres = shop.guard.journal.store, "://" in journal
+    store, in_postgres = shop.guard._runtime.journal.store, "://" in journal
     store.secret()
     for number in range(writes):
         shop.pay(str(number))
@@ -52,7 +52,7 @@ def test_no_statement_of_a_write_scans_a_table_or_an_index(journal, payments, wr
 
 
 def test_sqlite_finds_a_page_of_the_unsettled_without_reading_the_rest(payments, tmp_path):
-    store = payments(tmp_path / "journal.db").guard.journal.store
+    store = payments(tmp_path / "journal.db").guard._runtime.journal.store
     steps = " ".join(plan_in_sqlite(store, tables.UNSETTLED))
     assert "callward_unsettled (seq>?)" in steps
     assert steps.count("SCAN") == steps.count("callward_running") == 1

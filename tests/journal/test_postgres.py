@@ -95,7 +95,7 @@ def test_the_servers_clock_decides(payments, postgres, monkeypatch, no_upkeep, e
     monkeypatch.setattr(time, "monotonic", lambda: steady() + error)
     before = real()
     shop.pay("bob")
-    (sent,) = shop.guard.journal.store.query("SELECT sent FROM callward_operations ORDER BY seq")[-1]
+    (sent,) = shop.guard._runtime.journal.store.query("SELECT sent FROM callward_operations ORDER BY seq")[-1]
     assert before - 1 <= sent <= real()
 
 
@@ -163,7 +163,7 @@ def test_no_message_holds_the_password(postgres, url, caplog):
         guard.pending()
     assert failure.value.__context__ is None or isinstance(failure.value.__context__, JournalError)
     assert "HUSH" not in "".join(traceback.format_exception(failure.value)) + caplog.text
-    assert guard is None or guard.journal.address.startswith("postgresql://callward@127.0.0.1:")
+    assert guard is None or guard._runtime.journal.address.startswith("postgresql://callward@127.0.0.1:")
 
 
 def test_a_missing_extra_names_its_install_command():

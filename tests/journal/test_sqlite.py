@@ -11,6 +11,7 @@ import pytest
 
 from callward import ContractError, Guard
 from callward.engine.operations.transactions import ById, Transaction
+from callward.integration import Bridge
 from callward.journal.sqlite import connection as sqlite_connection
 from callward.journal.sqlite import store as sqlite
 from callward.runtime import upkeep
@@ -50,7 +51,7 @@ def test_only_its_owner_can_read_the_journal(payments, path, beforehand):
 def test_intent_is_synced_and_a_result_is_not(payments, path):
     shop, statements = payments(path), []
     shop.pay("first")
-    shop.guard.journal.store._connection.raw.set_trace_callback(statements.append)
+    shop.guard._runtime.journal.store._connection.raw.set_trace_callback(statements.append)
     shop.during = lambda to: statements.append("SEND")
     shop.pay("ada")
     level, levels = "NORMAL", {}
@@ -75,7 +76,7 @@ def test_dropped_arguments_leave_the_files_while_the_guard_runs(payments, path, 
 
 
 def test_closing_wipes_the_log_even_while_another_guard_has_the_file_open(payments, path):
-    payments(path).guard.journal.store.secret()
+    payments(path).guard._runtime.journal.store.secret()
     shop = payments(path)
     shop.pay("SETTLED")
     shop.guard.close()
@@ -112,7 +113,7 @@ def test_a_lost_answer_is_owed_even_if_the_journal_was_locked_at_the_time(paymen
     outcome = shop.pay("ada")
     with closing(sqlite3.connect(path, isolation_level=None)) as rival:
         rival.execute("BEGIN IMMEDIATE")
-        shop.guard.undelivered(outcome)
+        Bridge(shop.guard).undelivered(outcome)
         assert was_not_sent(shop.guard.call("pay", {"to": "ada"}, CALLER))
     if retried_by == "another, after a close":
         shop.guard.close()
@@ -185,7 +186,7 @@ def test_an_interrupt_after_any_call_to_sqlite_frees_the_file_even_while_its_tra
         sys.setprofile(interrupt)
         try:
             shop.pay(str(moment))
-            shop.guard.journal.store.scrub()
+            shop.guard._runtime.journal.store.scrub()
             break
         except KeyboardInterrupt as error:
             kept.append(error)
@@ -223,7 +224,7 @@ class TestAtOnce:
 
     def runs(self, shop):
         looks = []
-        answer = shop.guard.journal.try_at_once(Transaction(ById("a"), lambda *_: (looks.append(1), ())))
+        answer = shop.guard._runtime.journal.try_at_once(Transaction(ById("a"), lambda *_: (looks.append(1), ())))
         assert (answer is not None) == bool(looks)
         return bool(looks)
 
@@ -252,12 +253,12 @@ class TestAtOnce:
         shop.pay("ada")
         shop.pay("bob")
         assert not self.runs(shop)
-        shop.guard.journal.store.run([])
+        shop.guard._runtime.journal.store.run([])
         assert self.runs(shop)
 
     @pytest.mark.parametrize("expected", [False, True])
     def test_intent_is_synced_whatever_was_expected(self, shop, expected):
-        store, levels = shop.guard.journal.store, []
+        store, levels = shop.guard._runtime.journal.store, []
         store.expect(expected)
 
         def look(*_):

@@ -51,7 +51,7 @@ def test_a_checkpoint_that_races_a_rewinding_commit_loses_nothing(connect, check
 
 
 def test_sqlite_makes_no_checkpoint_of_its_own(payments, tmp_path):
-    assert payments(tmp_path / "journal.db").guard.journal.store.query("PRAGMA wal_autocheckpoint") == [(0,)]
+    assert payments(tmp_path / "journal.db").guard._runtime.journal.store.query("PRAGMA wal_autocheckpoint") == [(0,)]
 
 
 @pytest.mark.parametrize(("writes", "size"), [(600, 1), (40, 300_000)], ids=["many", "large"])
@@ -64,17 +64,17 @@ def test_the_log_stays_short_while_two_guards_write(payments, tmp_path, writes, 
 
 
 def test_the_log_stays_short_when_each_connection_writes_only_a_little(payments, tmp_path):
-    payments(tmp_path / "journal.db").guard.journal.store.secret()
+    payments(tmp_path / "journal.db").guard._runtime.journal.store.secret()
     shop = payments(tmp_path / "journal.db")
     for number in range(400):
         shop.pay(str(number))
         if number % 10 == 0:
-            shop.guard.journal.store._disconnect()  # as before each fork
+            shop.guard._runtime.journal.store._disconnect()  # as before each fork
         assert (tmp_path / "journal.db-wal").stat().st_size < 4 * MEGABYTE
 
 
 def test_a_scrub_leaves_a_log_that_is_begun_and_holds_no_record(payments, tmp_path):
     shop, log = payments(tmp_path / "journal.db"), tmp_path / "journal.db-wal"
     shop.pay("SETTLED")
-    shop.guard.journal.store.scrub()
+    shop.guard._runtime.journal.store.scrub()
     assert log.read_bytes() and b"SETTLED" not in log.read_bytes()

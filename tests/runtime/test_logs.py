@@ -106,7 +106,7 @@ def test_a_result_that_cannot_be_recorded_is_a_warning(guard, call, caplog, how,
     @guard.tool(effect="write")
     def wreck(operation: Operation):
         ids.append(operation.id)
-        database = sqlite3.connect(guard.journal.address)
+        database = sqlite3.connect(guard._runtime.journal.address)
         database.execute("DROP TABLE callward_operations")
         database.close()
         act(how)

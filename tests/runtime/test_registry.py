@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from callward import Caller, ContractError, Guard
+from callward.integration import Proxy
 
 CALLER = Caller("u-1")
 
@@ -43,7 +44,9 @@ def test_no_entry_takes_away_anothers_permission_or_fact(guard):
 
 def test_a_glob_tunes_only_the_tools_that_have_a_use_for_its_keys(guard):
     guard.add("*", doubt_window=60, repeat="ask", fallback=[{"cache": 30}])
-    read, write = (guard.adopt(effect, input_schema=None, effect=effect).contract for effect in ("read", "write"))
+    read, write = (
+        Proxy(guard).adopt(effect, input_schema=None, effect=effect)._tool.contract for effect in ("read", "write")
+    )
     assert (len(read.fallback), read.doubt_window, write.fallback, write.doubt_window) == (1, None, (), 60)
 
 

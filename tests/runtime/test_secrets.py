@@ -79,7 +79,7 @@ def watched(call, telemetry, caplog, capfd):
     assert not shows("\n".join(logging.Formatter().format(record) + repr(vars(record)) for record in records))
     assert not shows(telemetry.as_text())
     assert not shows("\n".join(f"{one!r} {one}" for one in watched.shown))
-    assert not shows(diagnostics(watched.guard.journal.address))
+    assert not shows(diagnostics(watched.guard._runtime.journal.address))
     assert not shows("".join(capfd.readouterr()))
 
 

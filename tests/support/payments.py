@@ -43,7 +43,7 @@ class Payments:
         return list(self.effects().values())
 
     def states(self):
-        return dict(self.guard.journal.store.query("SELECT id, state FROM callward_operations"))
+        return dict(self.guard._runtime.journal.store.query("SELECT id, state FROM callward_operations"))
 
 
 def was_not_sent(outcome):

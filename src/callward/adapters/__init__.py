@@ -1,5 +1,5 @@
 """Ways in from agent frameworks. Each needs its extra, and none makes a decision of its own."""
 
-from callward.adapters.bridge import RunStopped
+from callward.integration import RunStopped
 
 __all__ = ["RunStopped"]

@@ -53,7 +53,7 @@ def call(
             who = replace(who, id=caller, attributes={})
         who = replace(who, **{name: value for name, value in given.items() if value is not None})
         outcome = guard.call(tool, source, who, call_id=call_id)
-        where = ("--journal", guard.journal.address) if journal else ("-c", str(contracts))
+        where = ("--journal", guard._runtime.journal.address) if journal else ("-c", str(contracts))
         print(json.dumps(outcome.to_dict()) if as_json else _report(outcome))
         for line in _ways_out(outcome, where):
             print(visible(line), file=sys.stderr if as_json else sys.stdout)

@@ -73,7 +73,7 @@ def _examine(path: Path) -> list[Finding]:
     from callward.guard import Guard
 
     with Guard.from_file(path) as guard:
-        file, tools = guard.file, guard.registered
+        file, tools = guard._file, guard._engine.tools
     assert file
     contracts = {name: tool.contract for name, tool in tools.items()}
     findings: list[Finding] = []

@@ -38,7 +38,7 @@ def reconcile(
     if not every:
         raise typer.BadParameter("It must be above 0.", param_hint="--every")
     with Guard.from_file(config, journal=journal) as guard:
-        must_exist(guard.journal.store)
+        must_exist(guard._runtime.journal.store)
         if not watch:
             found = _round(guard, as_json, {})
             if not found and not as_json:

@@ -8,9 +8,7 @@ from collections.abc import Coroutine, Hashable
 from contextlib import suppress
 from typing import Any, TypeAlias
 
-from callward.contract.caller import Caller
-from callward.engine.operations.recording import done_write
-from callward.engine.send.backend import Fault
+from callward import Caller, Outcome
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.tracing import Network
 from callward.gateway.protocol.wire import BadMessage, Json, RequestId, RpcError, Sink, section
@@ -18,10 +16,9 @@ from callward.gateway.servers.link import Link
 from callward.gateway.settings import Gateway
 from callward.gateway.tools.calls import Calls
 from callward.gateway.tools.catalogue import Catalogue
-from callward.gateway.tools.results import Verdict
+from callward.gateway.tools.results import Verdict, done_write
 from callward.gateway.tools.tasks import Tasks
-from callward.outcome.outcome import Outcome
-from callward.outcome.redaction import redact
+from callward.integration import Fault
 
 log = logging.getLogger("callward")
 
@@ -39,19 +36,17 @@ _SETTLING_TWIN = 60
 class Relay:
     def __init__(self, gateway: Gateway, sink: Sink, network: Network) -> None:
         """`sink` takes the messages that belong to no open request."""
-        self._guard = gateway.guard
-        self._secrets = gateway.secrets
+        self._proxy = gateway.proxy
         self._sink = sink
         self.link = Link(gateway.connector, self._from_server)
-        self.catalogue = Catalogue(gateway.tools, self.link, gateway.secrets)
-        self._tasks = Tasks(gateway.guard, self.link, self._not_delivered)
+        self.catalogue = Catalogue(gateway.tools, self.link, gateway.proxy)
+        self._tasks = Tasks(gateway.proxy, self.link, self._not_delivered)
         self._calls = Calls(gateway, self.link, self.catalogue, self._tasks, self._ask, network)
         self._running: dict[Serving, tuple[Hashable, Json]] = {}
         """Each open request, with its key. A client that sends a request twice has two with one key."""
         self._abandoned: set[Serving] = set()
         self._answered: OrderedDict[Hashable, str] = OrderedDict()
         """The operation that each request was told is done."""
-        self._open_calls = 0
         self._recording: set[asyncio.Task[Any]] = set()
         self._ids = itertools.count(1)
         self._servers_requests: dict[RequestId, tuple[RequestId, int]] = {}
@@ -71,8 +66,7 @@ class Relay:
         self._answered.pop(key, None)
         task = self.link.spawn(self._serve(request, caller, sink, key))
         self._running[task] = key, request
-        self._open_calls += request["method"] == "tools/call"
-        task.add_done_callback(self._served)
+        task.add_done_callback(self._running.pop)
         return task
 
     def not_read(self, key: Hashable) -> None:
@@ -146,15 +140,12 @@ class Relay:
                 self._answered.popitem(last=False)
         return operation_id
 
-    def _served(self, task: Serving) -> None:
-        self._open_calls -= self._running.pop(task)[1]["method"] == "tools/call"
-
     def _not_delivered(self, outcome: Outcome | None) -> None:
         self._owe_answer(done_write(outcome) if outcome else None)
 
     def _owe_answer(self, operation_id: str | None) -> None:
         if operation_id:
-            self._before_the_next_call(self._guard.aowe_answer(operation_id))
+            self._before_the_next_call(self._proxy.aundelivered(operation_id))
 
     def _abandon(self, task: Serving) -> None:
         self._abandoned.add(task)
@@ -196,7 +187,7 @@ class Relay:
         edition = self.catalogue.edition
         answer = await self.link.request(method, params, sink, request["id"])
         if isinstance(answer, Fault):
-            raise RpcError(wire.INTERNAL_ERROR, redact(answer.text, self._secrets))
+            raise RpcError(wire.INTERNAL_ERROR, self._proxy.redact(answer.text))
         result = section(answer, "result")
         if method == "tools/list" and result:
             return {"result": self.catalogue.shown(result, params or {}, edition)}, None

@@ -6,41 +6,38 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from callward.contract.caller import Caller
-from callward.contract.errors import ContractError
+from callward import Caller, ContractError, Guard
 from callward.gateway.protocol.resumption import RequestStates
 from callward.gateway.servers.link import Connector
 from callward.gateway.servers.standalone import NoServer
 from callward.gateway.servers.upstream import Upstream
 from callward.gateway.tools.adoption import GuardedTools
-from callward.guard import Guard
+from callward.integration import Proxy
 
 
 class Gateway:
-    def __init__(self, guard: Guard, connector: Connector, *, runs_command: bool, config: Path | None) -> None:
-        self.guard = guard
+    def __init__(self, proxy: Proxy, connector: Connector, *, runs_command: bool, config: Path | None) -> None:
+        self.proxy, self.guard = proxy, proxy.guard
         self.connector = connector
         self.runs_command = runs_command
-        self.settings = _settings(guard)
-        self.caller = guard.caller or Caller("local")
+        self.settings = proxy.settings
+        self.caller = self.guard.caller or Caller("local")
         self.elicitation: bool = self.settings.get("elicitation", True)
-        self.secrets = guard.file.secrets if guard.file else ()
         # Whoever starts a command already trusts it with their account.
-        self.tools = GuardedTools(guard, trust_hints=self.settings.get("trust_hints", runs_command))
-        self.states = RequestStates(guard.name, partial(asyncio.to_thread, guard.journal.store.secret))
+        self.tools = GuardedTools(proxy, trust_hints=self.settings.get("trust_hints", runs_command))
+        self.states = RequestStates(self.guard.name, proxy.signing_key)
         self._config = config
 
     def command_line(self, *words: str) -> str:
         """A `callward` command that finds this gateway's journal from any folder."""
-        address, file = self.guard.journal.address, self.guard.file
+        address = self.proxy.journal_address
         # A database's address is shown without its password, which the file can supply.
-        by_file = "://" in address and file and file.name and "://" in (file.journal or "")
+        by_file = "://" in address and self.proxy.file_reaches_database
         where = ("-c", str(self._config)) if by_file else ("--journal", address)
         program = ["callward"] if shutil.which("callward") == own_program()[0] else own_program()
         return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*program, *words, *where])
@@ -57,20 +54,17 @@ async def open_gateway(upstream: Upstream | None, config: Path | None, journal: 
     name = upstream.guard_name if upstream else None
     guard = Guard.from_file(config, name=name, journal=journal) if config else Guard(str(name), journal=journal)
     try:
-        settings = _settings(guard)
+        proxy = Proxy(guard)
+        settings = proxy.settings
         config = config and config.absolute()
         if upstream is None:
-            gateway = Gateway(guard, partial(NoServer, guard.name), runs_command=False, config=config)
+            gateway = Gateway(proxy, partial(NoServer, guard.name), runs_command=False, config=config)
             if not gateway.tools.own_listing:
                 raise ContractError(f"{config} has no tool with `http` or `python` to serve. Name a server after --.")
             yield gateway
             return
         withheld = {entry["token"] for entry in settings.get("tokens", ())} | {settings.get("jwt", {}).get("secret")}
         connector = upstream.connector(settings.get("headers", {}), withheld)
-        yield Gateway(guard, connector, runs_command=bool(upstream.command), config=config)
+        yield Gateway(proxy, connector, runs_command=bool(upstream.command), config=config)
     finally:
         await asyncio.to_thread(guard.close)
-
-
-def _settings(guard: Guard) -> Mapping[str, Any]:
-    return guard.file.gateway if guard.file else {}

@@ -11,8 +11,14 @@ Shape: TypeAlias = Literal["openai", "openai-responses", "anthropic", "mcp"]
 """`openai` is Chat Completions."""
 
 OUTCOME_META = "callward/outcome"
+"""The key under which a result's metadata holds its outcome."""
 
-_CALL_FIELDS = ("type", "id", "call_id", "name", "arguments", "input", "function", "method", "params")
+_FAMILIES = {"openai-responses": "namespace", "anthropic": "toolset_name"}
+"""The field of a call, and of its result, that says which group of tools it is for."""
+_CALL_FIELDS = (
+    *("type", "id", "call_id", "name", "arguments", "input", "function", "method", "params"),
+    *_FAMILIES.values(),
+)
 
 
 class ToolCall(NamedTuple):
@@ -21,6 +27,8 @@ class ToolCall(NamedTuple):
     """As the model gave them, text or parsed, for the format check to judge."""
     call_id: str | None
     shape: Shape
+    family: str | None = None
+    """The namespace or toolset that was called. `name` then begins with it."""
 
 
 def tool_list(tools: Iterable[tuple[str, str, Any]], shape: str) -> list[dict[str, Any]]:
@@ -79,7 +87,11 @@ def read_tool_call(call: Any) -> ToolCall:
             if fields.get(other):
                 raise ValueError(f'The tool call has "{other}" where "{holder}" is expected.')
         arguments = {}
-    return ToolCall(name, arguments, call_id if isinstance(call_id, str) else None, shape)
+    family = fields.get(_FAMILIES[shape]) if shape in _FAMILIES else None
+    # OpenAI gives a deferred tool that is in no namespace its own name for one.
+    if family and not (family == name and shape == "openai-responses"):
+        name = f"{family}.{name}"
+    return ToolCall(name, arguments, call_id if isinstance(call_id, str) else None, shape, family)
 
 
 def result_message(call: ToolCall, outcome: Outcome) -> dict[str, Any]:
@@ -87,13 +99,19 @@ def result_message(call: ToolCall, outcome: Outcome) -> dict[str, Any]:
     text, is_error = outcome.as_text(), not outcome.has_result
     if call.shape == "openai":
         return {"role": "tool", "tool_call_id": call.call_id or "", "content": text}
+    family = {_FAMILIES[call.shape]: call.family} if call.family else {}
     if call.shape == "openai-responses":
-        return {"type": "function_call_output", "call_id": call.call_id or "", "output": text}
+        return {"type": "function_call_output", "call_id": call.call_id or "", "output": text, **family}
     if call.shape == "anthropic":
-        return {"type": "tool_result", "tool_use_id": call.call_id or "", "content": text, "is_error": is_error}
+        block = {"type": "tool_result", "tool_use_id": call.call_id or "", "content": text, "is_error": is_error}
+        return block | family
+    return {"content": [{"type": "text", "text": text}], "isError": is_error, "_meta": outcome_meta(outcome)}
+
+
+def outcome_meta(outcome: Outcome) -> dict[str, Any]:
     summary = outcome.to_dict()
     del summary["value"]
-    return {"content": [{"type": "text", "text": text}], "isError": is_error, "_meta": {OUTCOME_META: summary}}
+    return {OUTCOME_META: summary}
 
 
 def read_tool_list(document: Any) -> list[dict[str, Any]]:

@@ -74,6 +74,11 @@ class Registry:
                 del self._origins[name], self.contracts[name], self._engine.tools[name]
                 self.unproven.discard(name)
 
+    def entries(self) -> list[str]:
+        """The names and globs that have a contract and bring no tool."""
+        with self._lock:
+            return [*self._named, *self._globs]
+
     def unmatched(self) -> list[str]:
         with self._lock:
             globs = [glob for glob in self._globs if not any(fnmatchcase(name, glob) for name in self._origins)]

@@ -1,8 +1,8 @@
 """Guards the tools of FastMCP servers."""
 
-from callward.contract.extras import needs_extra
+from callward.adapters.frameworks import importing
 
-with needs_extra("fastmcp"):
+with importing("fastmcp", "fastmcp"):
     from callward.adapters.fastmcp.middleware import CallwardMiddleware, own_tools
 
 __all__ = ["CallwardMiddleware", "own_tools"]

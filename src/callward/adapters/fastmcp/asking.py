@@ -3,30 +3,32 @@
 from typing import Any
 
 from fastmcp import Context
+from fastmcp.server.dependencies import FastMCPRequestContext
 from fastmcp.tools.base import InputRequiredToolResult
 from mcp import MCPError
 from mcp_types import ElicitRequest, ElicitRequestFormParams, InputRequiredResult
 
-from callward.contract.caller import Caller
-from callward.engine.call import Call
-from callward.gateway.protocol.resumption import Question
-from callward.gateway.tools import asking
-from callward.guard import Guard
-from callward.outcome.outcome import Outcome
-from callward.outcome.terms import Status
+from callward import Caller, Guard
+from callward.adapters.frameworks import require
+from callward.integration import (
+    Answer,
+    Question,
+)
 
 _OURS = "callward/approval"
+
+require(FastMCPRequestContext, "_srctx")
 
 
 def can_ask(ctx: Context) -> bool:
     capabilities = ctx.session.client_capabilities if ctx.request_context else None
-    return capabilities is not None and asking.offers_forms(capabilities.model_dump(exclude_none=True))
+    return capabilities is not None and Question.can_be_put(capabilities.model_dump(exclude_none=True))
 
 
-def input_required(outcome: Outcome, call: Call) -> InputRequiredToolResult:
+def input_required(waiting: Answer) -> InputRequiredToolResult:
     """The server seals the state, so a client can answer only for the operation that it was shown."""
-    question = ElicitRequest(params=ElicitRequestFormParams.model_validate(asking.form(outcome, call)))
-    state = f"{_OURS}:{outcome.operation_id}"
+    question = ElicitRequest(params=ElicitRequestFormParams.model_validate(_form(waiting)))
+    state = f"{_OURS}:{waiting.outcome.operation_id}"
     return InputRequiredToolResult(InputRequiredResult(input_requests={_OURS: question}, request_state=state))
 
 
@@ -43,17 +45,19 @@ async def take_answer(guard: Guard, ctx: Context, caller: Caller) -> bool:
     return True
 
 
-async def elicit(guard: Guard, ctx: Context, outcome: Outcome, call: Call) -> None:
-    assert outcome.operation_id
-    question = asking.form(outcome, call)
+async def elicit(guard: Guard, ctx: Context, waiting: Answer, caller: Caller) -> None:
+    question = _form(waiting)
     try:
         answer = await ctx.session.elicit_form(question["message"], question["requestedSchema"], ctx.request_id)
     except MCPError:
         return
-    await _record(guard, outcome.operation_id, answer, call.caller)
+    await _record(guard, str(waiting.outcome.operation_id), answer, caller)
 
 
 async def _record(guard: Guard, operation_id: str, answer: Any, caller: Caller) -> None:
     fields = answer.model_dump(exclude_none=True) if answer else {}
-    asked = Question(status=Status.AWAITING_APPROVAL, operation_id=operation_id, sends=None, verdict={})
-    await asking.record(guard, asked, fields, caller)
+    await Question(operation_id).record(guard, fields, caller)
+
+
+def _form(waiting: Answer) -> dict[str, Any]:
+    return Question(str(waiting.outcome.operation_id)).form(waiting)

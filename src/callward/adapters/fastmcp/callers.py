@@ -9,8 +9,8 @@ from fastmcp.server.dependencies import get_access_token
 from fastmcp.server.sessions import current_principal
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from callward.adapters.bridge import Place
-from callward.contract.caller import Caller
+from callward import Caller
+from callward.integration import Place
 
 _LOCAL_USER = Caller("local", conversation=token_hex(12))
 _MAY_IDENTIFY = re.compile(r"auth|cookie|key|token|user|tenant|account|session|forwarded|real-ip")

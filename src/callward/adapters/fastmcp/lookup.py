@@ -21,11 +21,3 @@ async def find_tool(server: FastMCP[Any], message: CallToolRequestParams) -> Too
     if tool is None:
         raise NotFoundError(f"Unknown tool: {message.name!r}")
     return tool
-
-
-async def find_plain_tool(server: FastMCP[Any], name: str) -> Tool | None:
-    """Far quicker, where only one tool can bear the name. It does not say whether this client may see the tool."""
-    if len(server.providers) > 1 or server.transforms:
-        return None
-    tool = await server.local_provider.get_tool(name)
-    return tool if tool and tool.version is None and not tool.auth else None

@@ -1,6 +1,9 @@
 """The middleware."""
 
-from collections.abc import Hashable
+import json
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import partial
 from secrets import token_hex
 from typing import Any
@@ -12,19 +15,22 @@ from fastmcp.server.middleware.error_handling import RetryMiddleware
 from fastmcp.tools import Tool, ToolResult
 from mcp_types import CallToolRequestParams
 
-from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, needs_adapter, offered
+from callward import Caller, Guard, Outcome, Status
 from callward.adapters.fastmcp import asking
 from callward.adapters.fastmcp.callers import is_stateless, locate
-from callward.adapters.fastmcp.lookup import find_plain_tool, find_tool
+from callward.adapters.fastmcp.lookup import find_tool
 from callward.adapters.fastmcp.tool import FastMCPTool, NotFinal
-from callward.adapters.handler import Handler
-from callward.engine.call import Call
-from callward.engine.conversation.loops import conversation_of
-from callward.engine.lru import LRU
-from callward.guard import Guard
-from callward.outcome.terms import Status
+from callward.adapters.own_tools import needs_adapter, offered
+from callward.integration import (
+    Bridge,
+    FrameworkTool,
+    Place,
+    ToolCall,
+)
 
 Request = MiddlewareContext[CallToolRequestParams]
+
+_MOST_PAUSED = 10_000
 
 
 class CallwardMiddleware(Middleware):
@@ -34,13 +40,14 @@ class CallwardMiddleware(Middleware):
         self,
         guard: Guard,
         *,
-        caller: CallerOf | None = None,
-        on_outcome: OnOutcome | None = None,
+        caller: Callable[[Any], Caller] | None = None,
+        on_outcome: Callable[[Outcome, Any], object] | None = None,
         unattended: bool = False,
     ) -> None:
         """`caller` and `on_outcome` are given the request's `Context`."""
-        self._bridge = Bridge(guard, caller, on_outcome, unattended)
-        self._paused: LRU[str] = LRU(10_000)
+        self._bridge, self._unattended = Bridge(guard, caller, on_outcome), unattended
+        self._paused: OrderedDict[Hashable, str] = OrderedDict()
+        """The id of each call whose tool has asked its client for input."""
 
     def __call__(self, context: MiddlewareContext[Any], call_next: CallNext[Any, Any]) -> Any:
         # A tool call is dispatched once with its parameters parsed, and that is the only message that we guard.
@@ -55,46 +62,41 @@ class CallwardMiddleware(Middleware):
         self._refuse_retries_within(server := ctx.fastmcp)
         if bridge.is_under_way(message.name, message.arguments):
             return await call_next(context)
-        unconfirmed = await find_plain_tool(server, message.name) if self._is_plain_read(message.name) else None
-        others: dict[str, Handler] = {}
-        tool = unconfirmed or await find_tool(server, message)
-        handler = FastMCPTool(tool, partial(_pass_on, context, call_next), others)
-        if needs := bridge.adopt(handler).needs:
+        others: dict[str, FrameworkTool] = {}
+        tool = FastMCPTool(await find_tool(server, message), partial(_pass_on, context, call_next), others)
+        if needs := bridge.adopt(tool).needs:
             await self._find_others(server, [*needs], others)
         place = locate(ctx)
         # MCP has no call id. This one is the same for each try that other middleware makes at one request.
-        call_id = None if unconfirmed else vars(ctx).setdefault("_callward_call_id", token_hex(8))
-        call = bridge.call(handler, message.arguments, place, call_id)
-        answered = False
+        call_id = vars(ctx).setdefault("_callward_call_id", token_hex(8))
+        call, answered = ToolCall(tool, message.arguments, place, call_id), False
         if message.request_state is not None or message.input_responses is not None:
-            answered = await asking.take_answer(bridge.guard, ctx, call.caller)
-            resumed = not answered and self._paused.entries.get(_pause_key(call))
-            call = bridge.call(handler, message.arguments, place, resumed or call_id)
+            answered = await asking.take_answer(bridge.guard, ctx, bridge.caller(place))
+            if not answered:
+                call = replace(call, id=self._paused.get(self._pause_key(message, place), call_id))
         try:
-            outcome = await bridge.arun(call, handler, place)
-            is_question = outcome.status is Status.AWAITING_APPROVAL and not (answered or bridge.unattended)
+            answer = await bridge.arun(call)
+            is_question = answer.outcome.status is Status.AWAITING_APPROVAL and not (answered or self._unattended)
             if is_question and asking.can_ask(ctx):
                 if is_stateless(ctx):
-                    return asking.input_required(outcome, call)
-                await asking.elicit(bridge.guard, ctx, outcome, call)
-                call = bridge.call(handler, message.arguments, place, call_id)
-                outcome = await bridge.arun(call, handler, place)
+                    return asking.input_required(answer)
+                await asking.elicit(bridge.guard, ctx, answer, bridge.caller(place))
+                answer = await bridge.arun(call := replace(call, id=call_id))
         except NotFinal as pause:
-            self._paused.put(_pause_key(call), call.request.call_id or "")
+            self._paused[self._pause_key(message, place)] = str(call.id)
+            if len(self._paused) > _MOST_PAUSED:
+                self._paused.popitem(last=False)
             unfinished: ToolResult = pause.result
             return unfinished
-        if self._paused.entries and call.request.call_id != call_id:
-            self._paused.drop(_pause_key(call))
-        if unconfirmed and not handler.fresh:
-            await find_tool(server, message)
-        return handler.answer(outcome)
+        if call.id != call_id:
+            self._paused.pop(self._pause_key(message, place), None)
+        return tool.result_of(answer)
 
-    def _is_plain_read(self, name: str) -> bool:
-        """Whether a success can only come from the server itself, which then has checked that the client may call."""
-        known = self._bridge.guard.registered.get(name)
-        return bool(known and known.contract.effect == "read" and not (known.backend or known.contract.approval))
+    def _pause_key(self, message: CallToolRequestParams, place: Place) -> Hashable:
+        who, arguments = self._bridge.caller(place), json.dumps(message.arguments, sort_keys=True, default=repr)
+        return who.tenant, who.id, who.conversation, message.name, hash(arguments)
 
-    async def _find_others(self, server: FastMCP[Any], needs: list[str], others: dict[str, Handler]) -> None:
+    async def _find_others(self, server: FastMCP[Any], needs: list[str], others: dict[str, FrameworkTool]) -> None:
         for name in needs:
             if name not in others and (other := await server.get_tool(name)):
                 others[name] = FastMCPTool(other, partial(server.call_tool, name, run_middleware=False), others)
@@ -125,7 +127,3 @@ def _pass_on(context: Request, call_next: CallNext[Any, Any], args: dict[str, An
     if repr(args) != repr(context.message.arguments):  # as text, since 3.0 has become 3
         context = context.copy(message=context.message.model_copy(update={"arguments": args}))
     return call_next(context)
-
-
-def _pause_key(call: Call) -> Hashable:
-    return conversation_of(call.caller), call.name, hash(call.request.arguments)

@@ -14,11 +14,18 @@ from fastmcp.tools.base import InputRequiredToolResult
 from mcp_types import ContentBlock, TextContent
 from pydantic import TypeAdapter
 
-from callward.adapters.bridge import metadata
-from callward.adapters.handler import Handler, reply_of, report
-from callward.backends.exceptions import observe
-from callward.engine.send.backend import Fault, Pause, Result
-from callward.outcome.outcome import Outcome
+from callward.adapters.fastmcp.body import Body
+from callward.integration import (
+    Answer,
+    Fault,
+    FrameworkTool,
+    Pause,
+    Reply,
+    Result,
+    raised,
+    reported,
+    returned,
+)
 
 _BLOCKS = TypeAdapter(list[ContentBlock])
 
@@ -30,59 +37,69 @@ class NotFinal(BaseException):
         self.result = result
 
 
-class FastMCPTool(Handler):
-    def __init__(self, tool: Tool, run: Callable[[dict[str, Any]], Any], others: Mapping[str, Handler]) -> None:
+class FastMCPTool(FrameworkTool):
+    def __init__(self, tool: Tool, run: Callable[[dict[str, Any]], Any], others: Mapping[str, FrameworkTool]) -> None:
         self.name, self.schema = tool.name, tool.parameters
         self._tool, self._run, self._others = tool, run, others
+        self._body = Body()
         # A proxied tool's hints are only another server's word.
         if (hints := tool.annotations) and isinstance(tool, FunctionTool):
             self.effect = "read" if hints.read_only_hint else "idempotent" if hints.idempotent_hint else None
 
     def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
-        return partial(self._run, args)
+        return partial(self._body.watch, partial(self._run, args))
 
-    def sibling(self, name: str) -> Handler | None:
+    def sibling(self, name: str) -> FrameworkTool | None:
         return self._others.get(name)
 
-    def read(self, native: Any) -> Result:
-        if not isinstance(native, ToolResult) or isinstance(native, InputRequiredToolResult):
-            return Pause(NotFinal(native))
-        structured = native.structured_content
-        if structured is not None and not native.is_error:
-            return reply_of(structured.get("result") if self._wraps and isinstance(structured, dict) else structured)
-        text = "\n".join(block.text for block in native.content if isinstance(block, TextContent))
-        return report(text) if native.is_error else reply_of(text or None)
+    def read(self, result: Any) -> Result:
+        if not isinstance(result, ToolResult) or isinstance(result, InputRequiredToolResult):
+            return Pause(NotFinal(result))
+        body = self._body
+        if (
+            body.converted is result
+            and body.returned is not result
+            and not result.is_error
+            and not isinstance(own := returned(body.returned), Reply)
+        ):
+            return own
+        structured = result.structured_content
+        if structured is not None and not result.is_error:
+            return returned(structured.get("result") if self._wraps and isinstance(structured, dict) else structured)
+        text = "\n".join(block.text for block in result.content if isinstance(block, TextContent))
+        return reported(text) if result.is_error else returned(text or None)
 
     def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
         if isinstance(error, ValidationError | AuthorizationError) and _came_before_the_body(error):
-            return report(str(error), reason="invalid" if isinstance(error, ValidationError) else "forbidden")
+            return reported(str(error), reason="invalid" if isinstance(error, ValidationError) else "forbidden")
         if not isinstance(error, ToolError):
             return fault
         # The server wraps every exception in a ToolError, which is no report of the tool's.
         *_, (raiser, _) = walk_tb(error.__traceback__)
         if error.__cause__ and _is_fastmcps(raiser):
-            cause = observe(error.__cause__)
+            cause = raised(error.__cause__)
             return self.explain(cause, error.__cause__) if isinstance(cause, Fault) else cause
-        return report(str(error), error)
+        return reported(str(error), error)
 
-    def keepsakes(self, native: Any) -> dict[str, Any]:
-        blocks = [block for block in native.content if not isinstance(block, TextContent)]
+    def keepsakes(self, result: Any) -> dict[str, Any]:
+        blocks = [block for block in result.content if not isinstance(block, TextContent)]
         return {
             "blocks": _BLOCKS.dump_python(blocks, mode="json", by_alias=True, exclude_none=True) or None,
-            "meta": {key: part for key, part in (native.meta or {}).items() if key != "fastmcp"} or None,
+            "meta": {key: part for key, part in (result.meta or {}).items() if key != "fastmcp"} or None,
         }
 
-    def answer(self, outcome: Outcome) -> ToolResult:
-        if self.fresh:
-            fresh: ToolResult = self.native
-            return fresh
-        value, meta = outcome.value, {**self.kept.get("meta", {}), **metadata(outcome)}
+    def result_of(self, answer: Answer) -> ToolResult:
+        if answer.untouched:
+            untouched: ToolResult = answer.result
+            return untouched
+        outcome = answer.outcome
+        value, meta = outcome.value, {**answer.kept.get("meta", {}), **answer.metadata}
         structured = value if isinstance(value, dict) else None
         if self._wraps and outcome.has_result and not outcome.detail:
             structured, meta["fastmcp"] = {"result": value}, {"wrap_result": True}
         content = [
             TextContent(type="text", text=outcome.as_text()),
-            *_BLOCKS.validate_python(self.kept.get("blocks", [])),
+            *_BLOCKS.validate_python(answer.kept.get("blocks", [])),
         ]
         # Clients throw away a success that lacks the promised structure, and the model would learn nothing.
         is_error = not outcome.has_result or (self._tool.output_schema is not None and structured is None)

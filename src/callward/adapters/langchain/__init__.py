@@ -1,8 +1,8 @@
 """Guards the tools of LangChain's agents and LangGraph's tool nodes."""
 
-from callward.contract.extras import needs_extra
+from callward.adapters.frameworks import importing
 
-with needs_extra("langchain"):
+with importing("langchain", "langchain", "langgraph"):
     from callward.adapters.langchain.middleware import CallwardMiddleware, own_tools
 
 __all__ = ["CallwardMiddleware", "own_tools"]

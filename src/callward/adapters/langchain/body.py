@@ -11,15 +11,18 @@ from langchain_core.tools import BaseTool
 
 
 class Body:
+    entered = False
     returned: Any = None
     raised: Exception | None = None
 
     def watch(self, tool: BaseTool) -> BaseTool:
         """A copy for one attempt. `_run` and `_arun`, which subclasses implement, still run on the original."""
         if not issubclass(kind := type(tool), BaseTool):
+            self.entered = True  # for all that we can see
             return tool
 
         def run(*args: Any, **kwargs: Any) -> Any:
+            self.entered = True
             try:
                 self.returned = returned = tool._run(*args, **kwargs)
             except Exception as error:
@@ -28,6 +31,7 @@ class Body:
             return returned
 
         async def arun(*args: Any, **kwargs: Any) -> Any:
+            self.entered = True
             try:
                 self.returned = returned = await tool._arun(*args, **kwargs)
             except Exception as error:
@@ -35,7 +39,7 @@ class Body:
                 raise
             return returned
 
-        self.raised = None
+        self.entered, self.returned, self.raised = False, None, None
         run.__dict__, run.__annotations__ = _declared_by(kind._run)
         arun.__dict__, arun.__annotations__ = _declared_by(kind._arun)
         watched = tool.__copy__()

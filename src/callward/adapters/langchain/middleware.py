@@ -12,24 +12,12 @@ from langchain_core.tools import BaseTool, StructuredTool
 from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from callward.adapters.bridge import (
-    Bridge,
-    CallerOf,
-    OnOutcome,
-    RunStopped,
-    metadata,
-    needs_adapter,
-    offered,
-    stop_message,
-)
+from callward import Caller, Guard, NextStep, Outcome, Status
 from callward.adapters.langchain.pauses import Pauses
-from callward.adapters.langchain.thread import Thread
+from callward.adapters.langchain.thread import Thread, stop_message
 from callward.adapters.langchain.tool import LangChainTool
-from callward.engine.call import Call
-from callward.engine.request import Request
-from callward.guard import Guard
-from callward.outcome.outcome import Outcome
-from callward.outcome.terms import NextStep, Status
+from callward.adapters.own_tools import needs_adapter, offered
+from callward.integration import Answer, Bridge, RunStopped, ToolCall
 
 Execute = Callable[[ToolCallRequest], Any]
 
@@ -41,12 +29,12 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         self,
         guard: Guard,
         *,
-        caller: CallerOf | None = None,
-        on_outcome: OnOutcome | None = None,
+        caller: Callable[[Any], Caller] | None = None,
+        on_outcome: Callable[[Outcome, Any], object] | None = None,
         unattended: bool = False,
     ) -> None:
         """`caller` and `on_outcome` are given the call's `ToolRuntime`."""
-        self._bridge = Bridge(guard, caller, on_outcome, unattended)
+        self._bridge, self._unattended = Bridge(guard, caller, on_outcome), unattended
         self._running: dict[object, set[asyncio.Task[Any] | None]] = {}
         # LangSmith wraps each hook, even with tracing off, and would work out its signature anew on every call.
         for name in ("wrap_tool_call", "awrap_tool_call", "wrap_model_call", "awrap_model_call"):
@@ -55,7 +43,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
         bridge = self._bridge
-        visit = _Visit(bridge, request, handler)
+        visit = _Visit(bridge, request, handler, self._unattended)
         if visit.tool is None:
             return visit.run()
         if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
@@ -71,7 +59,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
             raise
         finally:
             if lost := visit.lost_in(result):
-                bridge.guard.undelivered(lost)
+                bridge.undelivered(lost)
 
     # Plain functions that return an awaitable: LangSmith's wrapper for a coroutine function costs a sixth of a step.
     def awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
@@ -86,7 +74,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
 
     async def _awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
         bridge = self._bridge
-        visit = _Visit(bridge, request, handler)
+        visit = _Visit(bridge, request, handler, self._unattended)
         if visit.tool is None:
             return await visit.arun()
         if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
@@ -112,7 +100,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
             if not beside:
                 self._running.pop(node, None)
             if lost := visit.lost_in(result):
-                await bridge.guard.aundelivered(lost)
+                await bridge.aundelivered(lost)
 
 
 def own_tools(guard: Guard) -> list[BaseTool]:
@@ -143,8 +131,8 @@ class _StandIn:
 class _Visit:
     """One call's way through the middleware."""
 
-    def __init__(self, bridge: Bridge, request: ToolCallRequest, execute: Execute) -> None:
-        self._bridge, self._request = bridge, request
+    def __init__(self, bridge: Bridge, request: ToolCallRequest, execute: Execute, unattended: bool) -> None:
+        self._bridge, self._request, self._unattended = bridge, request, unattended
         self._thread, self.pauses = Thread(request), Pauses(request)
         self.tool = None if request.tool is None else LangChainTool(request.tool, request, execute)
         self._outcome: Outcome | None = None
@@ -152,12 +140,12 @@ class _Visit:
     def run(self, tool_call: Any = None, config: Any = None) -> Any:
         if not (call := self._call("invoke", tool_call, config)):
             return self._request.tool.invoke(tool_call, config)  # type: ignore[union-attr]
-        return self._answer(self._bridge.run(call, self.tool, self._thread.place), call)
+        return self._answer(self._bridge.run(call))
 
     async def arun(self, tool_call: Any = None, config: Any = None) -> Any:
         if not (call := self._call("ainvoke", tool_call, config)):
             return await self._request.tool.ainvoke(tool_call, config)  # type: ignore[union-attr]
-        return self._answer(await self._bridge.arun(call, self.tool, self._thread.place), call)
+        return self._answer(await self._bridge.arun(call))
 
     def lost_in(self, result: Any) -> Outcome | None:
         """A write's success, if a later step has turned it into an error."""
@@ -165,37 +153,38 @@ class _Visit:
         is_error = result is None or getattr(result, "status", None) == "error"
         return outcome if is_error and outcome and outcome.write and outcome.has_result else None
 
-    def _call(self, method: str, tool_call: Any, config: Any) -> Call | None:
+    def _call(self, method: str, tool_call: Any, config: Any) -> ToolCall | None:
         """None if it is being guarded already."""
         bridge, request, thread, tool = self._bridge, self._request, self._thread, self.tool
         if tool is None:
-            offered = [other.name for other in request.runtime.tools]
-            return Call(Request(request.tool_call["name"], None, bridge.caller(thread.place), missing_from=offered))
+            names = [other.name for other in request.runtime.tools]
+            return ToolCall(request.tool_call["name"], None, thread.place, offered=names)
         args = tool.intercept(method, tool_call, config)
         if bridge.is_under_way(tool.name, args):
             return None
-        return bridge.call(tool, thread.malformed_text() or args, thread.place, thread.call_id)
+        return ToolCall(tool, args, thread.place, thread.call_id, raw=thread.raw_arguments())
 
-    def _answer(self, outcome: Outcome, call: Call) -> Any:
-        thread, tool, self._outcome = self._thread, self.tool, outcome
-        if outcome.status is Status.AWAITING_APPROVAL and self.pauses.saver and not self._bridge.unattended:
-            raise self.pauses.question(outcome, call.args)
+    def _answer(self, answer: Answer) -> Any:
+        thread, tool = self._thread, self.tool
+        self._outcome = outcome = answer.outcome
+        if outcome.status is Status.AWAITING_APPROVAL and self.pauses.saver and not self._unattended:
+            raise self.pauses.question(outcome, answer.arguments)
         # An agent ends before its next model call. A graph of the user's own gets this far only if it went on.
         if outcome.next_step is NextStep.STOP and thread.was_told_to_stop():
             raise _GraphStopped(outcome)
         if tool:
-            message = tool.message_in(answer := tool.answer(outcome))
+            message = tool.message_in(result := tool.result_of(answer))
         else:
-            answer = message = ToolMessage(
+            result = message = ToolMessage(
                 outcome.for_model,
                 tool_call_id=self._request.tool_call["id"] or "",
-                name=call.name,
+                name=self._request.tool_call["name"],
                 status="error",
-                response_metadata=metadata(outcome),
+                response_metadata=answer.metadata,
             )
         if message:
             thread.mark(message)
-        return answer
+        return result
 
 
 def _last_word(messages: Sequence[Any]) -> AIMessage | None:

@@ -22,7 +22,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Interrupt
 
-from callward.outcome.outcome import Outcome
+from callward import Outcome
 
 _DECISIONS = {"approve": True, "reject": False}
 

@@ -7,9 +7,8 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.prebuilt.tool_node import ToolCallRequest
 
-from callward.adapters.bridge import Place, stop_message
-from callward.checks.parse import Malformed, parse_arguments
-from callward.contract.caller import Caller
+from callward import Caller, NextStep
+from callward.integration import OUTCOME_META, Place
 
 _CONVERSATION = "callward/conversation"
 _TURN = "callward/turn"
@@ -53,8 +52,8 @@ class Thread:
         if not self._is_named:
             answer.response_metadata[_CONVERSATION] = self.place.conversation
 
-    def malformed_text(self) -> str | None:
-        """The call's raw text, if the provider kept it and LangChain made up for a fault in it, such as a cut."""
+    def raw_arguments(self) -> str | None:
+        """The call's raw text, if the provider kept it."""
         if self._message is None or not self._asked_as:
             return None
         content = self._message.content
@@ -63,10 +62,7 @@ class Thread:
             if isinstance(raw, dict) and self._asked_as in (raw.get("id"), raw.get("call_id")):
                 text = (raw.get("function") or raw).get("arguments") or raw.get("partial_json")
                 if isinstance(text, str):
-                    try:
-                        parse_arguments(text)
-                    except Malformed:
-                        return text
+                    return text
         return None
 
     def was_told_to_stop(self) -> bool:
@@ -83,3 +79,9 @@ class Thread:
             if getattr(message, "type", None) == "tool" and (found := message.response_metadata.get(_CONVERSATION)):
                 return str(found)
         return None
+
+
+def stop_message(meta: object) -> str | None:
+    """What to tell the user, if this is the metadata of a result that ends the run."""
+    fields = meta.get(OUTCOME_META) if isinstance(meta, dict) else None
+    return fields["for_user"] if isinstance(fields, dict) and fields.get("next_step") == NextStep.STOP else None

@@ -1,9 +1,7 @@
 """What a LangChain tool's arguments, results and errors mean."""
 
 from collections.abc import Callable
-from dataclasses import is_dataclass
 from functools import partial
-from traceback import walk_tb
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -13,20 +11,15 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.errors import is_invalid_resume
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from callward.adapters.bridge import metadata
-from callward.adapters.handler import Handler, reply_of, report
 from callward.adapters.langchain.body import Body, config_parameters
-from callward.backends.exceptions import observe
-from callward.engine.send.backend import Fault, Pause, Reply, Result
-from callward.outcome.outcome import Outcome
-from callward.outcome.plain import to_plain
+from callward.integration import Answer, Fault, FrameworkTool, Pause, Reply, Result, raised, reported, returned
 
 _schemas: WeakKeyDictionary[type, dict[str, Any]] = WeakKeyDictionary()
 
 
-class LangChainTool(Handler):
+class LangChainTool(FrameworkTool):
     """`execute` is the rest of the middleware and the tool node, which injects state and context into a call."""
 
     def __init__(self, tool: BaseTool, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> None:
@@ -58,62 +51,67 @@ class LangChainTool(Handler):
         tool_call: Any = {**self._request.tool_call, "name": self.name, "args": args}
         return partial(self._execute, self._request.override(tool=tool, tool_call=tool_call))
 
-    def sibling(self, name: str) -> Handler | None:
+    def sibling(self, name: str) -> FrameworkTool | None:
         tool = next((tool for tool in self._request.runtime.tools if tool.name == name), None)
         return LangChainTool(tool, self._request, self._execute) if tool else None
 
-    def read(self, native: Any) -> Result:
-        message = self.message_in(native)
+    def read(self, result: Any) -> Result:
+        message = self.message_in(result)
         if message is None:
             return Reply(None, None)
         text = message.content if type(message.content) is str else str(message.text)
-        returned, raised = self._body.returned, self._body.raised
+        value, error = self._body.returned, self._body.raised
         if message.status == "error":
-            return report(text, raised) if isinstance(raised, ToolException | None) else observe(raised)
-        reply = reply_of(text)
-        if reply.data is text:
-            # What `json.dumps` cannot write reaches the model as `str()` gives it. The checks still get its fields.
-            content = returned[0] if self._tool.response_format == "content_and_artifact" and returned else returned
-            if (isinstance(content, dict | list | tuple | BaseModel) or is_dataclass(content)) and str(content) == text:
-                reply.data = to_plain(content)
+            return reported(text, error) if isinstance(error, ToolException | None) else raised(error)
+        if self._tool.response_format == "content_and_artifact" and value:
+            value = value[0]
+        reply = returned(text)
+        if isinstance(value, str | ToolMessage | Command | None):
+            return reply
+        # The text may be no more than `str()` of the value, which hides both its fields and a failure.
+        if not isinstance(own := returned(value), Reply):
+            return own
+        if isinstance(reply, Reply) and reply.data is text and isinstance(own.data, dict | list) and str(value) == text:
+            reply.data = own.data
         return reply
 
     def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
         if isinstance(error, ToolException):
-            return report(str(error), error)
+            return reported(str(error), error)
         if is_invalid_resume(error):
             return Pause(error)
         # The node takes any ValidationError for bad arguments, even one from the tool's body after its effect.
-        if isinstance(error, ValidationError) and _came_before_the_body(error):
+        if isinstance(error, ValidationError) and not self._body.entered:
             complaints = (f"{'.'.join(map(str, one['loc']))}: {one['msg']}" for one in error.errors())
-            return report("\n".join(complaints), reason="invalid")
+            return reported("\n".join(complaints), reason="invalid")
         return fault
 
-    def keepsakes(self, native: Any) -> dict[str, Any]:
+    def keepsakes(self, result: Any) -> dict[str, Any]:
         kept: dict[str, Any] = {}
-        if message := self.message_in(native):
+        if message := self.message_in(result):
             kept["artifact"] = message.artifact
             if isinstance(message.content, list):
                 blocks = [one for one in message.content if isinstance(one, dict) and one.get("type") != "text"]
                 kept["blocks"] = blocks or None
-        if isinstance(native, Command) and isinstance(native.update, dict | None):
-            update = {key: part for key, part in (native.update or {}).items() if part != [message]}
-            kept["command"] = {"graph": native.graph, "goto": native.goto or [], "update": update}
+        if isinstance(result, Command) and isinstance(result.update, dict | None):
+            update = {key: part for key, part in (result.update or {}).items() if part != [message]}
+            kept["command"] = {"graph": result.graph, "goto": result.goto or [], "update": update}
         return kept
 
-    def answer(self, outcome: Outcome) -> Any:
-        if self.fresh:
-            return self.native
-        text, blocks = outcome.as_text(), self.kept.get("blocks")
+    def result_of(self, answer: Answer) -> Any:
+        if answer.untouched:
+            return answer.result
+        outcome = answer.outcome
+        text, blocks = outcome.as_text(), answer.kept.get("blocks")
         message = ToolMessage(
             [{"type": "text", "text": text}, *blocks] if blocks else text,
             tool_call_id=self.call_id,
             name=self.name,
-            artifact=self.kept.get("artifact"),
+            artifact=answer.kept.get("artifact"),
             status="success" if outcome.has_result else "error",
-            response_metadata=metadata(outcome),
+            response_metadata=answer.metadata,
         )
-        if command := self.kept.get("command"):
+        if command := answer.kept.get("command"):
             update = {**command["update"], "messages": [*command["update"].get("messages", ()), message]}
             return Command(graph=command["graph"], goto=command["goto"], update=update)
         return message
@@ -142,8 +140,3 @@ def _shown_schema(tool: BaseTool) -> dict[str, Any]:
         required = [name for name in schema.get("required", ()) if name not in config_parameters(tool)]
         schema = _schemas[source] = {**schema, "required": required}
     return schema
-
-
-def _came_before_the_body(error: BaseException) -> bool:
-    functions = [frame.f_code.co_name for frame, _ in walk_tb(error.__traceback__)]
-    return "_parse_input" in functions and "_run" not in functions and "_arun" not in functions

@@ -1,8 +1,8 @@
 """Guards the function tools of the OpenAI Agents SDK."""
 
-from callward.contract.extras import needs_extra
+from callward.adapters.frameworks import importing
 
-with needs_extra("openai-agents"):
+with importing("openai-agents", "agents"):
     from callward.adapters.openai_agents.wrapper import guard_tools, own_tools
 
 __all__ = ["guard_tools", "own_tools"]

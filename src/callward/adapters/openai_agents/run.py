@@ -7,10 +7,13 @@ from typing import Any, NamedTuple
 
 from agents import RunContextWrapper, get_current_trace
 
-from callward.adapters.bridge import Place
+from callward.adapters.frameworks import require
+from callward.integration import Place
 
 _NOTES = "callward/notes"
 _REFERENCE = re.compile(r"\(ref ([0-9a-f]{24})/(.+)\)\Z")
+
+require(RunContextWrapper, "_get_or_create_approval_entry")
 
 
 class Question(NamedTuple):

@@ -2,42 +2,60 @@
 
 from collections.abc import Callable, Iterable
 from copy import copy
-from functools import partial
 from inspect import isawaitable
 from typing import Any
 
-from agents import AgentBase, AgentsException, FunctionTool, RunContextWrapper, Tool, ToolOriginType
+from agents import (
+    AgentBase,
+    AgentsException,
+    ApplyPatchTool,
+    ComputerTool,
+    CustomTool,
+    FunctionTool,
+    LocalShellTool,
+    RunContextWrapper,
+    ShellTool,
+    Tool,
+    ToolOriginType,
+)
 from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, get_function_tool_origin
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 from pydantic_core import to_json
 
-from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, RunStopped, needs_adapter, offered
+from callward import Caller, ContractError, Detail, Guard, NextStep, Outcome
 from callward.adapters.openai_agents.run import Question, Run
 from callward.adapters.openai_agents.tool import Bare, OpenAITool
-from callward.engine.call import Call
-from callward.guard import Guard
-from callward.outcome.terms import Detail, NextStep
+from callward.adapters.own_tools import needs_adapter, offered
+from callward.integration import (
+    Bridge,
+    RunStopped,
+    ToolCall,
+)
 
 _PERSON = "a person (in OpenAI Agents)"
+_RUN_HERE = (ApplyPatchTool, ComputerTool, CustomTool, LocalShellTool, ShellTool)
 
 
 def guard_tools(
     guard: Guard,
     tools: Iterable[Tool],
     *,
-    caller: CallerOf | None = None,
-    on_outcome: OnOutcome | None = None,
+    caller: Callable[[Any], Caller] | None = None,
+    on_outcome: Callable[[Outcome, Any], object] | None = None,
     unattended: bool = False,
 ) -> list[Tool]:
-    """Guarded copies, for `Agent(tools=...)`. Hosted tools, and agents used as tools, are passed on as they are.
+    """Guarded copies, for `Agent(tools=...)`. Only function tools can be guarded; others are passed on as they are.
 
-    `caller` and `on_outcome` are given the run's `RunContextWrapper`.
+    `caller` and `on_outcome` are given the run's `RunContextWrapper`. Raises `ContractError` for an MCP
+    server's tool, and for a tool that has a contract and cannot be guarded.
     """
-    bridge = Bridge(guard, caller, on_outcome, unattended)
+    bridge = Bridge(guard, caller, on_outcome)
     bare: dict[str, Bare] = {}
     return [
-        _Wrapper(bridge, tool, bare).guarded if isinstance(tool, FunctionTool) and not _is_agent(tool) else tool
+        _Wrapper(bridge, tool, bare, unattended).guarded
+        if isinstance(tool, FunctionTool) and _origin(tool) is ToolOriginType.FUNCTION
+        else _unguarded(bridge, tool)
         for tool in tools
     ]
 
@@ -47,9 +65,27 @@ def own_tools(guard: Guard) -> list[Tool]:
     return [FunctionTool(*tool, needs_adapter, strict_json_schema=False) for tool in offered(guard)]
 
 
-def _is_agent(tool: FunctionTool) -> bool:
+def _origin(tool: Tool) -> ToolOriginType | None:
+    if not isinstance(tool, FunctionTool):
+        return None
     origin = get_function_tool_origin(tool)
-    return origin is not None and origin.type is ToolOriginType.AGENT_AS_TOOL
+    return origin.type if origin else ToolOriginType.FUNCTION
+
+
+def _unguarded(bridge: Bridge, tool: Tool) -> Tool:
+    if _origin(tool) is ToolOriginType.MCP:
+        raise ContractError(
+            f"{tool.name!r} is an MCP server's tool. The SDK drops a result's `isError`, so a failure would pass for "
+            "a success. Put the server behind `callward gateway`, and give that to the agent's `mcp_servers`."
+        )
+    # A glob such as "*" is not taken to mean a tool that OpenAI runs, or an agent that has tools of its own.
+    for entry in bridge.contracts_for(tool.name):
+        if entry == tool.name or isinstance(tool, _RUN_HERE):
+            raise ContractError(
+                f"The contract {entry!r} matches {tool.name!r}, which is no function tool and cannot be guarded. "
+                "Make it a function tool, or keep it out of `guard_tools` to run it unguarded."
+            )
+    return tool
 
 
 class _AgentStopped(RunStopped, AgentsException):
@@ -60,7 +96,7 @@ class _Wrapper:
     _bridge: Bridge
     _tool: FunctionTool
 
-    def __init__(self, bridge: Bridge, tool: FunctionTool, bare: dict[str, Bare]) -> None:
+    def __init__(self, bridge: Bridge, tool: FunctionTool, bare: dict[str, Bare], unattended: bool) -> None:
         earlier = getattr(tool.on_invoke_tool, "__self__", None)
         if isinstance(earlier, _Wrapper) and earlier._bridge.guard is bridge.guard:
             tool = earlier._tool  # guarded twice, a write would wait for itself
@@ -70,8 +106,7 @@ class _Wrapper:
         self.guarded = guarded = copy(tool)
         guarded.on_invoke_tool, guarded.timeout_seconds = self._invoke, None
         # The SDK pauses on any text that it cannot parse for `needs_approval`, so only tools that need one have one.
-        contract = bridge.adopt(OpenAITool(name, bare, None)).tool.contract
-        self._asks = bool(contract.approval) and not bridge.unattended
+        self._asks = bridge.adopt(OpenAITool(name, bare, None)).has_approval and not unattended
         if self._asks or callable(tool.needs_approval):
             guarded.needs_approval = self._needs_approval
         # It also gives a run its identity before anything can pause it, so that every resumption has the same one.
@@ -90,25 +125,24 @@ class _Wrapper:
     async def _needs_approval(self, ctx: RunContextWrapper[Any], args: dict[str, Any], call_id: str) -> bool:
         if self._asks:
             place, qualified_id = (run := Run(ctx)).locate(call_id)
-            call = self._bridge.call(OpenAITool(self._name, self._bare, ctx), args, place, qualified_id)
-            if waiting := await self._bridge.guard.aopen_approval(call):
+            call = ToolCall(OpenAITool(self._name, self._bare, ctx), args, place, qualified_id)
+            if waiting := await self._bridge.aopen_approval(call):
                 assert waiting.operation_id
                 run.remember(call_id, Question(self._name, waiting.operation_id, place.conversation))
-                await self._bridge.announce(waiting, place)
                 return True
         own = await evaluate_function_tool_approval(self._tool, ctx, to_json(args).decode(), call_id)
         return own.outcome == "require_approval"
 
     async def _invoke(self, ctx: ToolContext[Any], text: str) -> Any:
         bridge, call_id = self._bridge, ctx.tool_call_id
-        handler = OpenAITool(self._name, self._bare, ctx)
         place, qualified_id = (run := Run(ctx)).locate(call_id)
-        make_call = partial(bridge.call, handler, text, place, qualified_id)
+        call = ToolCall(OpenAITool(self._name, self._bare, ctx), text, place, qualified_id)
         if self._asks and (asked := run.take_answer(self._name, call_id, approved=True)):
-            await self._record_approval(asked, place.conversation, make_call)
-        outcome = await bridge.arun(make_call(), handler, place)
-        if handler.fresh:
-            return handler.native
+            await self._record_approval(asked, call)
+        answer = await bridge.arun(call)
+        if answer.untouched:
+            return answer.result
+        outcome = answer.outcome
         if outcome.next_step is NextStep.STOP:
             raise _AgentStopped(outcome)
         if self._tool.output_json_schema is not None:
@@ -116,15 +150,15 @@ class _Wrapper:
                 return outcome.value
             # Marks the text as a message about the call, which the SDK does not hold to the output schema.
             setattr(ctx, _DEFAULT_FAILURE_HANDLED_ATTR, True)
-        if blocks := handler.kept.get("blocks"):
+        if blocks := answer.kept.get("blocks"):
             return [{"type": "text", "text": outcome.as_text()}, *blocks]
         return outcome.as_text() + (run.reference(call_id) if outcome.operation_id and not outcome.has_result else "")
 
-    async def _record_approval(self, asked: Question, conversation: str | None, make_call: Callable[[], Call]) -> None:
+    async def _record_approval(self, asked: Question, call: ToolCall) -> None:
         bridge = self._bridge
         is_first_answer = await bridge.adecide(asked.operation_id, True, _PERSON)
         # With tracing off, `needs_approval` cannot see the run's `group_id`, and so asks as another caller.
-        if is_first_answer and asked.conversation != conversation:
-            waiting = await bridge.guard.aopen_approval(make_call())
+        if is_first_answer and asked.conversation != call.place.conversation:
+            waiting = await bridge.aopen_approval(call, announce=False)
             if waiting and waiting.operation_id and waiting.detail in (Detail.REQUIRED, Detail.REPEAT):
                 await bridge.adecide(waiting.operation_id, True, _PERSON)

@@ -1,8 +1,8 @@
 """Guards the tools of pydantic-ai's agents."""
 
-from callward.contract.extras import needs_extra
+from callward.adapters.frameworks import importing
 
-with needs_extra("pydantic-ai"):
+with importing("pydantic-ai", "pydantic_ai"):
     from callward.adapters.pydantic_ai.capability import CallwardCapability, own_tools
 
 __all__ = ["CallwardCapability", "own_tools"]

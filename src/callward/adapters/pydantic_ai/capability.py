@@ -1,7 +1,12 @@
 """The capability. The guard runs in a toolset of its own, inside every other capability's hooks and retries."""
 
+import json
+import weakref
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,21 +17,24 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart, Us
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import to_json
 
-from callward.adapters.bridge import Bridge, CallerOf, OnOutcome, Place, needs_adapter, offered
+from callward import Caller, Guard, NextStep, Outcome, Status
+from callward.adapters.frameworks import require
+from callward.adapters.own_tools import needs_adapter, offered
+from callward.adapters.pydantic_ai.arguments import Validated, as_json
 from callward.adapters.pydantic_ai.tool import PydanticAITool
-from callward.checks.parse import Malformed
-from callward.contract.caller import Caller
-from callward.engine.call import Call
-from callward.engine.lru import LRU
-from callward.engine.request import Request
-from callward.guard import Guard
-from callward.outcome.outcome import Outcome
-from callward.outcome.plain import to_plain
-from callward.outcome.terms import NextStep, Status
+from callward.integration import (
+    Answer,
+    Bridge,
+    Place,
+    ToolCall,
+)
 
 _PERSON = "a person (in pydantic-ai)"
-_NOBODY = Caller("nobody")
-_runs_to_end: LRU[None] = LRU(10_000)
+_runs_to_end: deque[tuple[str | None, str | None]] = deque(maxlen=10_000)
+_validated: dict[int, Validated] = {}
+"""By the identity of the call's `ToolCallPart`, for as long as that lives."""
+
+require(RunContext, "_output_submitter")
 
 
 @dataclass(slots=True)
@@ -47,12 +55,12 @@ class CallwardCapability(AbstractCapability[Any]):
         self,
         guard: Guard,
         *,
-        caller: CallerOf | None = None,
-        on_outcome: OnOutcome | None = None,
+        caller: Callable[[Any], Caller] | None = None,
+        on_outcome: Callable[[Outcome, Any], object] | None = None,
         unattended: bool = False,
     ) -> None:
         """`caller` and `on_outcome` are given the call's `RunContext`."""
-        self._bridge = Bridge(guard, caller, on_outcome, unattended)
+        self._bridge, self._unattended = Bridge(guard, caller, on_outcome), unattended
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -62,24 +70,25 @@ class CallwardCapability(AbstractCapability[Any]):
         return CapabilityOrdering(position="innermost")
 
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
-        return _GuardedToolset(toolset, self._bridge)
+        return _GuardedToolset(toolset, self._bridge, self._unattended)
 
     async def wrap_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
         """Refuses what does not fit the schema before the agent can coerce it, or pause to have it approved."""
         bridge, tool = self._bridge, PydanticAITool(tool_def, ctx)
-        shape = Call(Request(tool.name, call.args, _NOBODY))
-        shape.tool = bridge.adopt(tool).tool
-        shape.contract = shape.tool.contract
-        with suppress(Malformed):
-            if shape.tool.arguments and not shape.parse():
-                if args == call.args or shape.normalized or not shape.args:  # not over another capability's change
-                    args = to_json(shape.args).decode() if isinstance(args, str) else shape.args
-                return await handler(args)
-        place, _ = _locate(ctx, call)
-        refused = Call(Request(tool.name, call.args, bridge.caller(place), backend=tool, adopted=shape.tool))
-        return _answer(await bridge.arun(refused, tool, place), tool, ctx)
+        guarded = bridge.adopt(tool)
+        if (asked := guarded.read(call.args)) is None:
+            return _result(await bridge.arun(ToolCall(tool, call.args, _locate(ctx, call)[0])), tool, ctx)
+        if (given := asked if args == call.args else guarded.read(args)) is not None:
+            args = to_json(given).decode() if isinstance(args, str) else deepcopy(given)
+        valid = await handler(args)
+        if given is None:
+            given = json.loads(args or "{}") if isinstance(args, str) else as_json(args)
+        if id(call) not in _validated:
+            weakref.finalize(call, _validated.pop, id(call))
+        _validated[id(call)] = Validated(asked, given, valid)
+        return valid
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
@@ -89,7 +98,7 @@ class CallwardCapability(AbstractCapability[Any]):
             return await handler(args)
         except BaseException:
             if visit.outcome and visit.outcome.write:
-                await self._bridge.guard.aundelivered(visit.outcome)
+                await self._bridge.aundelivered(visit.outcome)
             raise
         finally:
             _visit.reset(token)
@@ -98,8 +107,8 @@ class CallwardCapability(AbstractCapability[Any]):
         for part in ctx.messages[-1].parts if ctx.messages else ():
             if isinstance(part, ToolReturnPart) and part.outcome == "denied":
                 await self._record_denial(ctx, part)
-        if (run := (ctx.conversation_id, ctx.run_id)) in _runs_to_end.entries:
-            _runs_to_end.drop(run)
+        if (run := (ctx.conversation_id, ctx.run_id)) in _runs_to_end:
+            _runs_to_end.remove(run)
             ctx.cancel()
         return request_context
 
@@ -109,8 +118,7 @@ class CallwardCapability(AbstractCapability[Any]):
             if isinstance(message, ModelResponse):
                 for asked in message.tool_calls:
                     if asked.tool_call_id == denial.tool_call_id and (definition := ctx.tools.get(asked.tool_name)):
-                        self._bridge.adopt(PydanticAITool(definition, ctx))
-                        call = Call(Request(asked.tool_name, asked.args, self._bridge.caller(_locate(ctx, asked)[0])))
+                        call = ToolCall(PydanticAITool(definition, ctx), asked.args, _locate(ctx, asked)[0])
                         await _record_answer(self._bridge, call, approved=False)
                 return
 
@@ -123,36 +131,44 @@ def own_tools(guard: Guard) -> list[Tool[Any]]:
 @dataclass
 class _GuardedToolset(WrapperToolset[Any]):
     bridge: Bridge
+    unattended: bool
 
     async def call_tool(
         self, name: str, tool_args: dict[str, Any], ctx: RunContext[Any], tool: ToolsetTool[Any]
     ) -> Any:
         bridge, visit = self.bridge, _visit.get()
         if visit is None or visit.asked.tool_call_id != ctx.tool_call_id:
-            visit = _Visit(ToolCallPart(name, to_plain(tool_args), ctx.tool_call_id or ""))
+            visit = _Visit(ToolCallPart(name, as_json(tool_args), ctx.tool_call_id or ""))
         if bridge.is_under_way(name, visit.asked.args):
             return await self.wrapped.call_tool(name, tool_args, ctx, tool)
         handler = PydanticAITool(tool.tool_def, ctx)
         handler.toolset, handler.run = self.wrapped, partial(self.wrapped.call_tool, name, tool_args, ctx, tool)
-        place, call_id = _locate(ctx, visit.asked)
-        make_call = partial(bridge.call, handler, visit.asked.args, place, call_id)
-        if ctx.tool_call_approved:
-            await _record_answer(bridge, make_call(), approved=True)
-        visit.outcome = outcome = await bridge.arun(make_call(), handler, place)
-        if outcome.status is Status.AWAITING_APPROVAL and not bridge.unattended and _can_pause(ctx):
+        validated = _validated.get(id(visit.asked))
+        changed = (
+            validated.changed(tool_args, tool.tool_def.parameters_json_schema.get("properties", ()))
+            if validated
+            else None
+        )
+        call = ToolCall(handler, visit.asked.args if changed is None else changed, *_locate(ctx, visit.asked))
+        # The agent shows an approver the model's own arguments, so a changed call waits in the guard's inbox instead.
+        if ctx.tool_call_approved and changed is None:
+            await _record_answer(bridge, call, approved=True)
+        answer = await bridge.arun(call)
+        visit.outcome = outcome = answer.outcome
+        if outcome.status is Status.AWAITING_APPROVAL and changed is None and not self.unattended and _can_pause(ctx):
             raise ApprovalRequired({"operation_id": outcome.operation_id, "description": outcome.for_user})
-        return _answer(outcome, handler, ctx)
+        return _result(answer, handler, ctx)
 
 
-def _answer(outcome: Outcome, tool: PydanticAITool, ctx: RunContext[Any]) -> Any:
-    if outcome.next_step is NextStep.STOP:
-        # Not at once: that would cut short the other calls of this step.
-        _runs_to_end.put((ctx.conversation_id, ctx.run_id), None)
-    return tool.answer(outcome)
+def _result(answer: Answer, tool: PydanticAITool, ctx: RunContext[Any]) -> Any:
+    # Not at once: that would cut short the other calls of this step.
+    if answer.outcome.next_step is NextStep.STOP and (run := (ctx.conversation_id, ctx.run_id)) not in _runs_to_end:
+        _runs_to_end.append(run)
+    return tool.result_of(answer)
 
 
-async def _record_answer(bridge: Bridge, call: Call, *, approved: bool) -> None:
-    if operation_id := await bridge.guard.afind_approval(call):
+async def _record_answer(bridge: Bridge, call: ToolCall, *, approved: bool) -> None:
+    if operation_id := await bridge.afind_approval(call):
         await bridge.adecide(operation_id, approved, _PERSON)
 
 

@@ -10,12 +10,10 @@ from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import AbstractToolset
 from pydantic_core import to_json
 
-from callward.adapters.handler import Handler, reply_of, report
-from callward.engine.send.backend import Fault, Pause, Result
-from callward.outcome.outcome import Outcome
+from callward.integration import Answer, Fault, FrameworkTool, Pause, Result, reported, returned
 
 
-class PydanticAITool(Handler):
+class PydanticAITool(FrameworkTool):
     toolset: AbstractToolset[Any]
     run: Callable[[], Any] | None = None
     """Runs the model's own call, whose arguments the agent has validated. Without it, the call is the guard's."""
@@ -30,31 +28,32 @@ class PydanticAITool(Handler):
     def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
         return self.run or partial(self._look_up, args)
 
-    def sibling(self, name: str) -> Handler | None:
+    def sibling(self, name: str) -> FrameworkTool | None:
         if (definition := self._ctx.tools.get(name)) is None:
             return None
         other = PydanticAITool(definition, self._ctx)
         other.toolset = self.toolset
         return other
 
-    def read(self, native: Any) -> Result:
-        return reply_of(native.return_value if isinstance(native, ToolReturn) else native)
+    def read(self, result: Any) -> Result:
+        return returned(result.return_value if isinstance(result, ToolReturn) else result)
 
     def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
-        return report(error.message, error) if isinstance(error, ModelRetry | ToolFailed) else fault
+        return reported(error.message, error) if isinstance(error, ModelRetry | ToolFailed) else fault
 
-    def keepsakes(self, native: Any) -> dict[str, Any]:
-        if not isinstance(native, ToolReturn):
+    def keepsakes(self, result: Any) -> dict[str, Any]:
+        if not isinstance(result, ToolReturn):
             return {}
-        return {"content": native.content, "metadata": native.metadata, "tools": native.tools}
+        return {"content": result.content, "metadata": result.metadata, "tools": result.tools}
 
-    def answer(self, outcome: Outcome) -> Any:
-        if self.fresh:
-            return self.native
+    def result_of(self, answer: Answer) -> Any:
+        if answer.untouched:
+            return answer.result
+        outcome = answer.outcome
         if not outcome.has_result:
             # Not `ModelRetry`, which tells the model to try again, and ends the run on the second refusal.
             raise ToolFailed(outcome.for_model)
-        return ToolReturn(outcome.as_text(), **self.kept)
+        return ToolReturn(outcome.as_text(), **answer.kept)
 
     async def _look_up(self, args: dict[str, Any]) -> Any:
         ctx = replace(self._ctx, tool_name=self.name)

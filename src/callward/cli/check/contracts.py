@@ -10,6 +10,7 @@ from callward.contract.errors import ContractError
 from callward.contract.file.document import MAX_BYTES
 from callward.contract.model import is_glob
 from callward.guard import Guard
+from callward.integration import Proxy
 from callward.outcome.providers import read_tool_list
 
 
@@ -22,15 +23,16 @@ def load_guard(path: Path) -> Guard:
     if tools is None:
         guard = Guard.from_file(path)
         # A contract for a server's tool is checked by itself, since that server is not started.
-        for name in guard.unmatched_contracts():
-            if name not in guard.registered and not is_glob(name):
-                guard.adopt(name, input_schema=None)
+        for name in (proxy := Proxy(guard)).unmatched_contracts():
+            if name not in guard._engine.tools and not is_glob(name):
+                proxy.adopt(name, input_schema=None)
         return guard
     if not tools:
         raise ContractError(f"{path}: The list has no tools.")
     guard = Guard("check")
+    proxy = Proxy(guard)
     for tool in tools:
-        guard.adopt(tool["name"], input_schema=tool["input_schema"], description=tool["description"])
+        proxy.adopt(tool["name"], input_schema=tool["input_schema"], description=tool["description"])
     return guard
 
 

@@ -73,7 +73,7 @@ def read_row(line: str) -> tuple[str, Any, Caller | None, Expectation | None]:
         fields = _read_leniently(line.removeprefix("\ufeff").rstrip())
     if type(fields) is not dict:
         raise ValueError("The row is not a JSON object. Give one call on each line.")
-    name, arguments, _, _ = read_tool_call(fields)
+    name, arguments, *_ = read_tool_call(fields)
     caller, expect = fields.get("caller"), fields.get("expect")
     return name, arguments, _caller(caller), None if expect is None else read_expectation(expect)
 

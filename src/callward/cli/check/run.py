@@ -21,10 +21,10 @@ def check_file(contracts: Path, calls: str, as_json: bool) -> int:
     """Prints the report, and gives the exit code."""
     source = "standard input" if calls == "-" else calls
     with load_guard(contracts) as guard:
-        for name, tool in guard.registered.items():
+        for name, tool in guard._engine.tools.items():
             if tool.flaw:
                 _complain(f"{contracts}: Calls to {name} cannot be checked. {tool.flaw}")
-        report = JsonLines() if as_json else Table(guard.registered)
+        report = JsonLines() if as_json else Table(guard._engine.tools)
         try:
             with _open(calls) as file:
                 _check_rows(guard, file, report, source)

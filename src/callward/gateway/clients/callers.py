@@ -8,8 +8,7 @@ from typing import Any
 import jwt
 from cryptography.hazmat.primitives.serialization import load_pem_public_key
 
-from callward.contract.caller import Caller
-from callward.contract.errors import ContractError
+from callward import Caller, ContractError
 
 _ASYMMETRIC = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 _CLOCK_SKEW = 30

@@ -16,8 +16,7 @@ from mcp.shared import inbound
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
-from callward.contract.caller import Caller
-from callward.contract.errors import ContractError
+from callward import Caller, ContractError
 from callward.gateway.clients.callers import Callers
 from callward.gateway.clients.connections import Connection
 from callward.gateway.clients.sessions import Session, Sessions

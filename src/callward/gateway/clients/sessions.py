@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Hashable
 from contextlib import suppress
 
-from callward.contract.caller import Caller
+from callward import Caller
 from callward.gateway.clients.streams import Stream
 from callward.gateway.protocol.wire import Json
 from callward.gateway.relay import Relay

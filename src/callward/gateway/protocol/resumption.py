@@ -7,25 +7,12 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any, TypedDict
+from typing import Any
 
-from callward.checks.canonical import canonical
-from callward.checks.parse import is_sound
-from callward.contract.caller import Caller
+from callward import Caller
 from callward.gateway.protocol.wire import INVALID_PARAMS, Json, RpcError
 
 _LIFETIME = 3600
-
-
-class Question(TypedDict):
-    """What the person is asked about."""
-
-    status: str
-    operation_id: str
-    sends: int | None
-    """For a doubt, how often the write had been sent when they were asked."""
-    verdict: Json
-    """The call's answer, unless they decide."""
 
 
 @dataclass(slots=True, repr=False)
@@ -35,8 +22,10 @@ class Progress:
     call_id: str = field(default_factory=lambda: os.urandom(12).hex())
     asked: list[str] = field(default_factory=list)
     """The statuses that the person has been asked about. Each is asked about once a call."""
-    question: Question | None = None
+    question: Json | None = None
     """The last of those questions, while its answer is awaited."""
+    verdict: Json = field(default_factory=dict)
+    """The call's answer, unless they decide."""
     servers_state: Any = None
 
 
@@ -70,8 +59,7 @@ class RequestStates:
     async def _signature(self, payload: str, caller: Caller, params: Json) -> str:
         self._key = self._key or await self._read_key()
         arguments = params.get("arguments") or {}
-        # Arguments that the guard will refuse need no canonical form: they only have to differ from sound ones.
-        text = canonical(arguments) if type(arguments) is dict and is_sound(arguments) else repr(arguments)
+        text = json.dumps(arguments, sort_keys=True, default=repr)  # those that could not be read are bytes
         who = [self._guard_name, caller.tenant, caller.id, caller.conversation]
         signed = ["request state", who, params["name"], text, payload]
         return hmac.new(self._key, json.dumps(signed).encode(), "sha256").hexdigest()

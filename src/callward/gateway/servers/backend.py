@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from callward.engine.send.backend import Fault, Pause, Reply, Result, Send
+from callward import Reason
 from callward.gateway.protocol import tracing, wire
 from callward.gateway.protocol.wire import Json, Sink, section
 from callward.gateway.servers.exchange import Answer, Exchange, notice_in
 from callward.gateway.servers.link import Link
-from callward.gateway.tools.tasks import cancelled, final_answer, task_id
-from callward.outcome.terms import Reason
+from callward.gateway.servers.tasks import cancelled, final_answer, task_id
+from callward.integration import Fault, Pause, Reply, Result, Send
 
 OPERATION_META = "callward/operationId"
 """A write's idempotency key, for a server that can drop repeats or tell their status by it."""

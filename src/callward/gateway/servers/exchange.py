@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from callward.engine.send.backend import Fault
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import Json, RpcError, Sink, section
+from callward.integration import Fault
 
 Answer: TypeAlias = Json | Fault
 """The server's response, or why there is none."""

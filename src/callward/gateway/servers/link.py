@@ -5,11 +5,11 @@ import itertools
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol, TypeAlias, TypeVar
 
-from callward.engine.send.backend import Fault
+from callward import Reason
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import Json, Sink, section
 from callward.gateway.servers.exchange import Answer, Exchange, notice_in
-from callward.outcome.terms import Reason
+from callward.integration import Fault
 
 T = TypeVar("T")
 
@@ -21,10 +21,6 @@ _LATE_REPLIES = 3600
 
 class Transport(Protocol):
     """Reports what happens through its link's `receive`, `fail` and `reset`."""
-
-    @property
-    def is_connected(self) -> bool:
-        """Whether `connect` has nothing to do."""
 
     async def connect(self) -> None:
         """Raises OSError if the server cannot be started."""
@@ -42,30 +38,13 @@ class Transport(Protocol):
 Connector: TypeAlias = Callable[["Link"], Transport]
 
 
-class _Turn(asyncio.Lock):
-    wanted = 0
-    """How many hold it or wait for it. A lock that is passing to the next in line does not count as locked."""
-
-    async def __aenter__(self) -> None:
-        self.wanted += 1
-        try:
-            await self.acquire()
-        except BaseException:
-            self.wanted -= 1
-            raise
-
-    async def __aexit__(self, *_: object) -> None:
-        self.wanted -= 1
-        self.release()
-
-
 class Link:
     def __init__(self, connector: Connector, on_message: Callable[[Json, Sink | None], None]) -> None:
         self._on_message = on_message
         self._ids = itertools.count(1)
         self._open: dict[int, Exchange] = {}
         # Messages leave in the order in which they came, and none overtakes a handshake.
-        self._turn = _Turn()
+        self._turn = asyncio.Lock()
         self._greeting: asyncio.Task[Answer] | None = None
         self._greeted = False
         self._closed = False
@@ -95,8 +74,6 @@ class Link:
 
     async def prepare(self, *, handshake: bool) -> Fault | None:
         """Starts the server if it is not running, and shakes hands for a client whose handshake it has not seen."""
-        if self.transport.is_connected and not (self._turn.wanted or self._closed) and (self._greeted or not handshake):
-            return None
         async with self._turn:
             if fault := await self._connect():
                 return fault

@@ -8,15 +8,14 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from callward.engine.send.backend import Fault
+from callward import Reason
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import BadMessage, Json
 from callward.gateway.servers.exchange import Exchange
 from callward.gateway.servers.link import Link
-from callward.outcome.terms import Reason
+from callward.integration import Fault
 
 _GRACE = 0.75
 """Seconds between closing a server's input, SIGTERM and SIGKILL. Clients give the gateway about two."""
@@ -34,10 +33,6 @@ class ServerProcess:
         self._link = link
         self._run: _Run | None = None
         self._runs: set[asyncio.Task[None]] = set()
-
-    @property
-    def is_connected(self) -> bool:
-        return self._run is not None and self._run.started.done() and not self._run.ending.is_set()
 
     async def connect(self) -> None:
         if self._run is None or self._run.ending.is_set():
@@ -96,11 +91,6 @@ class _Run(asyncio.SubprocessProtocol):
             return
         watchdog = _watch(process.get_pid())
         self._input = process.get_pipe_transport(0)
-        # asyncio reads into a new 256 KiB buffer each time, which the allocator maps and unmaps afresh.
-        output: Any = process.get_pipe_transport(1)
-        output.max_size = 2**16
-        # Its own protocol would hand each chunk on only in the loop's next turn.
-        output.get_protocol().data_received = partial(self.pipe_data_received, 1)
         self.started.set_result(None)
         try:
             await self.ending.wait()

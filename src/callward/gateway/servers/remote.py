@@ -10,14 +10,12 @@ from typing import Any
 
 import httpx2
 
-from callward.backends.error_replies import retry_after
-from callward.contract.errors import ContractError
-from callward.engine.send.backend import Fault
+from callward import ContractError, Reason
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import BadMessage, Json, section
 from callward.gateway.servers.exchange import Exchange
 from callward.gateway.servers.link import SETUP_TIMEOUT, Connector, Link
-from callward.outcome.terms import Reason
+from callward.integration import Fault, retry_after
 
 _NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 _PLAIN_VALUE = re.compile(r"(?!=\?base64\?.*\?=\Z)(?:[!-~](?:[ -~]*[!-~])?)?")
@@ -64,8 +62,6 @@ class _Stream:
 
 
 class RemoteServer:
-    is_connected = True
-
     def __init__(self, client: httpx2.AsyncClient, url: httpx2.URL, link: Link) -> None:
         self._client = client
         self._url = url

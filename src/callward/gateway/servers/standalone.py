@@ -7,8 +7,6 @@ from callward.gateway.servers.link import Link
 
 
 class NoServer:
-    is_connected = True
-
     def __init__(self, name: str, link: Link) -> None:
         self._name = name
         self._link = link

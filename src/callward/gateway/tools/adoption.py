@@ -1,16 +1,13 @@
 """Hands a server's tools to the guard, and says how each looks to the client under its contracts."""
 
 import logging
-from fnmatch import fnmatchcase
 from typing import Any
 
-from callward.contract.errors import ContractError
-from callward.contract.model import Effect
+from callward import ContractError
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import Json, section
 from callward.gateway.servers.backend import ServerTool
-from callward.guard import Guard
-from callward.outcome.display import visible
+from callward.integration import Effect, Proxy, visible
 
 log = logging.getLogger("callward")
 
@@ -25,13 +22,12 @@ def hinted_effect(definition: Json) -> Effect:
 class GuardedTools:
     """What the guard holds. Clients may be offered different tools, so it follows whichever is being served."""
 
-    def __init__(self, guard: Guard, *, trust_hints: bool) -> None:
-        self._guard = guard
+    def __init__(self, proxy: Proxy, *, trust_hints: bool) -> None:
+        self._proxy = proxy
         self._trust_hints = trust_hints
-        self._contracts = guard.file.tools if guard.file else {}
-        self.own = {name for name, tool in guard.registered.items() if tool.backend}
+        self.own = proxy.own_tools
         """The contract file's own tools. They hide a server's tools of the same names."""
-        self.own_listing = guard.tools("mcp")
+        self.own_listing = proxy.guard.tools("mcp")
         self.shown: dict[str, Json] = {}
         """The server's tools that the client may see."""
         self.header_schemas: dict[str, Json] = {}
@@ -51,12 +47,12 @@ class GuardedTools:
         return self._definitions
 
     def report_unmatched(self) -> None:
-        for name in self._guard.unmatched_contracts():
+        for name in self._proxy.unmatched_contracts():
             if name not in self._definitions:
                 self._warn(f"The contract {name!r} matches none of the server's tools.")
 
     def _drop(self, name: str) -> None:
-        self._guard.forget(name)
+        self._proxy.forget(name)
         self.shown.pop(name, None)
         self.header_schemas.pop(name, None)
 
@@ -65,7 +61,7 @@ class GuardedTools:
         description = definition.get("description")
         description = description if type(description) is str else ""
         try:
-            tool = self._guard.adopt(
+            tool = self._proxy.adopt(
                 name,
                 input_schema=definition.get("inputSchema"),
                 output_schema=definition.get("outputSchema"),
@@ -78,14 +74,13 @@ class GuardedTools:
             return
         if tool.flaw:
             self._warn(f"Calls to {name!r} are refused, because the server's schema for it is unusable. {tool.flaw}")
-        if tool.contract.internal:
+        if tool.internal:
             return
         shown = self.shown[name] = dict(definition)
         if tool.description != description:
             shown["description"] = tool.description
-        for pattern, keys in self._contracts.items():
-            if "input_schema" in keys and (pattern == name or fnmatchcase(name, pattern)):
-                shown["inputSchema"] = _tightened(section(shown, "inputSchema"), keys["input_schema"])
+        for tighter in self._proxy.tighter_schemas(name):
+            shown["inputSchema"] = _tightened(section(shown, "inputSchema"), tighter)
         if b'"x-mcp-header"' in wire.encode(definition.get("inputSchema")):
             self.header_schemas[name] = section(definition, "inputSchema")
 

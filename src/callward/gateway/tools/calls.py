@@ -2,25 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from functools import partial
 
-from callward.contract.caller import Caller
-from callward.engine.call import Call
-from callward.engine.operations.sensitive import sensitive_texts
-from callward.engine.request import Request
+from callward import Caller, Reason, Status
 from callward.gateway.protocol import tracing, wire
-from callward.gateway.protocol.resumption import Progress, Question
+from callward.gateway.protocol.resumption import Progress
 from callward.gateway.protocol.wire import Json, RequestId, RpcError, Sink, section
 from callward.gateway.servers.backend import InputRequired, ServerTool, Visit
 from callward.gateway.servers.link import Link
 from callward.gateway.settings import Gateway
-from callward.gateway.tools import asking, results
+from callward.gateway.tools import results
 from callward.gateway.tools.catalogue import Catalogue
 from callward.gateway.tools.results import Verdict
 from callward.gateway.tools.tasks import Tasks, takes_tasks
-from callward.outcome.outcome import Outcome
-from callward.outcome.providers import OUTCOME_META
-from callward.outcome.terms import Reason, Status
+from callward.integration import Answer, Question
 
 _QUESTION = "callward"
 PATIENCE = 50
@@ -67,15 +63,15 @@ class Calls:
         await self._catalogue.update(params["name"], visit.meta)
         state = params.get("requestState")
         progress = Progress() if state is None else await gateway.states.open(state, caller, params)
-        if question := progress.question:
-            answer = section(visit.extras.pop("inputResponses", None), _QUESTION)
-            if not await asking.record(gateway.guard, question, answer, caller):
-                return question["verdict"], None
+        if progress.question:
+            response = section(visit.extras.pop("inputResponses", None), _QUESTION)
+            if not await Question(**progress.question).record(gateway.guard, response, caller):
+                return progress.verdict, None
         elif progress.servers_state is not None:
             visit.extras["requestState"] = progress.servers_state
-        progress.question = progress.servers_state = None
+        progress.question, progress.verdict, progress.servers_state = None, {}, None
         capabilities = section(visit.meta, wire.CAPABILITIES) if stateless else self._link.client_capabilities
-        can_ask = gateway.elicitation and asking.offers_forms(capabilities)
+        can_ask = gateway.elicitation and Question.can_be_put(capabilities)
         while True:
             definition = self._catalogue.select(params["name"])
             backend = ServerTool(definition, for_client=True) if definition else None
@@ -85,33 +81,38 @@ class Calls:
             if tracing.is_on():
                 version = visit.meta.get(wire.VERSION) or self._link.welcome.get("protocolVersion")
                 span = tracing.span_attributes(id, self._network, version)
-            asked = params["name"], _source(params), caller, progress.call_id, visit
-            call = Call(Request(*asked, backend=backend, can_ask=can_ask, is_abandoned=abandoned.is_set, mcp=span))
+            self.in_guard[sink := visit.sink] = abandoned
             try:
-                outcome = await self._guarded(call, visit.sink, abandoned)
+                answer = await gateway.proxy.arun(
+                    params["name"],
+                    _source(params),
+                    caller,
+                    call_id=progress.call_id,
+                    context=visit,
+                    backend=backend,
+                    can_ask=can_ask,
+                    is_abandoned=abandoned.is_set,
+                    span=span,
+                )
             except InputRequired as pause:
                 progress.servers_state = pause.result.get("requestState")
+                self.in_guard.pop(sink, None)
                 return await self._input_required(pause.result, progress, caller, params)
-            verdict = self._verdict(outcome, call, visit, definition)
-            may_ask = can_ask and outcome.status not in progress.asked and _is_worth_asking(outcome, call)
-            if not (may_ask and visit.sink and (question := await asking.question(gateway.guard, outcome, verdict))):
+            finally:
+                self.in_guard.pop(sink, None)
+            outcome, verdict = answer.outcome, self._verdict(answer, visit, definition)
+            may_ask = can_ask and outcome.status not in progress.asked and _is_worth_asking(answer)
+            if not (may_ask and visit.sink and (question := await Question.about(gateway.guard, outcome))):
                 return verdict, outcome
             progress.asked.append(outcome.status)
-            form = asking.form(outcome, call)
+            form = question.form(answer)
             if stateless:
-                progress.question = question
+                progress.question, progress.verdict = asdict(question), verdict
                 request = {"method": "elicitation/create", "params": {"mode": "form", **form}}
-                asks = {"inputRequests": {_QUESTION: request}, "_meta": {OUTCOME_META: results.summary(outcome)}}
+                asks = {"inputRequests": {_QUESTION: request}, "_meta": answer.metadata}
                 return await self._input_required(asks, progress, caller, params)
             if not await self._wait_for_person(form, question, caller, visit.sink):
                 return verdict, outcome
-
-    async def _guarded(self, call: Call, sink: Sink | None, abandoned: asyncio.Event) -> Outcome:
-        self.in_guard[sink] = abandoned
-        try:
-            return await self._gateway.guard.arun(call)
-        finally:
-            self.in_guard.pop(sink, None)
 
     async def _input_required(self, result: Json, progress: Progress, caller: Caller, params: Json) -> Verdict:
         state = await self._gateway.states.seal(progress, caller, params)
@@ -119,10 +120,10 @@ class Calls:
 
     async def _wait_for_person(self, form: Json, question: Question, caller: Caller, sink: Sink) -> bool:
         """Whether they decided in time. The form outlives the call, so that a late answer is recorded too."""
-        id = question["operation_id"]
+        id = question.operation_id
 
         async def ask() -> bool:
-            return await asking.record(self._gateway.guard, question, await self._ask(form, sink), caller)
+            return await question.record(self._gateway.guard, await self._ask(form, sink), caller)
 
         if earlier := self._forms.get(id):
             earlier.cancel()
@@ -131,8 +132,8 @@ class Calls:
         await asyncio.wait([task], timeout=PATIENCE)
         return task.done() and not task.cancelled() and task.result()
 
-    def _verdict(self, outcome: Outcome, call: Call, visit: Visit, definition: Json | None) -> Json:
-        gateway = self._gateway
+    def _verdict(self, answer: Answer, visit: Visit, definition: Json | None) -> Json:
+        gateway, outcome = self._gateway, answer.outcome
         if outcome.has_result:
             source = outcome.tool if outcome.source in (None, "cache") else outcome.source
             structured = definition is not None and definition.get("outputSchema") is not None
@@ -140,14 +141,13 @@ class Calls:
                 outcome, from_server=source not in gateway.tools.own, promises_structure=structured
             )
         elif outcome.reason == Reason.UNKNOWN_TOOL:
-            raise RpcError(wire.INVALID_PARAMS, outcome.for_model, {OUTCOME_META: results.summary(outcome)})
+            raise RpcError(wire.INVALID_PARAMS, outcome.for_model, answer.metadata)
         elif error := results.error_for_client(outcome, visit):
             return {"error": error}
         else:
-            secrets = [*gateway.secrets, *sensitive_texts(call.args, call.contract.sensitive)] if visit.response else []
-            advice = asking.advice(outcome, gateway.command_line) if asking.needs_a_person(outcome) else None
-            result = results.failure(outcome, visit, secrets, advice)
-        return {"result": results.stamped(result, outcome, stateless=wire.VERSION in visit.meta)}
+            advice = Question.by_command(outcome, gateway.command_line)
+            result = results.failure(answer, visit, gateway.proxy.secrets, advice)
+        return {"result": results.stamped(result, answer, stateless=wire.VERSION in visit.meta)}
 
 
 def _answer_later(abandoned: asyncio.Event, hand_over: Callable[[Json], None], handle: Json) -> None:
@@ -161,9 +161,9 @@ def _source(params: Json) -> Json | bytes:
     return arguments if type(arguments) in (dict, bytes) else wire.encode(arguments)  # type: ignore[return-value]
 
 
-def _is_worth_asking(outcome: Outcome, call: Call) -> bool:
-    if not asking.needs_a_person(outcome):
-        return False
+def _is_worth_asking(answer: Answer) -> bool:
+    outcome = answer.outcome
+    if outcome.status != Status.UNKNOWN:
+        return outcome.status == Status.AWAITING_APPROVAL
     # An idempotent call can simply go again, and one that has only just timed out may still be on its way.
-    on_its_way = outcome.attempts > 0 and outcome.reason == Reason.TIMEOUT
-    return outcome.status == Status.AWAITING_APPROVAL or (call.contract.effect == "write" and not on_its_way)
+    return answer.effect == "write" and not (outcome.attempts > 0 and outcome.reason == Reason.TIMEOUT)

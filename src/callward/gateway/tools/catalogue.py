@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Collection
 from contextlib import suppress
 
 from callward.gateway.protocol import wire
@@ -10,7 +9,7 @@ from callward.gateway.protocol.wire import Json, RpcError, section
 from callward.gateway.servers.exchange import result_of
 from callward.gateway.servers.link import SETUP_TIMEOUT, Link
 from callward.gateway.tools.adoption import GuardedTools
-from callward.outcome.redaction import quote_report
+from callward.integration import Proxy
 
 _MOST_PAGES = 1000
 _MAX_AGE = 60
@@ -50,9 +49,9 @@ def _by_name(page: Json) -> dict[str, Json]:
 class Catalogue:
     """The tools that the server offers on one link."""
 
-    def __init__(self, tools: GuardedTools, link: Link, secrets: Collection[str]) -> None:
+    def __init__(self, tools: GuardedTools, link: Link, proxy: Proxy) -> None:
         self._tools = tools
-        self._secrets = secrets
+        self._proxy = proxy
         self._link = link
         self._definitions: dict[str, Json] = {}
         self._changes = 0
@@ -75,7 +74,7 @@ class Catalogue:
             error = await asyncio.shield(self._refresh(meta))
             # With an older list the guard can still answer: from its journal, a fallback, or a retry.
             if error and not self._knows(name):
-                code, why = error.error["code"], quote_report(str(error), self._secrets)
+                code, why = error.error["code"], self._proxy.quote(str(error))
                 unsent = RpcError(code, f"This call was not sent: the tools could not be listed. {why}")
                 raise error if code in wire.FOR_THE_CLIENT else unsent
         elif time.monotonic() > self._read_at + _MAX_AGE:

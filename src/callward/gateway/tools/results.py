@@ -1,18 +1,21 @@
 """An outcome as the response to `tools/call`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
+from callward import Outcome, Reason, Status
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import Json, section
 from callward.gateway.servers.backend import Visit, is_tool_result, text_of
-from callward.outcome.outcome import Outcome
-from callward.outcome.providers import OUTCOME_META
-from callward.outcome.redaction import redact
-from callward.outcome.terms import Reason, Status
+from callward.integration import Answer
 
 Verdict: TypeAlias = tuple[Json, Outcome | None]
 """A `result` or an `error` for the client, and the outcome that it tells of."""
+
+
+def done_write(outcome: Outcome) -> str | None:
+    return outcome.operation_id if outcome.status is Status.DONE else None
 
 
 def success(outcome: Outcome, *, from_server: bool, promises_structure: bool) -> Json:
@@ -31,26 +34,21 @@ def success(outcome: Outcome, *, from_server: bool, promises_structure: bool) ->
     return result
 
 
-def failure(outcome: Outcome, visit: Visit, secrets: list[str], advice: str | None) -> Json:
+def failure(answer: Answer, visit: Visit, secrets: tuple[str, ...], advice: str | None) -> Json:
+    outcome = answer.outcome
     content = [_text(outcome.for_model)]
     if visit.response and outcome.reason not in (Reason.UNAUTHENTICATED, Reason.BAD_REPLY):
-        content += _servers_words(visit.response, secrets)
+        content += _servers_words(visit.response, partial(answer.redact, secrets=secrets))
     if advice:
         content.append(_text(advice))
     return {"content": content, "isError": True}
 
 
-def stamped(result: Json, outcome: Outcome, *, stateless: bool) -> Json:
-    result["_meta"] = {**section(result, "_meta"), OUTCOME_META: summary(outcome)}
+def stamped(result: Json, answer: Answer, *, stateless: bool) -> Json:
+    result["_meta"] = {**section(result, "_meta"), **answer.metadata}
     if stateless:
         result["resultType"] = "complete"
     return result
-
-
-def summary(outcome: Outcome) -> Json:
-    fields = outcome.to_dict()
-    del fields["value"]
-    return fields
 
 
 def error_for_client(outcome: Outcome, visit: Visit) -> Json | None:
@@ -63,17 +61,17 @@ def error_for_client(outcome: Outcome, visit: Visit) -> Json | None:
     return None
 
 
-def _servers_words(response: Json, secrets: list[str]) -> Iterator[Json]:
+def _servers_words(response: Json, redact: Callable[[str], str]) -> Iterator[Json]:
     result = section(response, "result")
     texts: list[Any] = [section(response, "error").get("message")]
     if result.get("structuredContent") is not None and not text_of(result):
         texts.append(wire.encode(result["structuredContent"]).decode())
-    yield from (_text(redact(text, secrets)) for text in texts if text and type(text) is str)
+    yield from (_text(redact(text)) for text in texts if text and type(text) is str)
     for block in result.get("content") or ():
         # A link or an embedded file becomes text: with its address redacted it would be no valid block.
         text = block.get("text") or section(block, "resource").get("text") or block.get("uri")
         if type(text) is str:
-            yield _text(redact(text, secrets))
+            yield _text(redact(text))
         elif block["type"] in ("image", "audio"):
             yield block
 

@@ -13,7 +13,7 @@ from callward.gateway.servers.upstream import Upstream
 from callward.gateway.settings import own_program
 from callward.gateway.tools.adoption import hinted_effect
 from callward.gateway.tools.catalogue import read_tools
-from callward.outcome.display import shortened, visible
+from callward.integration import visible
 
 _HEAD = """\
 # Contracts for the tools of {label}. Check each `effect`, then add what you need:
@@ -83,7 +83,8 @@ def _anchored(word: str) -> str:
 
 def _entry(name: str, tool: Json, *, trusted: bool) -> Iterator[str]:
     if summary := str(tool.get("description") or "").strip().partition("\n")[0].strip():
-        yield f"  # {shortened(visible(summary), 114)}"
+        line = f"  # {visible(summary)}"
+        yield line if len(line) <= 118 else f"{line[:117]}…"
     if arguments := section(section(tool, "inputSchema"), "properties"):
         yield f"  # Arguments: {visible(', '.join(arguments))}"
     yield f"  {_text(re.sub(r'[*?[]', lambda mark: f'[{mark[0]}]', name))}:"

@@ -4,61 +4,25 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from callward.engine.send.backend import Fault
+from callward import Outcome
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import Json, RpcError, section
-from callward.gateway.servers.exchange import Answer
+from callward.gateway.servers.backend import Visit
 from callward.gateway.servers.link import Link
-from callward.guard import Guard
-from callward.outcome.outcome import Outcome
-from callward.outcome.terms import Reason
+from callward.gateway.servers.tasks import EXTENSION, task_id
+from callward.gateway.tools.results import Verdict, done_write
+from callward.integration import Proxy
 
-if TYPE_CHECKING:
-    from callward.gateway.servers.backend import Visit
-    from callward.gateway.tools.results import Verdict
-
-_EXTENSION = "io.modelcontextprotocol/tasks"
 _KEPT = 1000
 """How many ended tasks a client can still ask for."""
 
 
-def task_id(result: Json) -> str | None:
-    handle = result if result.get("resultType") == "task" else section(result, "task")
-    found = handle.get("taskId")
-    return found if type(found) is str and "content" not in result else None
-
-
 def takes_tasks(params: Json, meta: Json) -> bool:
     return "task" in params or (
-        wire.CAPABILITIES in meta and _EXTENSION in section(section(meta, wire.CAPABILITIES), "extensions")
+        wire.CAPABILITIES in meta and EXTENSION in section(section(meta, wire.CAPABILITIES), "extensions")
     )
-
-
-def cancelled() -> Fault:
-    """The work was broken off, which does not undo it, and is no passing trouble that a retry should follow."""
-    return Fault("exception", text="The task was cancelled.")
-
-
-async def final_answer(link: Link, handle: Json, meta: Json) -> Answer:
-    """What the task ends in. Whatever went wrong on the way, the task had begun, so nothing counts as a rejection."""
-    asking: Json = {"taskId": task_id(handle)}
-    if wire.VERSION in meta:
-        asking["_meta"] = wire.own_meta(meta, {"extensions": {_EXTENSION: {}}})
-        state = section(await link.request("tasks/get", asking), "result")
-        while state.get("status") in ("working", "input_required"):
-            wait = state.get("pollIntervalMs")
-            await asyncio.sleep(min(max(wait, 50), 60_000) / 1000 if type(wait) is int else 1)
-            state = section(await link.request("tasks/get", asking), "result")
-    else:
-        answer = await link.request("tasks/result", asking)
-        state = {} if isinstance(answer, Fault) else answer
-    if section(state, "result"):
-        return {"result": state["result"]}
-    if error := section(state, "error"):
-        return {"error": {**error, "code": wire.INTERNAL_ERROR}}
-    return cancelled() if state.get("status") == "cancelled" else Fault("lost", Reason.CONNECTION)
 
 
 class Tasks:
@@ -68,8 +32,8 @@ class Tasks:
     A handle may never arrive, or be forgotten. So a write counts as unanswered until its verdict is collected.
     """
 
-    def __init__(self, guard: Guard, link: Link, on_undelivered: Callable[[Outcome | None], None]) -> None:
-        self._guard = guard
+    def __init__(self, proxy: Proxy, link: Link, on_undelivered: Callable[[Outcome | None], None]) -> None:
+        self._proxy = proxy
         self._link = link
         self._on_undelivered = on_undelivered
         self._calls: dict[str, asyncio.Task[Verdict]] = {}
@@ -81,7 +45,7 @@ class Tasks:
     def is_following(self) -> bool:
         return not all(call.done() for call in self._calls.values())
 
-    async def run(self, visit: "Visit", call: Callable[[], Coroutine[Any, Any, "Verdict"]]) -> "Verdict":
+    async def run(self, visit: Visit, call: Callable[[], Coroutine[Any, Any, Verdict]]) -> Verdict:
         """The call's verdict, or the task's handle if that comes first."""
         handed: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
 
@@ -103,7 +67,7 @@ class Tasks:
             _, outcome = verdict = running.result()
             if not outcome or outcome.attempts or not self._owes_a_handle(visit):
                 return verdict
-            await self._guard.aundelivered(outcome)
+            await self._proxy.aundelivered(done_write(outcome))
             handed.set_result(self._own_handle(outcome))
         id = str(task_id(handed.result()))
         self._calls[id], self._visits[id] = running, visit
@@ -114,7 +78,7 @@ class Tasks:
     def follows(self, state: Json) -> bool:
         return type(state.get("taskId")) is str and state["taskId"] in self._calls
 
-    async def answer(self, method: str, params: Json) -> "Verdict | None":
+    async def answer(self, method: str, params: Json) -> Verdict | None:
         """For a request about a task that we follow. None leaves it to the server."""
         own = self._own.get(params["taskId"])
         if method == "tasks/result":
@@ -125,14 +89,14 @@ class Tasks:
             self._visits[params["taskId"]].task_cancelled = True
         return ({"result": own}, None) if own and method == "tasks/get" else None
 
-    async def _result(self, params: Json) -> "Verdict":
+    async def _result(self, params: Json) -> Verdict:
         answer, outcome = await self._collect(params)
         if result := section(answer, "result"):
             related = {"io.modelcontextprotocol/related-task": {"taskId": params["taskId"]}}
             answer = {"result": {**result, "_meta": section(result, "_meta") | related}}
         return answer, outcome
 
-    async def vetted(self, state: Json) -> "Verdict":
+    async def vetted(self, state: Json) -> Verdict:
         """A task's state, with the verdict in place of the result or error that it carries."""
         answer, outcome = await self._collect(state)
         rest = {key: value for key, value in state.items() if key not in ("result", "error")}
@@ -146,7 +110,7 @@ class Tasks:
     def carries_result(self, state: Json) -> bool:
         return self.follows(state) and ("result" in state or "error" in state)
 
-    def _owes_a_handle(self, visit: "Visit") -> bool:
+    def _owes_a_handle(self, visit: Visit) -> bool:
         """In the handshake era a client that asks for a task can read nothing else, even if the call is refused."""
         offered = section(section(section(self._link.welcome, "capabilities"), "tasks"), "requests")
         return "task" in visit.extras and wire.VERSION not in visit.meta and "call" in section(offered, "tools")
@@ -166,11 +130,11 @@ class Tasks:
         if not call.cancelled() and call.exception() is None:
             self._on_undelivered(call.result()[1])
 
-    async def _collect(self, state: Json) -> "Verdict":
+    async def _collect(self, state: Json) -> Verdict:
         _, outcome = verdict = await asyncio.shield(self._calls[state["taskId"]])
         if outcome:
             try:
-                await self._guard.adelivered(outcome)
+                await self._proxy.adelivered(done_write(outcome))
             except asyncio.CancelledError:
                 self._on_undelivered(outcome)
                 raise

@@ -1,4 +1,4 @@
-"""One call to a framework's tool, as a backend."""
+"""A framework's tool: what an adapter says of it, and how one call to it is sent."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -8,13 +8,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from jiter import from_json
-
-from callward.backends.exceptions import observe
 from callward.backends.running import timeouts
-from callward.contract.errors import ToolError
 from callward.contract.model import Effect, Schema
+from callward.engine.call import Call
 from callward.engine.send.backend import Fault, Pause, Reply, Result, Send
+from callward.integration.answer import Answer
+from callward.integration.results import returned
 from callward.outcome.outcome import Outcome
 from callward.outcome.plain import to_plain
 from callward.outcome.terms import Reason
@@ -24,68 +23,79 @@ _LONGEST_LATENESS = 600.0
 _late_writes: set["asyncio.Task[Result]"] = set()
 
 
-class Handler(ABC):
+class FrameworkTool(ABC):
     """A subclass says how its framework runs a tool, and what that framework's results and errors mean."""
 
     name: str
     schema: Schema | None
+    """The JSON Schema of the arguments, as the model was shown it."""
+    strict: bool = False
+    """The schema requires every property, though the tool's defaults still stand for those left out."""
     effect: Effect | None = None
-
-    native: Any = None
-    """The framework's own result."""
-    fresh = False
-    """The outcome is `native`, verified just now, so that can be passed on whole."""
-    kept: dict[str, Any]
-    """What `keepsakes` gave when the outcome's result was made, which may have been in an earlier run."""
-    _reply: Reply | None = None
+    """What the tool's author says that it does. A contract overrules it, and with neither the tool writes."""
 
     @abstractmethod
     def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
-        """A function that runs the tool with these arguments."""
+        """A function that runs the tool once with these checked arguments. It is async under `Bridge.arun`."""
 
-    @abstractmethod
-    def read(self, native: Any) -> Result: ...
+    def read(self, result: Any) -> Result:
+        """What the framework's result means. Unwrap it, and hand it to `returned`, `reported` or `raised`."""
+        return returned(result)
 
-    @abstractmethod
     def explain(self, fault: Fault, error: BaseException) -> Fault | Pause:
         """Corrects the reading of an exception that means something to the framework."""
+        return fault
 
-    @abstractmethod
-    def sibling(self, name: str) -> "Handler | None":
-        """Another tool of the same agent or server."""
+    async def tell(self, error: Exception) -> str | None:
+        """What the author's catch-all handler has to say to the model, in an async run. It proves nothing."""
+        return None
 
-    def keepsakes(self, native: Any) -> dict[str, Any]:
-        """What a replay needs besides the reply. Only what is JSON data already is stored."""
+    def sibling(self, name: str) -> "FrameworkTool | None":
+        """Another tool of the same agent or server, for a contract's facts, status check or fallback."""
+        return None
+
+    def keepsakes(self, result: Any) -> dict[str, Any]:
+        """What a replay needs besides the reply, such as an artifact. Only what is JSON data already is stored."""
         return {}
+
+
+class ToolBackend:
+    """Sends the attempts of one call, and remembers the framework's own result."""
+
+    def __init__(self, tool: FrameworkTool) -> None:
+        self._tool = tool
+        self._native: Any = None
+        self._reply: Reply | None = None
 
     def send(self, attempt: Send) -> Result:
         late = attempt.late and partial(self._report_late, attempt.late)
-        return self._take(timeouts.run(self.prepare(attempt.args), False, attempt.timeout, late, self.name), attempt)
+        return self._take(timeouts.run(self._tool.prepare(attempt.args), False, attempt.timeout, late), attempt)
 
     async def asend(self, attempt: Send) -> Result:
-        function = self.prepare(attempt.args)
+        function = self._tool.prepare(attempt.args)
         if attempt.late and attempt.timeout is not None:
             result = await _listen_on(function, attempt.timeout, partial(self._report_late, attempt.late))
         else:
             result = await timeouts.arun(function, True, attempt.timeout)
-        return self._take(result, attempt)
+        result = self._take(result, attempt)
+        if isinstance(result, Fault) and isinstance(result.error, Exception):
+            result.told = await self._tool.tell(result.error) or result.told
+        return result
 
-    def settle(self, outcome: Outcome) -> Outcome:
-        """Sets `fresh` and `kept`, and gives the outcome as the application should see it."""
+    def answer(self, outcome: Outcome, call: Call) -> Answer:
         value, reply = outcome.value, self._reply
-        self.fresh = bool(
+        untouched = bool(
             reply and value is reply.value and outcome.has_result and not (outcome.detail or outcome.source)
         )
-        self.kept = {}
+        kept = {}
         if outcome.write and type(value) is dict and value.keys() == {_KEPT, "reply"}:
-            self.kept = value[_KEPT]
-            return replace(outcome, value=value["reply"])
-        return outcome
+            outcome, kept = replace(outcome, value=value["reply"]), value[_KEPT]
+        return Answer(outcome, call, untouched, self._native if untouched else None, kept)
 
     def _take(self, result: Result, attempt: Send) -> Result:
         translated = self._translate(result, to_store=attempt.late is not None)
         if type(translated) is Reply and type(result) is Reply:
-            self.native, self._reply = result.value, translated
+            self._native, self._reply = result.value, translated
         return translated
 
     def _report_late(self, record: Callable[[Result], None], result: Result) -> None:
@@ -93,40 +103,19 @@ class Handler(ABC):
 
     def _translate(self, result: Result, *, to_store: bool) -> Result:
         if isinstance(result, Fault) and result.kind == "exception" and result.error is not None:
-            return self.explain(result, result.error)
+            return self._tool.explain(result, result.error)
         if not isinstance(result, Reply):
             return result
         try:
-            reply = self.read(result.value)
+            reply = self._tool.read(result.value)
         except ValueError:
             return Fault("lost", Reason.BAD_REPLY)
         if to_store and isinstance(reply, Reply):
-            kept = {name: part for name, part in self.keepsakes(result.value).items() if _is_storable(part)}
+            kept = {name: part for name, part in self._tool.keepsakes(result.value).items() if _is_storable(part)}
             # A reply that looks like our envelope goes in one, so that a tool cannot forge keepsakes.
             if kept or (type(reply.value) is dict and _KEPT in reply.value):
                 reply.value = {_KEPT: to_plain(kept), "reply": reply.value}
         return reply
-
-
-def reply_of(value: Any) -> Reply:
-    """Frameworks and tools often give JSON as text. The checks read what it says."""
-    if type(value) is not str:
-        value = to_plain(value)
-    elif value[:64].lstrip()[:1] in ("{", "[", "-", *"0123456789") or value in ("true", "false", "null"):
-        with suppress(ValueError):
-            data = from_json(value.encode(), allow_inf_nan=False)
-            return Reply(to_plain(data) if isinstance(data, dict | list | None) else value, data)
-    return Reply(value, value)
-
-
-def report(text: str, error: BaseException | None = None, reason: str = "tool_error") -> Fault | Pause:
-    """A framework's "tell the model" error. What it was raised over still counts: it may be a timeout."""
-    as_ours = ToolError(text, reason)
-    as_ours.__cause__ = error
-    fault = observe(as_ours)
-    if isinstance(fault, Fault):
-        fault.error = error
-    return fault
 
 
 def _is_storable(part: Any) -> bool:

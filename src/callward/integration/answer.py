@@ -1,0 +1,57 @@
+"""What an adapter or a proxy gets back for a call."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from callward.contract.model import Effect
+from callward.engine.call import Call
+from callward.engine.operations.sensitive import sensitive_texts
+from callward.outcome.outcome import Outcome
+from callward.outcome.providers import outcome_meta
+from callward.outcome.redaction import redact
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Answer:
+    """How a call ended. Give the model `result` if it is `untouched`, and `outcome.as_text()` if not."""
+
+    outcome: Outcome
+    _call: Call
+    untouched: bool = False
+    """The guard has nothing to add, so the framework's own result can be passed on whole."""
+    result: Any = None
+    """That result."""
+    kept: dict[str, Any] = field(default_factory=dict)
+    """What `FrameworkTool.keepsakes` gave when the outcome's value was made, which may have been in an earlier run."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """As they were checked. Only a call that got past its schema has them."""
+        return self._call.args
+
+    @property
+    def effect(self) -> Effect:
+        """What the tool does, by its contract. An unknown tool has none."""
+        return self._call.contract.effect
+
+    @property
+    def sensitive(self) -> frozenset[str]:
+        """The names of the arguments that nobody may be shown."""
+        return frozenset(self._call.contract.sensitive)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The outcome without its value, under `OUTCOME_META`, for the side of a result that the model does not see."""
+        return outcome_meta(self.outcome)
+
+    def redact(self, text: str, secrets: tuple[str, ...] = ()) -> str:
+        """The tool's own words, without credentials, these `secrets`, or the values of `sensitive` arguments."""
+        return redact(text, [*secrets, *sensitive_texts(self.arguments, self.sensitive)])
+
+
+class RunStopped(Exception):
+    """The model kept repeating a refused call, in a run that has no quieter way to end."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.for_user)
+        self.outcome = outcome

@@ -1,0 +1,60 @@
+"""What an adapter or a proxy may know of a tool under its contracts."""
+
+from contextlib import suppress
+from typing import Any
+
+from callward.checks.parse import Malformed
+from callward.contract.caller import Caller
+from callward.contract.consistency import missing_references
+from callward.contract.errors import ContractError
+from callward.contract.model import Effect, Schema
+from callward.engine.call import Call
+from callward.engine.request import Request, Source
+from callward.engine.send.backend import Backend
+from callward.engine.tool import Tool
+from callward.guard import Guard
+
+_NOBODY = Caller("nobody")
+
+
+class GuardedTool:
+    """A tool that the guard has adopted, with the contracts that match its name laid over it."""
+
+    def __init__(self, tool: Tool) -> None:
+        self._tool, contract = tool, tool.contract
+        self.description: str = tool.description
+        """The contract's, or else the tool's own."""
+        self.internal: bool = contract.internal
+        """The model must not be offered it."""
+        self.has_approval: bool = bool(contract.approval)
+        """Its contract has `approval`."""
+        self.flaw: str | None = tool.flaw
+        """Why its own schema is unusable, if it is. Its calls are then refused."""
+        self.needs: list[str] = [name for name in missing_references(contract, {}) if name != contract.undone_by]
+        """The tools that its facts, status check and fallback use."""
+
+    def read(self, arguments: Source) -> dict[str, Any] | None:
+        """The arguments as the tool would get them, or None if their format or schema would be refused."""
+        call = Call(Request(self._tool.contract.name, arguments, _NOBODY))
+        call.begin(self._tool, 0)
+        with suppress(Malformed):
+            if self._tool.arguments and not call.parse():
+                return call.args
+        return None
+
+
+def adopt(
+    guard: Guard,
+    name: str,
+    input_schema: Schema | None,
+    effect: Effect | None,
+    output_schema: Schema | None = None,
+    description: str = "",
+    backend: Backend | None = None,
+) -> GuardedTool:
+    """The guard's own tools keep their names."""
+    try:
+        tool = guard._runtime.registry.adopt(name, input_schema, output_schema, description, effect, backend)
+    except ContractError as error:
+        raise guard._file.locate(name, error) if guard._file else error from None
+    return GuardedTool(tool)

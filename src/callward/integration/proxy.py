@@ -1,0 +1,104 @@
+"""The way in for a program that stands in front of a server, as the gateway does."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from fnmatch import fnmatchcase
+from typing import Any
+
+from callward.contract.caller import Caller
+from callward.contract.model import Effect, Schema
+from callward.engine.call import Call
+from callward.engine.operations.recording import give_answer, owe_answer
+from callward.engine.request import Request, Source
+from callward.engine.send.backend import Backend
+from callward.guard import Guard
+from callward.integration.answer import Answer
+from callward.integration.guarded_tool import GuardedTool, adopt
+from callward.outcome.redaction import quote_report, redact
+
+
+class Proxy:
+    """Guards tools that outlive any one call, and that a `Backend` of your own reaches."""
+
+    def __init__(self, guard: Guard) -> None:
+        self.guard, file = guard, guard._file
+        self._entries = file.tools if file else {}
+        self.settings: Mapping[str, Any] = file.gateway if file else {}
+        """The `gateway` section of the guard's contract file."""
+        self.secrets: tuple[str, ...] = tuple(file.secrets) if file else ()
+        """The values that the file took from the environment."""
+        self.own_tools = frozenset(name for name, tool in guard._engine.tools.items() if tool.backend)
+        """The names of the guard's own tools. They hide a server's tools of the same names."""
+        self.journal_address: str = guard._runtime.journal.address
+        """The journal's path, or its URL without the password."""
+        self.file_reaches_database = bool(file and file.name and "://" in (file.journal or ""))
+        """The contract file names the guard and a database, so a command that is given the file needs no password."""
+
+    def adopt(
+        self,
+        name: str,
+        *,
+        input_schema: Schema | None,
+        output_schema: Schema | None = None,
+        description: str = "",
+        effect: Effect | None = None,
+        backend: Backend | None = None,
+    ) -> GuardedTool:
+        """Guards a server's tool. Raises `ContractError` if a contract does not fit it. With no `effect` it writes."""
+        return adopt(self.guard, name, input_schema, effect, output_schema, description, backend)
+
+    def forget(self, name: str) -> None:
+        """The server no longer has this tool."""
+        self.guard._runtime.registry.forget(name)
+
+    def unmatched_contracts(self) -> list[str]:
+        """The names and globs whose contracts match no tool."""
+        return self.guard._runtime.registry.unmatched()
+
+    def tighter_schemas(self, name: str) -> list[Any]:
+        """The input schemas that the contract file lays over this tool's own."""
+        matching = (keys for entry, keys in self._entries.items() if entry == name or fnmatchcase(name, entry))
+        return [keys["input_schema"] for keys in matching if "input_schema" in keys]
+
+    async def arun(
+        self,
+        tool: str,
+        arguments: Source,
+        caller: Caller,
+        *,
+        call_id: str | None = None,
+        context: Any = None,
+        backend: Backend | None = None,
+        can_ask: bool = False,
+        is_abandoned: Callable[[], bool] = bool,
+        span: Mapping[str, str] | None = None,
+    ) -> Answer:
+        """
+        As `Guard.acall`. A `backend` sends this one call, in place of the one that the tool was adopted with.
+
+        `can_ask` says that a person is at hand to approve a changed request. While `is_abandoned`, nobody waits for
+        the result, so a write counts as unanswered. `span` holds MCP's attributes for the call's trace span.
+        """
+        asked = tool, arguments, caller, call_id, context
+        call = Call(Request(*asked, backend=backend, can_ask=can_ask, is_abandoned=is_abandoned, mcp=span))
+        return Answer(await self.guard._runtime.acall(call), call)
+
+    async def aundelivered(self, operation_id: str | None) -> None:
+        """The client never had the answer to this done write, so its next identical call is owed that answer."""
+        await self.guard._driver.arun(owe_answer(self.guard._engine, operation_id))
+
+    async def adelivered(self, operation_id: str | None) -> None:
+        """Takes that back, when the client has the answer after all."""
+        await self.guard._driver.arun(give_answer(operation_id))
+
+    async def signing_key(self) -> bytes:
+        """A secret that every process on this journal shares."""
+        return await asyncio.to_thread(self.guard._runtime.journal.store.secret)
+
+    def redact(self, text: str) -> str:
+        """A server's words, without credentials or `secrets`."""
+        return redact(text, self.secrets)
+
+    def quote(self, text: str) -> str:
+        """The same for a model's eyes: on one short line, with no stack trace."""
+        return quote_report(text, self.secrets)
