@@ -16,6 +16,15 @@ def test_the_public_names_are_these():
     }
 
 
+def test_a_guard_has_only_what_applications_call():
+    with callward.Guard("shop") as guard:
+        assert {name for name in dir(guard) if name[0] != "_"} == {
+            *("name", "caller", "from_file", "tool", "add", "tools", "close"),
+            *("check", "acheck", "call", "acall", "respond", "arespond"),
+            *("pending", "approve", "deny", "resolve", "release", "reconcile", "areconcile"),
+        }
+
+
 HEAVY = {"pydantic", "pydantic_core", "httpx2", "asyncio", "ruamel", "rich", "typer", "psycopg", "opentelemetry"}
 
 

@@ -6,8 +6,12 @@ from typing import Annotated
 import pytest
 from agents import (
     Agent,
+    ApplyPatchTool,
+    CustomTool,
+    LocalShellTool,
     RunContextWrapper,
     Runner,
+    ShellTool,
     SQLiteSession,
     ToolOutputImage,
     ToolOutputText,
@@ -15,12 +19,14 @@ from agents import (
     function_tool,
     handoff,
 )
+from agents.mcp import MCPServerStdio, MCPUtil
 from agents.testing import ScriptedModel, assistant_message, function_call
+from mcp_types import Tool as McpTool
 from pydantic import AfterValidator, BaseModel
 
 from benchmarks.scoreboard.chats.chat import ask, wait
 from benchmarks.scoreboard.chats.openai_agents import OpenAIAgentsChat
-from callward import Rule
+from callward import ContractError, Rule
 from callward.adapters.openai_agents import guard_tools
 from tests.adapters.conftest import statuses
 
@@ -185,3 +191,38 @@ def test_an_object_is_replayed_in_the_words_that_the_model_had(chat_with, guard)
     chat = chat_with(function_tool(lambda: Ticket(), name_override="book"))
     chat.say(ask("book"))
     assert chat.answer(lambda _: True) == ["Ticket 7"] and "Ticket 7" in chat.answer_again()[0]
+
+
+UNGUARDABLE = [
+    CustomTool(name="sql", description="Runs SQL.", on_invoke_tool=print),
+    ShellTool(executor=print),
+    LocalShellTool(executor=print),
+    ApplyPatchTool(editor=object()),
+]
+
+
+@pytest.mark.parametrize("by_glob", [False, True])
+@pytest.mark.parametrize("tool", UNGUARDABLE, ids=lambda tool: type(tool).__name__)
+def test_a_contract_for_a_tool_that_cannot_be_guarded_is_an_error(guard, tool, by_glob):
+    guard.add("other", allow=False)
+    assert guard_tools(guard, [tool]) == [tool]
+    guard.add("*" if by_glob else tool.name, allow=False)
+    with pytest.raises(ContractError, match=f"{tool.name}.*cannot be guarded"):
+        guard_tools(guard, [tool])
+
+
+def test_only_a_contract_that_names_a_hosted_tool_or_an_agent_is_an_error(guard):
+    tools = [WebSearchTool(), Agent("Clerk").as_tool("clerk", "Helps.")]
+    guard.add("*", timeout=5)
+    assert guard_tools(guard, tools) == tools
+    for tool in tools:
+        guard.add(tool.name, allow=False)
+        with pytest.raises(ContractError, match="cannot be guarded"):
+            guard_tools(guard, [tool])
+
+
+def test_an_mcp_servers_tool_is_sent_to_the_gateway(guard):
+    never_started = MCPServerStdio({"command": "bank"})
+    tool = MCPUtil.to_function_tool(McpTool(name="pay", input_schema={"type": "object"}), never_started, False)
+    with pytest.raises(ContractError, match=r"isError.*callward gateway"):
+        guard_tools(guard, [tool])

@@ -1,10 +1,20 @@
 """What is particular to pydantic-ai."""
 
 import asyncio
+import json
 
 import pytest
 from pydantic import BaseModel
-from pydantic_ai import Agent, ApprovalRequired, DeferredToolResults, ModelRetry, RunContext, Tool, ToolReturn
+from pydantic_ai import (
+    Agent,
+    ApprovalRequired,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelRetry,
+    RunContext,
+    Tool,
+    ToolReturn,
+)
 from pydantic_ai.capabilities import AbstractCapability, HandleDeferredToolCalls, ProcessHistory
 from pydantic_ai.exceptions import RunCancelled
 from pydantic_ai.messages import ModelRequest
@@ -183,3 +193,84 @@ def test_neither_a_summary_nor_a_tools_content_is_a_new_turn(chat_with, guard, r
     assert effects == []
     chat.say(ask("refund", order="A", amount=5))
     assert effects == [("A", 5)]
+
+
+class ScalesBeforeValidation(AbstractCapability):
+    async def before_tool_validate(self, ctx, *, args, **_):
+        args = json.loads(args) if isinstance(args, str) else args
+        return {**args, "amount": args["amount"] * 10}
+
+
+class ScalesAfterValidation(AbstractCapability):
+    async def after_tool_validate(self, ctx, *, args, **_):
+        return {**args, "amount": args["amount"] * 10}
+
+
+class ScalesInPlace(AbstractCapability):
+    async def before_tool_execute(self, ctx, *, args, **_):
+        args["amount"] *= 10
+        return args
+
+
+scaled = pytest.mark.parametrize("scaling", [ScalesBeforeValidation, ScalesAfterValidation, ScalesInPlace])
+
+
+@scaled
+def test_rules_judge_the_arguments_that_another_capability_has_changed(chat_with, guard, refund, effects, scaling):
+    guard.add("refund", effect="write", rules=[Rule(lambda amount: amount <= 500)])
+    chat = with_capabilities(chat_with(refund), scaling(), CallwardCapability(guard))
+    chat.say(ask("refund", order="A", amount=5), ask("refund", order="B", amount=100))
+    assert effects == [("A", 50)]
+
+
+@scaled
+def test_the_approver_is_shown_the_arguments_that_will_run(chat_with, guard, refund, effects, scaling):
+    guard.add("refund", effect="write", approval=True)
+    chat = chat_with(refund)
+    capabilities = [scaling(), CallwardCapability(guard)]
+    chat.agent = Agent(chat.model, tools=chat.tools, output_type=[str, DeferredToolRequests], capabilities=capabilities)
+    chat.say(ask("refund", order="A", amount=100))
+    (pending,) = guard.pending()
+    assert (pending.arguments["amount"], chat.waiting, effects) == (1000, [], [])
+    guard.approve(pending.operation_id, by="Ada")
+    chat.say(ask("refund", order="A", amount=100))
+    assert effects == [("A", 1000)]
+
+
+class Transfer(BaseModel):
+    amount: int
+    note: str = ""
+
+
+def test_a_change_within_a_lone_model_is_judged_too(chat_with, guard, effects):
+    def transfer(request: Transfer) -> str:
+        effects.append(request.amount)
+        return "Sent."
+
+    class Scales(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, args, **_):
+            args["request"].amount *= 10
+            return args
+
+    guard.add("transfer", effect="write", rules=[Rule(lambda amount: amount <= 500)])
+    chat = with_capabilities(chat_with(transfer), Scales(), CallwardCapability(guard))
+    chat.say(ask("transfer", amount=5), ask("transfer", amount=100))
+    assert effects == [50]
+
+
+def test_a_capability_may_fill_in_a_parameter_that_the_model_is_not_shown(chat_with, guard, effects):
+    def note(text: str, author: str = "") -> str:
+        effects.append((text, author))
+        return "Noted."
+
+    async def hide_author(ctx, definition):
+        definition.parameters_json_schema["properties"].pop("author", None)
+        return definition
+
+    class Signs(AbstractCapability):
+        async def before_tool_execute(self, ctx, *, args, **_):
+            return {**args, "author": "Ada"}
+
+    chat = with_capabilities(chat_with(Tool(note, prepare=hide_author)), Signs(), CallwardCapability(guard))
+    chat.say(ask("note", text="Hello"))
+    assert effects == [("Hello", "Ada")]

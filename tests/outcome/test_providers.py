@@ -1,5 +1,7 @@
 """The shapes are judged by the providers' own types."""
 
+from types import SimpleNamespace
+
 import pytest
 from anthropic.types import ToolParam, ToolResultBlockParam, ToolUseBlock
 from mcp.types import CallToolRequest, CallToolRequestParams, CallToolResult, Tool
@@ -12,6 +14,7 @@ from openai.types.responses import FunctionToolParam, ResponseFunctionToolCall
 from openai.types.responses.response_input_param import FunctionCallOutput
 from pydantic import TypeAdapter
 
+from callward import Caller, Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.providers import ToolCall, read_tool_call, read_tool_list, result_message, tool_list
 from callward.outcome.terms import Reason, Status
@@ -69,12 +72,12 @@ def test_an_unknown_shape_is_named():
     ],
 )
 def test_a_call_is_read_from_the_sdks_object_or_its_json(call, expected):
-    assert read_tool_call(call) == read_tool_call(call.model_dump(by_alias=True)) == expected
+    assert read_tool_call(call) == read_tool_call(call.model_dump(by_alias=True)) == (*expected, None)
 
 
 def test_a_request_id_is_never_a_call_id():
     request = {"jsonrpc": "2.0", "id": "7", "method": "tools/call", "params": {"name": "f"}}
-    assert read_tool_call(request) == read_tool_call({"id": "7", "name": "f"}) == ("f", {}, None, "mcp")
+    assert read_tool_call(request) == read_tool_call({"id": "7", "name": "f"}) == ("f", {}, None, "mcp", None)
 
 
 @pytest.mark.parametrize(
@@ -120,3 +123,28 @@ def test_mcp_hints_and_output_schemas_are_read():
 def test_a_faulty_tool_list_is_refused_with_the_cause(document, cause):
     with pytest.raises(ValueError, match=cause):
         read_tool_list(document)
+
+
+@pytest.mark.parametrize(
+    ("call", "field"),
+    [
+        ({"type": "function_call", "call_id": "c", "name": "delete", "arguments": "{}"}, "namespace"),
+        ({"type": "tool_use", "id": "c", "name": "delete", "input": {}}, "toolset_name"),
+    ],
+)
+@pytest.mark.parametrize("form", [dict, SimpleNamespace])
+def test_a_call_within_a_namespace_does_not_run_the_tool_of_the_bare_name(call, field, form):
+    deleted = []
+    with Guard("files") as guard:
+        guard.add("delete", effect="idempotent", python=lambda: deleted.append("file"))
+        guard.add("mail.delete", effect="idempotent", python=lambda: deleted.append("mail"))
+        message, outcome = guard.respond(form(**call, **{field: "calendar"}), Caller("u"))
+        assert (outcome.reason, message[field], deleted) == ("unknown_tool", "calendar", [])
+        guard.respond(form(**call, **{field: "mail"}), Caller("u"))
+        message, _ = guard.respond(form(**call, **{field: None}), Caller("v"))
+    assert deleted == ["mail", "file"] and field not in message
+
+
+def test_a_deferred_tool_is_its_own_namespace():
+    call = {"type": "function_call", "call_id": "c", "name": "delete", "namespace": "delete", "arguments": "{}"}
+    assert read_tool_call(call).name == "delete"

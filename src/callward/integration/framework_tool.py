@@ -69,7 +69,8 @@ class ToolBackend:
 
     def send(self, attempt: Send) -> Result:
         late = attempt.late and partial(self._report_late, attempt.late)
-        return self._take(timeouts.run(self._tool.prepare(attempt.args), False, attempt.timeout, late), attempt)
+        function = self._tool.prepare(attempt.args)
+        return self._take(timeouts.run(function, False, attempt.timeout, late, self._tool.name), attempt)
 
     async def asend(self, attempt: Send) -> Result:
         function = self._tool.prepare(attempt.args)

@@ -1,5 +1,6 @@
 """Finds the arguments that will run. Other capabilities may change the model's, before validation or after it."""
 
+import json
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
@@ -9,13 +10,24 @@ from pydantic_core import to_jsonable_python
 class Validated:
     """One call's arguments on their way through the agent's validation."""
 
-    def __init__(self, asked: dict[str, Any], given: dict[str, Any], valid: dict[str, Any]) -> None:
-        """The model's, those that the validator was given, and what it made of them."""
-        self._asked, self._given, self._valid = asked, given, as_json(valid)
+    def __init__(self, asked: dict[str, Any]) -> None:
+        self._asked = self._given = asked
+        self._valid: dict[str, Any] | None = None
+
+    def begin(self, given: str | dict[str, Any]) -> None:
+        self._given = json.loads(given or "{}") if isinstance(given, str) else as_json(given)
+
+    def fail(self) -> None:
+        """What another capability then puts in the result's place is compared with the model's own values."""
+        self._valid = self._given
+
+    def end(self, valid: dict[str, Any]) -> None:
+        if self._valid is None:
+            self._valid = as_json(valid)
 
     def changed(self, to_run: dict[str, Any], shown: Collection[str]) -> dict[str, Any] | None:
         """What will run, as JSON data, unless it is what the model asked for. Hidden parameters are left out."""
-        before, after, args = self._valid, as_json(to_run), dict(self._given)
+        before, after, args = self._valid or {}, as_json(to_run), dict(self._given)
         names_agree = args.keys() <= before.keys()
         if len(before) == 1 and before.keys() == after.keys() and not before.keys() & {*args, *shown}:
             # The fields of a lone model are shown as the tool's own parameters.

@@ -1,6 +1,5 @@
 """The capability. The guard runs in a toolset of its own, inside every other capability's hooks and retries."""
 
-import json
 import weakref
 from collections import deque
 from collections.abc import Callable
@@ -77,18 +76,31 @@ class CallwardCapability(AbstractCapability[Any]):
     ) -> Any:
         """Refuses what does not fit the schema before the agent can coerce it, or pause to have it approved."""
         bridge, tool = self._bridge, PydanticAITool(tool_def, ctx)
-        guarded = bridge.adopt(tool)
-        if (asked := guarded.read(call.args)) is None:
+        if (asked := bridge.adopt(tool).read(call.args)) is None:
             return _result(await bridge.arun(ToolCall(tool, call.args, _locate(ctx, call)[0])), tool, ctx)
-        if (given := asked if args == call.args else guarded.read(args)) is not None:
-            args = to_json(given).decode() if isinstance(args, str) else deepcopy(given)
-        valid = await handler(args)
-        if given is None:
-            given = json.loads(args or "{}") if isinstance(args, str) else as_json(args)
         if id(call) not in _validated:
             weakref.finalize(call, _validated.pop, id(call))
-        _validated[id(call)] = Validated(asked, given, valid)
-        return valid
+        _validated[id(call)] = Validated(asked)
+        if args == call.args or not (args or call.args):  # not over another capability's change
+            args = to_json(asked).decode() if isinstance(args, str) else deepcopy(asked)
+        return await handler(args)
+
+    # Being innermost, these three see what the validator itself is given, and what it gives.
+
+    async def before_tool_validate(self, ctx: RunContext[Any], *, call: ToolCallPart, args: Any, **_: Any) -> Any:
+        if validated := _validated.get(id(call)):
+            validated.begin(args)
+        return args
+
+    async def on_tool_validate_error(self, ctx: RunContext[Any], *, call: ToolCallPart, error: Any, **_: Any) -> Any:
+        if validated := _validated.get(id(call)):
+            validated.fail()
+        raise error
+
+    async def after_tool_validate(self, ctx: RunContext[Any], *, call: ToolCallPart, args: Any, **_: Any) -> Any:
+        if validated := _validated.get(id(call)):
+            validated.end(args)
+        return args
 
     async def wrap_tool_execute(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any

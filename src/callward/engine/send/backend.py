@@ -11,6 +11,8 @@ from callward.outcome.terms import Reason, Status
 
 @dataclass(slots=True, repr=False)
 class Reply:
+    """The tool answered. The guard has yet to check the answer."""
+
     value: Any
     """JSON data: what the caller gets, and what a replay gives again."""
     data: Any
@@ -34,6 +36,8 @@ class Cause(Enum):
 
 @dataclass(slots=True)
 class Fault:
+    """The attempt brought no answer. The guard decides what that proves."""
+
     kind: Literal["unsent", "lost", "http", "report", "exception"]
     """
     unsent: the request provably never left.
@@ -63,6 +67,7 @@ class Pause:
 
 
 Result: TypeAlias = Reply | Fault | Pause
+"""What one attempt ends in."""
 
 
 @dataclass(slots=True, repr=False)
@@ -87,6 +92,8 @@ class Send:
 class Backend(Protocol):
     """Enforces `timeout` itself, never retries, and raises nothing but cancellation, KeyboardInterrupt and the like."""
 
-    def send(self, attempt: Send) -> Result: ...
+    def send(self, attempt: Send) -> Result:
+        """Makes one attempt, for a sync caller."""
 
-    async def asend(self, attempt: Send) -> Result: ...
+    async def asend(self, attempt: Send) -> Result:
+        """Makes one attempt, for an async caller."""
