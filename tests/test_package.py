@@ -1,5 +1,8 @@
 import subprocess
 import sys
+from graphlib import TopologicalSorter
+
+import grimp
 
 import callward
 
@@ -23,6 +26,14 @@ def test_a_guard_has_only_what_applications_call():
             *("check", "acheck", "call", "acall", "respond", "arespond"),
             *("pending", "approve", "deny", "resolve", "release", "reconcile", "areconcile"),
         }
+
+
+def test_no_module_imports_itself_by_way_of_others():
+    """Imports within functions, and those for the type checker alone, count too."""
+    graph = grimp.build_graph("callward", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    order = list(TopologicalSorter(imports).static_order())  # a CycleError names the modules
+    assert order.index("callward.guard") < order.index("callward.integration") < order.index("callward.gateway.relay")
 
 
 HEAVY = {"pydantic", "pydantic_core", "httpx2", "asyncio", "ruamel", "rich", "typer", "psycopg", "opentelemetry"}

@@ -62,7 +62,7 @@ def test_an_http_status_tells_whether_a_write_may_have_happened(rig):
     client = rig.connect(tools={"post": {"attempts": 1}})
     cases = {
         400: ("failed", "invalid"),
-        403: ("failed", "forbidden"),
+        403: ("failed", "rate_limited"),  # it says to wait
         202: ("unknown", "bad_reply"),
         307: ("unknown", "bad_reply"),
         503: ("unknown", "unavailable"),
