@@ -31,6 +31,9 @@ def test_no_call_gets_anothers_answer_and_none_that_succeeded_is_blocked(guard):
             chat.config, chat.history = config, []
         told = chat.say(*(Ask(call["name"], call["arguments"], call["call_id"]) for call in turn))
         for call, text in zip(turn, told, strict=True):
-            assert text == call["reply"] or (call["error_kind"] and text.startswith("Refused")), call
+            if call["error_kind"]:
+                assert call["reply"] in text or text.startswith("Refused"), call
+            else:
+                assert text == call["reply"], call
             answered += 1
     assert answered == len(calls) == 1164

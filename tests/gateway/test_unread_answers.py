@@ -27,7 +27,7 @@ def wait_until_readable(stream):
 
 def is_owed(rig):
     with closing(open_store(rig.journal)) as store:
-        return store.query("SELECT 1 FROM callward_operations WHERE state = 'done' AND live = 1")
+        return store.query("SELECT 1 FROM callward_operations WHERE state = 'done' AND live_args_hash IS NOT NULL")
 
 
 class Streams:

@@ -1,20 +1,15 @@
 """What an adapter or a proxy may know of a tool under its contracts."""
 
-from contextlib import suppress
 from typing import Any
 
-from callward.checks.parse import Malformed
-from callward.contract.caller import Caller
 from callward.contract.consistency import missing_references
 from callward.contract.errors import ContractError
 from callward.contract.model import Effect, Schema
-from callward.engine.call import Call
-from callward.engine.request import Request, Source
+from callward.engine.before.preview import preview
+from callward.engine.request import Source
 from callward.engine.send.backend import Backend
 from callward.engine.tool import Tool
 from callward.guard import Guard
-
-_NOBODY = Caller("nobody")
 
 
 class GuardedTool:
@@ -35,12 +30,7 @@ class GuardedTool:
 
     def read(self, arguments: Source) -> dict[str, Any] | None:
         """The arguments as the tool would get them, or None if their format or schema would be refused."""
-        call = Call(Request(self._tool.contract.name, arguments, _NOBODY))
-        call.begin(self._tool, 0)
-        with suppress(Malformed):
-            if self._tool.arguments and not call.parse():
-                return call.args
-        return None
+        return preview(self._tool, arguments)
 
 
 def adopt(
