@@ -114,7 +114,8 @@ class Judge:
         ]
         if not earlier.is_identical(turn):
             blind = not any(one.taken_back > turn.started for one in told)
-            if blind and not keyed and self._is_fresh(effect, new) and not self._is_dealt_with(effect, new):
+            over = self._is_dealt_with(effect, new) or self._doubt_has_lapsed(effect, new.sent)
+            if blind and not keyed and self._is_fresh(effect, new) and not over:
                 return None if effect.operation in history.misreported else "rewords the unanswered"
             return None
         if self._doubt_has_lapsed(effect, new.sent) or self._is_dealt_with(effect, new):

@@ -12,6 +12,7 @@ from callward.contract.keys import ContractKeys
 from callward.contract.model import is_glob
 from callward.engine import procedure
 from callward.engine.call import Call
+from callward.engine.conversation import memory
 from callward.engine.operations.reconcile import ContextFactory
 from callward.engine.request import Request, Source
 from callward.engine.state import RETENTION
@@ -123,6 +124,14 @@ class Guard:
         return providers.tool_list(((one.contract.name, one.description, one.input_schema) for one in offered), shape)
 
     # Calls
+
+    def hear(self, text: str, caller: Caller) -> None:
+        """Says what the user wrote, and begins a new turn. The journal keeps only keyed hashes of the words."""
+        self._driver.run(memory.hear(self._engine, text, caller))
+
+    async def ahear(self, text: str, caller: Caller) -> None:
+        """`hear`, for async code."""
+        await self._driver.arun(memory.hear(self._engine, text, caller))
 
     def check(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
         """A draft or a refusal. Nothing is sent to the tool, and the journal is not touched."""

@@ -162,15 +162,16 @@ def test_rewording_waits_while_the_doubt_is_being_looked_into():
 
 
 @pytest.mark.parametrize(("later", "conversation"), [(3600, "c1"), (1, "c2"), (3600, "c2")])
-def test_rewording_waits_for_ten_minutes_wherever_the_doubt_is_told(later, conversation):
+def test_a_doubt_with_no_subject_holds_for_ten_minutes_wherever_it_is_told(later, conversation):
     shop = Shop()
-    shop.call().gets(TIMEOUT)
+    shop.call({"note": "as agreed"}).gets(TIMEOUT)
     shop.now += later
-    assert shop.call(conversation=conversation).says == "unknown"
+    assert shop.call({"note": "as agreed"}, conversation=conversation).says == "unknown"
     shop.now += 599
-    assert shop.call(REWORDED, conversation=conversation).says == "awaiting_approval reworded"
+    assert shop.call({"note": "as we agreed"}, conversation=conversation).says == "awaiting_approval reworded"
+    assert isinstance(shop.call({"note": "for someone else"}, conversation="c3").now, Send)
     shop.now += 2
-    assert isinstance(shop.call({"order": "A"}, conversation=conversation).now, Send)
+    assert isinstance(shop.call({}, conversation=conversation).now, Send)
 
 
 def test_rewording_waits_for_a_doubt_that_could_not_be_recorded():

@@ -124,7 +124,7 @@ class TestSameOperation:
         self.unanswered(agent, repeat="run")
         agent.advance(DAY + 1 if stale == "a day" else 1)
         if stale == "a later write":
-            agent.call("reserve", ORDER | {"quantity": 1})
+            agent.call("reserve", ORDER | {"product": "P-18"})
         assert agent.call("reserve", ORDER).status == "awaiting_approval"
 
     @pytest.mark.parametrize(
@@ -132,9 +132,10 @@ class TestSameOperation:
         [
             ({"note": "in other words"}, {}, 0, "awaiting_approval"),
             ({"depot": "A"}, {}, 0, "awaiting_approval"),
-            ({"note": "in other words"}, {}, 601, "done"),
-            ({"note": "in other words"}, {"conversation": "other"}, 0, "done"),
-            ({"quantity": 4}, {}, 0, "done"),
+            ({"note": "in other words"}, {}, 601, "awaiting_approval"),
+            ({"note": "in other words"}, {"conversation": "other"}, 0, "awaiting_approval"),
+            ({"quantity": 4}, {}, 0, "awaiting_approval"),
+            ({"product": "P-18"}, {}, 0, "done"),
         ],
     )
     def test_a_reworded_write_in_doubt_needs_a_yes(self, agent, change, caller, later, status):
@@ -305,7 +306,7 @@ class TestApproval:
         agent.write("pay", *[TimeoutError()] * 5, approval=lambda quantity: quantity > 10)
         agent.guard.approve(agent.call("pay", {"quantity": 99}).operation_id, by="operator")
         for quantity in range(5):
-            agent.call("pay", {"quantity": quantity})
+            agent.call("pay", {"quantity": quantity, "product": f"P-{quantity}"})
         assert agent.call("pay", {"quantity": 99}).detail == "breaker_open"
         agent.advance(31)
         assert agent.call("pay", {"quantity": 99}).status == "done"

@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from callward.engine import walk
-from callward.engine.claim import intent, repeats, subjects
+from callward.engine.claim import doubts, intent, repeats
 from callward.engine.operations import records, transitions
 from callward.engine.send import delivery, signs, status
 from simulator.running import run_seeds
@@ -56,7 +56,7 @@ BUGS = {
         "pass",
         RESEND + "|lost doubt",
     ),
-    "an idempotency window never closes": (transitions.time_to_resend, "+ window", "+ 1e9", "two effects"),
+    "an idempotency window never closes": (transitions.time_to_resend, "- now)", "+ 1e9)", "two effects"),
     "intent does not wait for the disk": (
         walk._transaction,
         "steps, purpose))",
@@ -76,7 +76,7 @@ BUGS = {
         "approval",
     ),
     "rewording gets past a doubt": (
-        subjects._decide,
+        doubts._decide,
         "return Hold(Detail.REWORDED, record.id, at_once=True)",
         "return None",
         "rewords",

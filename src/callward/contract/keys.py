@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_args
 from callward.contract import sections, shapes, values
 from callward.contract.declaration import EFFECTS, Key
 from callward.contract.endpoint import ENDPOINT, in_endpoint, read_endpoint
-from callward.contract.model import Argument, Contract, Effect, Repeat, Schema
+from callward.contract.model import Argument, Contract, Effect, Mention, Repeat, Schema
 from callward.contract.sections import Check, Rule
 from callward.contract.shapes import either, list_of, mapping_of
 from callward.contract.values import Place
@@ -24,6 +24,10 @@ Normalizer: TypeAlias = Literal["numeric_strings", "json_strings", "drop_nulls"]
 
 def _set_of(read: Callable[[Any, Place], Any]) -> Callable[[Any, Place], frozenset[Any]]:
     return lambda value, place: frozenset(read(*entry) for entry in values.entries(value, place))
+
+
+def _in_names(names: Sequence[str], place: Place) -> list[Mention]:
+    return [(place.at(index), Argument(name)) for index, name in enumerate(names)]
 
 
 def _check_one_backend(contract: Contract, place: Place) -> None:
@@ -215,10 +219,18 @@ class ContractKeys(TypedDict, total=False):
         implied={"idempotent": "run"},
         glob_skips_others=True,
     )]
+    subject: Annotated[Sequence[str], Key(
+        "The arguments that say what a write is about, such as the order or the recipient. A write in doubt, or one "
+        "that awaits approval, holds the others about its subject. By default it is the key, or else is inferred.",
+        values.names, list_of(shapes.TEXT), default=(),
+        mentions=_in_names,
+        effects=("idempotent", "write"),
+        glob_skips_others=True,
+    )]
     key: Annotated[Sequence[str], Key(
         "The arguments that identify the business action, which then happens once in a tenant.",
         values.names, list_of(shapes.TEXT), default=(),
-        mentions=lambda names, place: [(place.at(index), Argument(name)) for index, name in enumerate(names)],
+        mentions=_in_names,
         effects=("write",),
     )]
     key_window: Annotated[float | None, Key(

@@ -201,6 +201,7 @@ class Contract:
     idempotency_window: float | None
     doubt_window: float | None
     repeat: Repeat
+    subject: tuple[str, ...]
     key: tuple[str, ...]
     key_window: float | None
     undone_by: str | None

@@ -1,11 +1,12 @@
 """One request on its way through the engine, and what has been learnt about it so far."""
 
+from collections.abc import Collection
 from functools import cached_property
 from typing import Any
 
 from callward.checks.parse import Malformed, parse_arguments
 from callward.contract.caller import Operation
-from callward.contract.model import Contract, Requirement, Scope
+from callward.contract.model import Contract, Scope
 from callward.engine.operations.records import Event
 from callward.engine.request import Request, Source
 from callward.engine.tool import Tool
@@ -22,7 +23,8 @@ class Call:
     started: float
 
     facts: dict[str, Any] | None = None
-    broken_rule: Requirement | None = None
+    blamed: Collection[str] = ()
+    """The arguments that the condition which refused it reads."""
     reply: Any = None
     """What a read's checks saw."""
     attempts = 0
@@ -59,6 +61,12 @@ class Call:
     def args(self) -> dict[str, Any]:
         self.parse()
         return self.args
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The arguments as the tool will get them: with its types applied, and its constant defaults filled in."""
+        apply_types = self.tool.apply_types
+        return self.tool.defaults | (apply_types(self.args) if apply_types else self.args)
 
     def take_args(self) -> dict[str, Any]:
         """For a tool, which may change them. Whoever needs them next reads them from the request's text again."""

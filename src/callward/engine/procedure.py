@@ -53,7 +53,7 @@ def find_approval(engine: Engine, call: Call) -> Steps[str | None]:
         return None
     try:
         claim = yield from prepare_claim(engine, call)
-        found: str | None = yield Transaction([claim.identical], partial(intent.waiting, claim), durable=False)
+        found: str | None = yield Transaction(claim.identical, partial(intent.waiting, claim), durable=False)
     except JournalError:
         return None
     return found

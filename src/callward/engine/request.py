@@ -31,6 +31,10 @@ class Request:
     """The tool as this call's agent has it. Another thread's agent may have another schema under the same name."""
     missing_from: Collection[str] | None = None
     """The names of an agent's tools, if it has none of this name. Then the call is unknown, whatever we have."""
+    message_id: str | None = None
+    """Names the model's message that it came in. Calls in one message were written before any was answered."""
+    environment: str | None = None
+    """Names where it goes, if one tool may stand for several receivers. One's answer is never given for another."""
     can_ask: bool = False
     """A person is at hand to approve a changed request."""
     is_abandoned: Callable[[], bool] = field(default=bool)

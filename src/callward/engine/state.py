@@ -7,9 +7,8 @@ from typing import Any, Protocol
 
 from callward.contract.model import Contract
 from callward.engine.call import Call
-from callward.engine.conversation.alterations import Alterations
 from callward.engine.conversation.loops import Loops
-from callward.engine.effects import Steps
+from callward.engine.effects import ReadSecret, Steps
 from callward.engine.send.breaker import Breakers
 from callward.engine.send.cache import ReplyCache
 from callward.engine.tool import Tool
@@ -54,7 +53,6 @@ class Engine:
         self.owed_answers: set[str] = set()
         """Done operations whose answer was lost while the journal could not be told."""
         self.loops = Loops()
-        self.alterations = Alterations()
         self.breakers = Breakers()
         self.cache = ReplyCache()
 
@@ -76,3 +74,11 @@ class Engine:
         call.trail += ({"at": self.clock.time(), "event": event, **known},)
         if event in ("attempt", "hook"):
             call.last_failure = known
+
+
+def journal_secret(engine: Engine) -> Steps[bytes]:
+    """The key of every hash that the journal stores."""
+    if engine.journal_secret is None:
+        engine.journal_secret = yield ReadSecret()
+    assert engine.journal_secret
+    return engine.journal_secret

@@ -1,7 +1,7 @@
 """A contract made ready to run."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from callward.checks.schema.validate import ArgumentSchema, ReplySchema
@@ -26,6 +26,12 @@ class Tool:
     """The rest of the schema stage: a contract's tighter schema, or a parameter type's own validators."""
     verifies: bool = False
     """It has a reply check of some kind."""
+    has_contract: bool = True
+    """False for a server's or framework's tool whose effect no contract states."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """What the tool takes for the arguments that a call leaves out, where that is a constant."""
+    apply_types: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    """Respells the arguments as a function's parameter types read them."""
 
     def has_verified(self, value: Any) -> bool:
         """For a reply that passed. That it is text, or true or false, says nothing of what the tool did."""

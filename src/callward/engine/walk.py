@@ -66,12 +66,12 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
 
 
 def _transaction(claim: Claim, steps: list[_Step], purpose: Purpose) -> Transaction[Outcome | Turn | None]:
-    reads = [find for step in steps if isinstance(step, JournalCheck) for find in step.reads(claim)]
-    return Transaction(reads, partial(_decide, claim, steps, purpose))
+    reads = {find: None for step in steps if isinstance(step, JournalCheck) for find in step.reads(claim)}
+    return Transaction(list(reads), partial(_decide, claim, steps, purpose))
 
 
 def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:
-    claim.look(view.now)
+    claim.look()
     ending = _ending(claim, steps, purpose, view)
     is_question = isinstance(ending, Outcome) and ending.status is Status.AWAITING_APPROVAL
     if purpose is Purpose.DRAFT or (purpose is Purpose.ASK and not is_question):
@@ -80,11 +80,11 @@ def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> O
 
 
 def _ending(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:
-    hold = None
+    hold: Hold | None = None
     for step in steps:
         ruling = step.decide(claim, view) if isinstance(step, JournalCheck) else step
         if isinstance(ruling, Hold):
-            hold = hold or ruling
+            hold = hold._replace(earlier=hold.earlier or ruling.earlier) if hold else ruling
             if ruling.at_once and (waiting := intent.await_approval(claim, view, ruling)):
                 return waiting
         elif ruling is not None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from callward.contract.errors import JournalError
-from callward.engine.claim.identity import digest
+from callward.engine.hashing import digest
 from callward.journal import tables
 from callward.journal.changes import INSERT, new_row
 from callward.journal.encoding import DAMAGED, encode, read_record, write_record

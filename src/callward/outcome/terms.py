@@ -30,6 +30,8 @@ class Reason(StrEnum):
     DENIED = "denied"
     DUPLICATE = "duplicate"
     LOOP = "loop"
+    LIMIT = "limit"
+    UNSOURCED = "unsourced"
     # Why a call that was let through gave no verified result.
     TIMEOUT = "timeout"
     CONNECTION = "connection"
@@ -67,10 +69,13 @@ class Detail(StrEnum):
     # Why a call awaits approval.
     REQUIRED = "required"  # the contract asks for it
     REPEAT = "repeat"  # the same write was already done
-    REWORDED = "reworded"  # it may be an unsettled or unanswered write in other words
+    REWORDED = "reworded"  # a write about the same subject is unsettled or unanswered
     AFTER_ERROR = "after_error"  # the same write reported an error, perhaps after committing
     AFTER_PAUSE = "after_pause"  # the same write was begun, and paused part of the way through
     CHANGED = "changed"  # a refused request was changed, and we cannot tell by whom
+    RELATED = "related"  # a write about the same subject awaits approval
+    AFTER_DENIAL = "after_denial"  # a write about the same subject was denied
+    OVER_LIMIT = "over_limit"  # it would pass a limit that a person may lift
     # How a write is known to be done, when there is no reply to give.
     CONFIRMED_BY_PERSON = "confirmed_by_person"
     NO_RESULT = "no_result"  # a status check gave none, or it is no longer kept

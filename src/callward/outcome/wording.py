@@ -104,7 +104,9 @@ def _draft(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
 
 def _refused(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
     say, reason, to_model = words.SENTENCES, outcome.reason, words is model
-    parts = [say["refused_again" if outcome.attempts else "refused"]]
+    # These come before the journal is read, so an earlier try of the same write may well have gone through.
+    unread = outcome.write and outcome.stage in ("tool", "format", "schema", "permission")
+    parts = [say["refused_again" if outcome.attempts else "refused_unread" if unread else "refused"]]
     describe = (_PROBLEMS_FOR_MODEL if to_model else _PROBLEMS).get(reason)
     if describe:
         if outcome.problems:

@@ -8,11 +8,12 @@ from types import EllipsisType
 from typing import Any, Required, TypedDict, Unpack
 
 from callward.contract.errors import DecisionError
+from callward.engine.conversation import memory
 from callward.engine.effects import Steps
 from callward.engine.operations import decisions
 from callward.engine.operations.decisions import Signature
 from callward.engine.operations.records import Record, State
-from callward.journal import operations
+from callward.journal import entries, operations
 from callward.journal.calls import drop_calls
 from callward.journal.journal import Journal
 from callward.outcome.display import quoted
@@ -120,6 +121,7 @@ class Desk:
         store, now = self.journal.store, time.time()
         fates = operations.purge(store, now - age, self.guard)
         fates["calls"] = sum(drop_calls(store, now, age, self.guard))
+        entries.purge(store, now - age, self.guard, memory.SCOPES)
         store.scrub()
         return {name: fates[name] for name in ("dropped", "calls", "open", "approvals", "loose_ends", "keys")}
 

@@ -175,6 +175,8 @@ class Registry:
             _compile_foreign(tool, origin.keys)
         else:
             _compile(tool)
+        tool.has_contract = not origin.adopted or _states_effect([*matching_globs(name, self._globs), *named])
+        tool.defaults = _constant_defaults(tool.input_schema)
         tool.verifies = bool(tool.replies or contract.match or contract.verify)
         tool.prechecks += tuple(_Tighter(schema) for schema in tighter)
         # Until its tool comes, a contract's schema may list only the arguments that it tightens.
@@ -190,6 +192,7 @@ class Registry:
             tool.backend = function = FunctionBackend(contract.python, contract.input_schema, contract.output_schema)
             tool.description = contract.description or function.description
             tool.input_schema, tool.output_schema = function.input_schema, function.output_schema
+            tool.apply_types = function.apply_types
             tool.prechecks = (function.precheck,) if function.precheck else ()
             if function.secret_arguments:
                 tool.contract = replace(contract, sensitive=contract.sensitive | function.secret_arguments)
@@ -218,10 +221,20 @@ def _with_schema(contract: Contract, schema: Schema | None) -> Contract:
     return contract if contract.input_schema is schema else replace(contract, input_schema=schema)
 
 
+def _constant_defaults(schema: Schema | None) -> dict[str, Any]:
+    properties = schema.get("properties") if isinstance(schema, Mapping) else None
+    parts = properties.items() if isinstance(properties, Mapping) else ()
+    return {name: part["default"] for name, part in parts if isinstance(part, Mapping) and "default" in part}
+
+
+def _states_effect(entries: list[Keys]) -> bool:
+    return any(keys.get("effect") for keys in entries)
+
+
 def _defaults(own: Keys, entries: list[Keys]) -> Keys:
     """An entry that states the effect is a whole contract. One that does not only adds to the tool's defaults."""
     defaults = {"effect": own["effect"], "description": own["description"]}
-    if any(keys.get("effect") for keys in entries):
+    if _states_effect(entries):
         return defaults
     repeat = None if any(keys.get("key") for keys in entries) else "run"
     return {**defaults, "timeout": None, "doubt_window": 3600, "repeat": repeat}

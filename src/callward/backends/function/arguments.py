@@ -62,7 +62,8 @@ class Arguments:
 
         self.schema = self._derive(list(keys.values()), described) if schema is None else schema
         self._checks_names = not self._schema_settles_names()
-        self.can_reject = self._checks_names or self._typed is not None
+        self.builds = self._typed is not None
+        self.can_reject = self._checks_names or self.builds
         """Whether `bind` may refuse what the schema accepts."""
 
     def bind(self, args: dict[str, Any]) -> dict[str, Any] | tuple[Problem, ...]:

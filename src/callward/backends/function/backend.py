@@ -7,6 +7,7 @@ from typing import Any
 from callward.backends.function.arguments import Arguments
 from callward.backends.function.returned import fault_in
 from callward.backends.function.signature import Signature
+from callward.backends.function.values import as_built
 from callward.backends.running.timeouts import JSON_TYPES, arun, run
 from callward.contract.caller import Caller
 from callward.contract.model import Schema
@@ -53,6 +54,7 @@ class FunctionBackend:
         """Finds what the function's own types refuse in arguments that passed the schema."""
         if arguments.can_reject:
             self.precheck = self._problems
+        self.apply_types = self._respelt if arguments.builds else None
 
     def send(self, attempt: Send) -> Result:
         call = self._call(attempt)
@@ -67,6 +69,10 @@ class FunctionBackend:
             return Fault("unsent", Reason.INVALID)
         late = attempt.late and partial(self._late, attempt.late)
         return self._as_data(await arun(call, self._is_async, attempt.timeout, late))
+
+    def _respelt(self, args: dict[str, Any]) -> dict[str, Any]:
+        bound = self._arguments.bind(args)
+        return args if isinstance(bound, tuple) else as_built(args, bound)
 
     def _problems(self, args: dict[str, Any]) -> tuple[Problem, ...]:
         bound = self._arguments.bind(args)

@@ -43,6 +43,12 @@ class ArgumentSchema:
     def _is_swept(self) -> Test:
         return probe(self._shape)
 
+    @cached_property
+    def choices(self) -> frozenset[str]:
+        """The arguments whose values the schema lists."""
+        properties = self._shape.properties.items()
+        return frozenset(name for name, shape in properties if any(part.options for part in shape.possible))
+
     def check(self, args: dict[str, Any]) -> tuple[dict[str, Any], tuple[Problem, ...], tuple[tuple[str, str], ...]]:
         """The arguments to use (`args`, changed in place), their problems, and each (field, normaliser) applied."""
         if problem := self._too_long(args):

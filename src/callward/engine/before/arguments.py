@@ -1,5 +1,8 @@
 """Is the tool known, and do the arguments have the right format and schema?"""
 
+import re
+from collections import Counter
+
 from callward.checks.parse import Malformed
 from callward.engine.call import Call
 from callward.engine.outcomes import refused, unverified
@@ -9,6 +12,7 @@ from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Reason, Status
 
 _LONGEST_NAME = 128
+_MOST_COMPARED = 30
 
 
 def find_tool(engine: Engine, call: Call, *, to_send: bool = False, internal_too: bool = False) -> Outcome | None:
@@ -42,14 +46,10 @@ def _check(engine: Engine, call: Call) -> Outcome | None:
 
 
 def _unknown_tool(engine: Engine, call: Call) -> Outcome:
-    from difflib import get_close_matches
-
     name, offered = call.name[:_LONGEST_NAME], call.request.missing_from
     visible = [known for known, tool in engine.tools.copy().items() if not tool.contract.internal and known != name]
     if offered is not None:
-        visible = [known for known in offered if known in visible or known not in engine.tools]
-    # Models put a namespace in front of the name, as in `default_api:book_room`.
-    bare = name.replace(":", ".").replace("/", ".").rpartition(".")[2]
+        visible = [known for known in offered if known not in engine.tools or not engine.tools[known].contract.internal]
     return Outcome(
         Status.REFUSED,
         name,
@@ -57,8 +57,24 @@ def _unknown_tool(engine: Engine, call: Call) -> Outcome:
         reason=Reason.UNKNOWN_TOOL,
         next_step=NextStep.FIX_CALL,
         stage="tool",
-        suggestions=tuple(get_close_matches(bare, visible)),
+        suggestions=_like(name, visible),
     )
+
+
+def _like(name: str, known: list[str]) -> tuple[str, ...]:
+    from difflib import get_close_matches
+
+    # Models put a namespace before the name, as in `default_api:book_room`, or a template's tokens after it.
+    bare = re.split(r"[:/.]", name.partition("<|")[0])[-1]
+    if len(known) > _MOST_COMPARED:  # A full comparison is slow, so the names that share most with it are picked first.
+        step = max(len(bare) // 4, 2)
+        shared = Counter(one for at in range(0, len(bare), step) for one in _holding(bare[at : at + step], known))
+        known = [one for one, _ in shared.most_common(_MOST_COMPARED)]
+    return tuple(get_close_matches(bare, known))
+
+
+def _holding(piece: str, names: list[str]) -> list[str]:
+    return [name for name in names if piece in name]
 
 
 ARGUMENTS = Check(_check, applies=lambda contract: True)

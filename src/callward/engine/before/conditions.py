@@ -17,6 +17,7 @@ def holds(
     """The condition's value, or the refusal if it cannot be told. None is for the caller to read."""
     value = yield from evaluate(engine, call, condition, call.scope())
     if value is None or isinstance(value, bool):
+        call.blamed = condition.reads or ()
         return value
     return undecided(engine, call, stage, value, problems)
 

@@ -28,7 +28,6 @@ def _check(engine: Engine, call: Call) -> Steps[Outcome | None]:
     for rule in call.contract.rules:
         passed = yield from holds(engine, call, rule.require, "rules", (Problem(rule.field, rule.name),))
         if passed is not True:
-            call.broken_rule = None if passed else rule
             problem = Problem(rule.field, rule.name, respell=rule.fixable, message=rule.message)
             next_step = NextStep.FIX_CALL if rule.fixable else NextStep.ASK_USER
             return passed or refused(call, Reason.RULE, next_step, problems=(problem,), stage="rules")

@@ -1,28 +1,126 @@
-"""Is this call a refused write, with the refused field changed?"""
+"""Keeps the request the user's: a refused write must not come back changed before the user has spoken."""
 
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from callward.checks.roles import Leaf, Role
+from callward.contract.errors import JournalError
 from callward.engine.call import Call
+from callward.engine.claim.claim import Claim
+from callward.engine.claim.subject import path_hash, read_roles, value_hashes
+from callward.engine.conversation.memory import USER, Conversation, conversation_of
+from callward.engine.conversation.refusals import Evidence, Part, Refusal, change_in, is_about, is_wording
 from callward.engine.effects import Steps
+from callward.engine.hashing import digest
+from callward.engine.operations.finds import Find, Named
+from callward.engine.operations.records import Record
+from callward.engine.operations.transactions import Transaction, View
 from callward.engine.outcomes import refused
-from callward.engine.stage import Check, Hold, Ruling
+from callward.engine.stage import Hold, JournalCheck, Ruling
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason
 
+MOST_REFUSALS = 16
+"""Of one tool, in one turn."""
+_WITHOUT_TURN = 600
+"""With no turn to end it, a refusal is remembered for this long, and only where a person can be asked."""
+_SPELLING = ("pattern", "format")
 
-def _check(engine: Engine, call: Call) -> Ruling:
-    if not (field := engine.alterations.changed_field(call, engine.clock.monotonic())):
-        return None
-    if call.caller.turn is None:
-        return Hold(Detail.CHANGED)
-    return refused(call, Reason.ALTERED, NextStep.ASK_USER, problems=(Problem(field, "altered"),))
+
+def _reads(claim: Claim) -> Sequence[Find]:
+    return claim.talk.turn_find, _find(claim.talk, claim.call)
+
+
+def _decide(claim: Claim, view: View) -> Ruling:
+    call, talk = claim.call, claim.talk
+    message = _message(talk, call)
+    evidence = Evidence(
+        talk.has_heard(view),
+        lambda leaf: not talk.not_given(view, USER, leaf.values),
+        lambda leaf: False,
+    )
+    for refusal in _current(talk, call, view):
+        same_message = message and refusal["message"] == message
+        if not same_message and (change := change_in(refusal, talk.secret, claim.leaves, evidence)):
+            if refusal["turn"] is None:
+                return Hold(Detail.CHANGED)
+            return refused(call, Reason.ALTERED, NextStep.ASK_USER, problems=(Problem(change.field, "altered"),))
+    return None
+
+
+def _take(claim: Claim, view: View, intent: Record | None) -> None:
+    """A write that is let through deals with the refusals about its subject, but for those of its own message."""
+    talk, message = claim.talk, _message(claim.talk, claim.call)
+    current = _current(talk, claim.call, view)
+    rest = [
+        one
+        for one in current
+        if (message and one["message"] == message) or not is_about(one, talk.secret, claim.leaves)
+    ]
+    if len(rest) < len(current):
+        view.put(talk.entry(view, _find(talk, claim.call).names[0], rest))
 
 
 def _learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None]:
-    if outcome.reason is Reason.RULE and call.broken_rule:
-        engine.alterations.remember(call, call.broken_rule, engine.clock.monotonic())
-    elif call.operation.id:
-        engine.alterations.forget(call, engine.clock.monotonic())
-    yield from ()
+    is_declared = outcome.reason in (Reason.SCHEMA, Reason.PERMISSION) and call.tool.has_contract
+    if (is_declared or outcome.reason in (Reason.RULE, Reason.LIMIT)) and outcome.next_step is not NextStep.FIX_CALL:
+        with suppress(JournalError):
+            talk = yield from conversation_of(engine, call.caller)
+            remember = partial(_remember, talk, call, outcome, read_roles(call.tool, call.values))
+            yield Transaction((talk.turn_find, _find(talk, call)), remember, durable=False)
 
 
-ALTERATIONS = Check(_check, applies=lambda contract: contract.effect != "read", in_drafts=False, learn=_learn)
+def _remember(talk: Conversation, call: Call, outcome: Outcome, found: list[Leaf], view: View) -> None:
+    turn = talk.turn(view)
+    if turn is None and not call.request.can_ask:
+        return
+    misspelt = {_path(one.field) for one in outcome.problems if one.field and (one.respell or one.rule in _SPELLING)}
+    blamed = {_path(one.field) for one in outcome.problems if one.field} or call.blamed
+    subjects = [value for leaf in found if leaf.role is Role.SUBJECT for value in leaf.values]
+    unnamed = set(talk.not_given(view, USER, subjects) if subjects and talk.has_heard(view) else subjects)
+    parts = {}
+    for leaf in found:
+        named = tuple(value for value in leaf.values if leaf.role is Role.SUBJECT and value not in unnamed)
+        parts[path_hash(talk.secret, leaf.path)] = Part(
+            values=[] if is_wording(leaf) else value_hashes(talk.secret, leaf),
+            is_text=is_wording(leaf),
+            is_subject=leaf.role is Role.SUBJECT,
+            blamed=not blamed or any(f"{leaf.path}.".startswith(f"{path}.") for path in blamed),
+            named=value_hashes(talk.secret, leaf._replace(values=named)),
+        )
+    respell = sorted(path_hash(talk.secret, path) for path in misspelt)
+    refusal = Refusal(turn=turn, at=view.now, message=_message(talk, call), parts=parts, respell=respell)
+    others = [one for one in _current(talk, call, view) if one["parts"] != parts]
+    view.put(talk.entry(view, _find(talk, call).names[0], [*others, refusal][-MOST_REFUSALS:]))
+
+
+def _current(talk: Conversation, call: Call, view: View) -> list[Refusal]:
+    stored: list[Refusal] = next(iter(view.values(_find(talk, call)).values()), [])
+    turn = talk.turn(view) if stored else None
+    return [
+        one
+        for one in stored
+        if one["turn"] == turn and (turn or (call.request.can_ask and view.now < one["at"] + _WITHOUT_TURN))
+    ]
+
+
+def _find(talk: Conversation, call: Call) -> Named:
+    return Named(talk.scope, ("refused:" + digest(b"", call.name, 8),), locks=True)
+
+
+def _message(talk: Conversation, call: Call) -> str | None:
+    message_id = call.request.message_id
+    return message_id and digest(talk.secret, message_id, 8)
+
+
+def _path(field: str) -> str:
+    """A problem's field, as the path of its leaf."""
+    return re.sub(r"\[\d+\]", "", field)
+
+
+ALTERATIONS = JournalCheck(
+    _reads, _decide, _take, applies=lambda contract: contract.effect != "read", in_drafts=False, learn=_learn
+)

@@ -1,51 +1,79 @@
 """One call's bid to be let through by the journal stages, and the turn that it may win."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from callward.contract.caller import Operation
 from callward.engine.call import Call
-from callward.engine.claim.identity import Identity, identify
+from callward.engine.claim.identity import identify
+from callward.engine.claim.subject import Subject, is_same, read_roles, subject_hash, subject_of
+from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.effects import Steps
-from callward.engine.operations.finds import Identical
-from callward.engine.operations.recording import journal_secret
+from callward.engine.operations.finds import SameSubject
+from callward.engine.operations.recording import seal_of
 from callward.engine.operations.records import Record
 from callward.engine.operations.transactions import View
 from callward.engine.state import Engine
 
 
-@dataclass(slots=True)
 class Claim:
-    engine: Engine
-    call: Call
-    identity: Identity
-    identical: Identical
-    worker: str
-    lease: str
-    operation_id: str
-    """For the new record, should one be needed."""
-    probed: tuple[str, ...] = ()
-    """The operations whose status it has asked."""
-    first_look: float | None = None
-    decided_at: float = 0
-    """By the worker's own clock."""
-    earlier: Record | None = None
-    """The same operation, as last found. What was read holds even if the commit then fails."""
+    """What is costly to work out is worked out here, before the journal's lock is taken."""
 
-    def look(self, now: float) -> None:
+    def __init__(self, engine: Engine, call: Call, talk: Conversation) -> None:
+        self.engine, self.call, self.talk, self.secret = engine, call, talk, talk.secret
+        self.worker, self.lease, self.operation_id = engine.worker, engine.new_token(), engine.new_operation_id()
+        values = call.values
+        self.identity = identify(engine, call, values, self.secret)
+        self.identical = list(self.identity.spellings.values())
+        self.leaves = read_roles(call.tool, values)
+        self.subject = subject_of(self.secret, self.leaves)
+        self.same_subject = SameSubject(
+            self.identity.caller_tool_hash, subject_hash(self.secret, self.subject), self.worker
+        )
+        self.seal = seal_of(engine, call)
+        self.stored_args = self.seal.arguments() if self.seal else call.args
+        self.probed: tuple[str, ...] = ()
+        """The operations whose status it has asked."""
+        self.first_seen: dict[str, float] = {}
+        """For each running write of another worker's that it has met, when that had last changed."""
+        self.look()
+
+    def look(self) -> None:
         """A decision begins."""
-        if self.first_look is None:
-            self.first_look = now
-        self.decided_at, self.earlier = self.engine.clock.time(), None
+        self.decided_at = self.engine.clock.time()
+        """By the worker's own clock."""
+        self.earlier: Record | None = None
+        """The same operation, as last found. What was read holds even if the commit then fails."""
 
     def identical_records(self, view: View) -> list[Record]:
         """Newest first."""
-        return [one for one in reversed(view.current(self.identical)) if one.args_hash == self.identity.args_hash]
+        return [one for find in self.identical for one in view.current(find)[::-1] if one.args_hash == find.args_hash]
+
+    def about_same_subject(self, view: View) -> list[Record]:
+        """The caller's other writes to this tool that bear on it, newest first."""
+        return [
+            record
+            for record in view.current(self.same_subject)[::-1]
+            if record.args_hash not in self.identity.spellings
+            and (record.holds_until or 0) >= view.now
+            and is_same(self._subject_of(record), self.subject)
+        ]
+
+    def receipt_for(self, record: Record) -> str:
+        """This call's receipt, as an identical record spells it."""
+        return self.identity.spellings[record.args_hash].receipt
 
     def was_made_here(self, record: Record) -> bool:
         """Whether an identical call in this conversation has sent it, or shared its outcome."""
-        return any(receipt.startswith(self.identity.repeat_hash) for receipt in record.receipts)
+        spelling = self.identity.spellings.get(record.args_hash)
+        return spelling is not None and any(receipt.startswith(spelling.repeat_hash) for receipt in record.receipts)
+
+    def _subject_of(self, record: Record) -> Subject:
+        if record.subject is not None:
+            return record.subject
+        # From before format 3. An open record still has its arguments.
+        args = {name: value for name, value in (record.args or {}).items() if name not in record.sealed}
+        return subject_of(self.secret, read_roles(self.call.tool, args))
 
 
 class Task(Enum):
@@ -68,12 +96,8 @@ def prepare_claim(engine: Engine, call: Call, last: Claim | None = None) -> Step
     call_id = call.request.call_id
     if call_id is not None and not isinstance(call_id, str):
         raise TypeError(f"`call_id` must be text or None, not {type(call_id).__name__}.")
-    secret = yield from journal_secret(engine)
-    undone = engine.undone_by.get(call.name, {}).values()
-    of = identify(secret, engine.name, call.contract, undone, call.caller, call.args, call_id)
-    identical = Identical(of.caller_tool_hash, of.args_hash, of.repeat_hash, of.receipt)
-    claim = Claim(engine, call, of, identical, engine.worker, engine.new_token(), engine.new_operation_id())
+    claim = Claim(engine, call, (yield from conversation_of(engine, call.caller)))
     if last:
-        claim.probed, claim.first_look = last.probed, last.first_look
+        claim.probed, claim.first_seen = last.probed, last.first_seen
         call.operation = Operation("", call.operation.context)
     return claim

@@ -1,21 +1,21 @@
 """The keyed hashes by which writes are compared. They are stored, so their values must never change."""
 
 import json
-import re
-from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from hashlib import blake2b
+from itertools import permutations
 from typing import Any
 
 from callward.checks.canonical import canonical
 from callward.contract.caller import Caller
 from callward.contract.model import Contract
+from callward.engine.call import Call
+from callward.engine.hashing import digest
+from callward.engine.operations.finds import Identical
+from callward.engine.operations.records import Record
+from callward.engine.state import Engine
 
-PROSE = ""
-_MOST_NESTED_FIELDS = 32
-_OUTLINE_DEPTH = 3
-_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_MOST_REORDERED = 4
 
 
 @dataclass(slots=True)
@@ -26,43 +26,53 @@ class Identity:
     """Those and the tool."""
     conversation_hash: str
     """Those, the tool and the conversation."""
-    args_hash: str
-    """Those, the tool and the arguments."""
-    repeat_hash: str
-    """All of these: it is the same for an identical call in the same conversation."""
-    receipt: str
-    """`repeat_hash`, followed by a hash of the call id if there is one."""
-    outline: dict[str, str]
-    key: str | None
+    spellings: dict[str, Identical]
+    """By `args_hash`: the values as the tool gets them, then, if they differ, as written, which format 2 hashed."""
+    keys: tuple[str, ...]
+    """The business key, if there is one, then each hash that format 2 may hold for it."""
     undoes: list[str]
 
+    @property
+    def own(self) -> Identical:
+        return next(iter(self.spellings.values()))
 
-def digest(secret: bytes, text: str, size: int = 16) -> str:
-    return blake2b(text.encode("utf-8", "surrogatepass"), key=secret, digest_size=size).hexdigest()
 
-
-def identify(
-    secret: bytes,
-    guard: str,
-    contract: Contract,
-    undone: Collection[Contract],
-    caller: Caller,
-    args: dict[str, Any],
-    call_id: str | None,
-) -> Identity:
-    where = _place_hashes(secret, guard, caller.tenant, caller.id, contract.name, caller.conversation)
+def identify(engine: Engine, call: Call, values: dict[str, Any], secret: bytes) -> Identity:
+    caller, contract, defaults = call.caller, call.contract, call.tool.defaults
+    where = _place_hashes(secret, engine.name, caller.tenant, caller.id, contract.name, caller.conversation)
     _, caller_tool_hash, conversation_hash = where
-    args_hash = digest(secret, caller_tool_hash + canonical(args))
-    repeat_hash = digest(secret, conversation_hash + args_hash)
-    receipt = repeat_hash + digest(secret, call_id, 8) if call_id and not call_id.isspace() else repeat_hash
-    key = _business_key(secret, guard, caller, contract, args) if contract.key and contract.effect == "write" else None
-    undoes = [held for one in undone if (held := _business_key(secret, guard, caller, one, args))] if undone else []
-    return Identity(*where, args_hash, repeat_hash, receipt, _outline(secret, args, "", _OUTLINE_DEPTH), key, undoes)
+    call_id = call.request.call_id
+    call_id_hash = digest(secret, call_id, 8) if call_id and not call_id.isspace() else ""
+    # Without its defaults, a call stays the same call when a release gives the tool another optional argument.
+    given = {
+        name: value
+        for name, value in values.items()
+        if name not in defaults or canonical(value) != canonical(defaults[name])
+    }
+    spellings = {}
+    for args in (given,) if given == call.args else (given, call.args):
+        args_hash = digest(secret, caller_tool_hash + canonical(args))
+        repeat_hash = digest(secret, conversation_hash + args_hash)
+        spellings[args_hash] = Identical(caller_tool_hash, args_hash, repeat_hash, repeat_hash + call_id_hash)
+    keys = _keys(secret, engine.name, caller, contract, values, call.args) if contract.key else ()
+    undoes = [
+        key
+        for undone in engine.undone_by.get(call.name, {}).values()
+        for key in _undone_keys(engine, call, values, undone, secret)
+    ]
+    return Identity(*where, spellings, keys, undoes)
 
 
-def is_reworded(one: Mapping[str, str], other: Mapping[str, str]) -> bool:
-    """Whether two outlines differ only in prose, or in which optional fields are given."""
-    return all(PROSE in (mark, other[path]) or mark == other[path] for path, mark in one.items() if path in other)
+def holds_key(record: Record, call: Call, secret: bytes) -> bool:
+    """
+    For a record that was found by one of the call's `keys`. Format 2 hashed a key's values without their names, so A
+    to B looks like B to A listed in another order. Its outline tells them apart, while it is kept.
+    """
+    marks = {name: record.outline.get(digest(secret, name, 6)) for name in call.contract.key if record.outline}
+    return all(
+        not mark or isinstance(value := call.args.get(name), dict | list) or mark == digest(secret, canonical(value), 6)
+        for name, mark in marks.items()
+    )
 
 
 @lru_cache(maxsize=1024)
@@ -74,25 +84,29 @@ def _place_hashes(
     return digest(secret, json.dumps([guard, tenant, caller])), caller_tool_hash, conversation_hash
 
 
-def _business_key(secret: bytes, guard: str, caller: Caller, contract: Contract, args: dict[str, Any]) -> str | None:
-    values = [args.get(name) for name in contract.key]
-    if all(value is None for value in values):
-        return None
-    return digest(secret, json.dumps([guard, caller.tenant, contract.name]) + canonical(values))
+def _keys(
+    secret: bytes,
+    guard: str,
+    caller: Caller,
+    contract: Contract,
+    values: dict[str, Any],
+    written: dict[str, Any],
+    *,
+    any_order: bool = True,
+) -> tuple[str, ...]:
+    named = {name: values.get(name) for name in contract.key}
+    if all(value is None for value in named.values()):
+        return ()
+    orders = permutations(contract.key) if any_order and len(named) <= _MOST_REORDERED else [contract.key]
+    forms = [named, *([written.get(name) for name in order] for order in orders)]
+    tool = json.dumps([guard, caller.tenant, contract.name])
+    return tuple(dict.fromkeys(digest(secret, tool + canonical(form)) for form in forms))
 
 
-def _outline(secret: bytes, fields: dict[str, Any], prefix: str, depth: int) -> dict[str, str]:
-    """A mark for each field that ignores its prose, so that rewording can be seen without keeping any value."""
-    marks: dict[str, str] = {}
-    for name, value in fields.items():
-        path = digest(secret, prefix + name, 6)
-        if isinstance(value, dict) and depth > 1 and len(value) <= _MOST_NESTED_FIELDS:
-            marks |= _outline(secret, value, path, depth - 1)
-        elif isinstance(value, str) and " " in value:
-            marks[path] = PROSE
-        elif value is not None:
-            text = canonical(value)
-            if " " in text:
-                text = _STRING.sub(lambda string: '" "' if " " in string[0] else string[0], text)
-            marks[path] = digest(secret, text, 6)
-    return marks
+def _undone_keys(
+    engine: Engine, call: Call, values: dict[str, Any], undone: Contract, secret: bytes
+) -> tuple[str, ...]:
+    """Freeing the wrong key would be unsafe, so it takes no guess at an earlier order."""
+    tool = engine.tools.get(undone.name)
+    values = (tool.defaults if tool else {}) | values
+    return _keys(secret, engine.name, call.caller, undone, values, call.args, any_order=False)

@@ -2,8 +2,9 @@
 
 from callward.contract.caller import plain_attributes
 from callward.engine.claim.claim import Claim, Task, Turn
-from callward.engine.operations.recording import report, seal_of
-from callward.engine.operations.records import UNSPENT, Record, State
+from callward.engine.claim.subject import gist
+from callward.engine.operations.recording import report
+from callward.engine.operations.records import UNSPENT, Record, State, terms_of
 from callward.engine.operations.transactions import View
 from callward.engine.stage import Hold
 from callward.outcome.outcome import Outcome
@@ -16,6 +17,7 @@ def await_approval(claim: Claim, view: View, hold: Hold | None) -> Outcome | Non
         asked = _new_record(claim, view.now)
         cause = {"earlier": hold.earlier} if hold.earlier else {}
         asked.move(State.AWAITING, view.now, why=hold.why.value, **cause)
+        asked.behind, asked.gist = hold.earlier, gist(claim.secret, claim.leaves)
         asked.detail, asked.until = hold.why.value, view.now + claim.call.contract.approval_window
         view.save(asked)
     return report(claim.engine, claim.call, asked) if asked and asked.state is not State.APPROVED else None
@@ -33,7 +35,9 @@ def record(claim: Claim, view: View, hold: Hold | None) -> Turn | None:
     intent = approved or fresh
     intent.take(claim.lease, now, claim.worker)
     intent.conversation, intent.conversation_hash = fresh.conversation, fresh.conversation_hash
-    intent.attributes, intent.key, intent.receipts = fresh.attributes, identity.key, [identity.receipt]
+    intent.scope, intent.attributes, intent.receipts = fresh.scope, fresh.attributes, [claim.receipt_for(intent)]
+    intent.key, intent.environment = next(iter(identity.keys), None), claim.call.request.environment
+    intent.terms = terms_of(claim.call.contract)
     intent.sent, intent.active, intent.sends, intent.detail = now, now, 1, None
     view.save(intent)
     return Turn(claim, Task.SEND, intent)
@@ -71,17 +75,19 @@ def _new_record(claim: Claim, now: float) -> Record:
         caller_hash=identity.caller_hash,
         caller_tool_hash=identity.caller_tool_hash,
         conversation_hash=identity.conversation_hash,
-        args_hash=identity.args_hash,
-        outline=identity.outline,
+        args_hash=identity.own.args_hash,
+        subject=claim.subject,
+        subject_hash=claim.same_subject.subject_hash,
+        scope=claim.talk.scope,
         undoes=identity.undoes,
         created=now,
         updated=now,
         retention=engine.retention,
-        args=call.args,
+        args=claim.stored_args,
         attributes=plain_attributes(caller) if contract.status else None,
         timeline=[checks],
     )
-    if seal := seal_of(engine, call):
-        new.args, new.attributes = seal.arguments(), seal.conceal(new.attributes)
-        new.sealed = [name for name, value in call.args.items() if new.args[name] != value]
+    if claim.seal:
+        new.attributes = claim.seal.conceal(new.attributes)
+        new.sealed = [name for name, value in call.args.items() if claim.stored_args[name] != value]
     return new

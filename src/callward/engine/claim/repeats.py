@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from callward.engine.claim.claim import Claim, Task, Turn
+from callward.engine.claim.identity import holds_key
+from callward.engine.conversation.memory import count_success
 from callward.engine.operations.finds import ByKeys, Find, SentAfter
 from callward.engine.operations.recording import report
 from callward.engine.operations.records import OPEN, Record, State
@@ -15,11 +17,13 @@ from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Reason
 
 DAY = 86_400
+_WITHOUT_CONTRACT = 600
+"""For how long a lost answer is replayed, if the tool has no contract."""
 
 
 def _reads(claim: Claim) -> Sequence[Find]:
-    key = claim.identity.key
-    return (claim.identical, ByKeys((key,))) if key else (claim.identical,)
+    keys = claim.identity.keys
+    return [*claim.identical, ByKeys(keys)] if keys else claim.identical
 
 
 def _decide(claim: Claim, view: View) -> Ruling | Turn:
@@ -27,7 +31,7 @@ def _decide(claim: Claim, view: View) -> Ruling | Turn:
     if not (identical or keyed):
         return None
     if claim.call.contract.effect == "idempotent":
-        return _join_open(claim, view, [one for one in identical if one.state in OPEN and not _overtaken(view, one)])
+        return _join_open(claim, view, [one for one in identical if one.state in OPEN and not _is_outdated(view, one)])
     return (
         _answer_call_id(claim, view, identical)
         or _join_open(claim, view, identical)
@@ -40,12 +44,12 @@ def _decide(claim: Claim, view: View) -> Ruling | Turn:
 
 def _take(claim: Claim, view: View, intent: Record | None) -> None:
     """Sending this call deals with the loose ends of those that it repeats."""
-    keyed = _keyed(claim, view)
+    keyed, spellings = _keyed(claim, view), claim.identity.spellings
     for earlier in (*claim.identical_records(view), *keyed):
         if earlier.suspect and (claim.was_made_here(earlier) or earlier in keyed):
             earlier.clear_suspicion()
             view.save(earlier)
-        elif earlier.state is State.DONE and not earlier.answered and earlier.args_hash == claim.identity.args_hash:
+        elif earlier.state is State.DONE and not earlier.answered and earlier.args_hash in spellings:
             earlier.answered = True
             view.save(earlier)
 
@@ -55,12 +59,12 @@ def join(claim: Claim, view: View, record: Record) -> Outcome | Turn | None:
     contract, now = claim.call.contract, view.now
     if record.state is State.PAUSED:
         # The later receipts are of twins that waited for it, and are no continuation.
-        if claim.identity.receipt != record.receipts[0]:
+        if claim.receipt_for(record) != record.receipts[0]:
             return None
         record.take(claim.lease, now, claim.worker)
         record.sends += 1
         return Turn(claim, Task.SEND, record)
-    if record.has_lapsed(contract.doubt_window, now):
+    if record.has_lapsed(contract, now):
         return None
     claim.earlier = record
     if record.state is State.RUNNING:
@@ -75,26 +79,30 @@ def join(claim: Claim, view: View, record: Record) -> Outcome | Turn | None:
 def answer_with(claim: Claim, view: View, record: Record) -> Outcome:
     """Gives a done write's stored answer."""
     claim.earlier = record
+    if record.scope != claim.talk.scope:  # This conversation may now say that it is done.
+        count_success(view, record.guard, claim.talk.scope, record.tool, record.retention)
     record.answered = True
-    record.add_receipt(claim.identity.receipt)
+    record.add_receipt(claim.receipt_for(record))
     view.save(record)
     return report(claim.engine, claim.call, record)
 
 
 def _answer_call_id(claim: Claim, view: View, identical: list[Record]) -> Outcome | None:
-    receipt = claim.identity.receipt
-    if receipt != claim.identity.repeat_hash:
-        for record in identical:
-            if record.state is State.DONE and receipt in record.receipts:
-                return answer_with(claim, view, record)
+    for record in identical:
+        spelling = claim.identity.spellings[record.args_hash]
+        has_id = spelling.receipt != spelling.repeat_hash
+        if record.state is State.DONE and has_id and spelling.receipt in record.receipts:
+            return answer_with(claim, view, record)
     return None
 
 
-def _join_open(claim: Claim, view: View, identical: list[Record]) -> Outcome | Turn | None:
+def _join_open(claim: Claim, view: View, identical: list[Record]) -> Ruling | Turn:
     for record in identical:
+        if record.state is State.RUNNING and _went_elsewhere(claim, record):
+            return Hold(Detail.REWORDED, record.id, at_once=True)
         if record.state in OPEN and (joined := join(claim, view, record)):
             record.last_seen = view.now
-            record.add_receipt(claim.identity.receipt)
+            record.add_receipt(claim.receipt_for(record))
             view.save(record)
             return joined
     return None
@@ -102,7 +110,7 @@ def _join_open(claim: Claim, view: View, identical: list[Record]) -> Outcome | T
 
 def _answer_unanswered(claim: Claim, view: View, identical: list[Record]) -> Outcome | None:
     for record in identical:
-        if record.state is State.DONE and not record.answered and not _is_stale(view, record):
+        if record.state is State.DONE and not record.answered and not _is_stale(claim, view, record):
             return answer_with(claim, view, record)
     return None
 
@@ -120,7 +128,7 @@ def _meet_key_holder(claim: Claim, view: View, keyed: Sequence[Record]) -> Outco
         holder.log(view.now, "released", why="key_window")
         view.save(holder)
         return None
-    if holder.args_hash == claim.identity.args_hash:
+    if holder.args_hash in claim.identity.spellings:
         return answer_with(claim, view, holder)
     return refused(call, Reason.DUPLICATE, NextStep.ASK_USER)
 
@@ -128,7 +136,7 @@ def _meet_key_holder(claim: Claim, view: View, keyed: Sequence[Record]) -> Outco
 def _probe_suspect(claim: Claim, view: View, identical: list[Record]) -> Turn | None:
     for record in identical if claim.call.contract.status else ():
         unasked = record.suspect and record.id not in claim.probed
-        if unasked and (record.key or claim.was_made_here(record) or not _is_stale(view, record)):
+        if unasked and (record.key or claim.was_made_here(record) or not _is_stale(claim, view, record)):
             return Turn(claim, Task.PROBE, record)
     return None
 
@@ -142,7 +150,7 @@ def _ask_about(claim: Claim, identical: list[Record], keyed: Sequence[Record]) -
             why = Detail.AFTER_ERROR if record in keyed or (asks and claim.was_made_here(record)) else None
         elif record.state is State.DONE and not record.answered and record in identical:
             why = Detail.REPEAT
-        elif asks and not claim.identity.key:
+        elif asks and not claim.identity.keys:
             done_here = record.state is State.DONE and claim.was_made_here(record)
             why = Detail.REPEAT if done_here else Detail.AFTER_PAUSE if record.state is State.PAUSED else None
         if why:
@@ -151,18 +159,32 @@ def _ask_about(claim: Claim, identical: list[Record], keyed: Sequence[Record]) -
 
 
 def _keyed(claim: Claim, view: View) -> list[Record]:
-    key = claim.identity.key
-    return [record for record in view.current(ByKeys((key,))) if record.key == key] if key else []
+    keys = claim.identity.keys
+    found = view.current(ByKeys(keys)) if keys else ()
+    return [record for record in found if record.key in keys and holds_key(record, claim.call, claim.secret)]
 
 
-def _is_stale(view: View, record: Record) -> bool:
-    return view.now > (record.active or 0) + DAY or _overtaken(view, record)
+def _is_stale(claim: Claim, view: View, record: Record) -> bool:
+    """Whether its answer may no longer be true of an identical call."""
+    has_contract, known = claim.call.tool.has_contract, record.active or 0
+    if _went_elsewhere(claim, record) or view.now > known + (DAY if has_contract else _WITHOUT_CONTRACT):
+        return True
+    return _has_written_since(view, record, known, any_tool=not has_contract)
 
 
-def _overtaken(view: View, record: Record) -> bool:
-    """Whether the same caller has sent a later write to this tool."""
-    later = view.records(SentAfter(record.caller_hash, record.sent or 0, record.caller_tool_hash))
+def _is_outdated(view: View, record: Record) -> bool:
+    """Whether it was sent as an idempotent write, and a later one may have set something else."""
+    was_idempotent = record.terms is None or record.terms["effect"] == "idempotent"
+    return was_idempotent and _has_written_since(view, record, record.sent or 0)
+
+
+def _has_written_since(view: View, record: Record, time: float, *, any_tool: bool = False) -> bool:
+    later = view.records(SentAfter(record.caller_hash, time, None if any_tool else record.caller_tool_hash))
     return any(one is not record for one in later)
+
+
+def _went_elsewhere(claim: Claim, record: Record) -> bool:
+    return record.terms is not None and record.environment != claim.call.request.environment
 
 
 REPEATS = JournalCheck(_reads, _decide, _take, applies=lambda contract: contract.effect != "read", in_drafts=False)

@@ -75,6 +75,10 @@ class Loops:
         if outcome.reason is Reason.UNAUTHENTICATED:
             self._signed_out.put((caller.tenant, caller.id, call.name), hold)
 
+    def begin_turn(self, caller: Caller) -> None:
+        if conversation := self._conversations.entries.get(conversation_of(caller)):
+            conversation.last_refusal = None
+
     def watch(self, call: Call, outcome: Outcome) -> Outcome:
         """Sees every outcome on its way to the model."""
         if outcome.status is Status.REFUSED and outcome.reason:

@@ -7,7 +7,7 @@ from typing import Any
 
 from callward.contract.errors import DecisionError
 from callward.engine.effects import Steps
-from callward.engine.operations import transitions
+from callward.engine.operations import consequences, transitions
 from callward.engine.operations.finds import ById, Unsettled
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import Transaction, View
@@ -18,6 +18,7 @@ _STANDING = {
     State.APPROVED: "was already approved",
     State.DENIED: "was already denied",
     State.EXPIRED: "waited too long, and its approval has expired",
+    State.WITHDRAWN: "was withdrawn, and needs no decision",
     State.USED: "was already approved and has run",
     State.RUNNING: "is running now",
     State.PAUSED: "is paused",
@@ -117,8 +118,10 @@ def _decide(
             raise DecisionError(f"Operation {record.id} {_STANDING[record.state]}{who}. Nothing was changed.")
         if signature.sends not in (None, record.sends):
             raise DecisionError(f"Operation {record.id} has been sent again since you looked. Nothing was changed.")
+        before = record.state
         edit(record, view.now)
         view.save(record)
+        consequences.follow(view, record, before)
         return record
 
     record: Record = yield Transaction([find], decide)

@@ -9,12 +9,12 @@ from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.operations import transitions
 from callward.engine.operations.decisions import unsettled
-from callward.engine.operations.recording import done, doubt_in, journal_secret, record_success, report, take_trail
+from callward.engine.operations.recording import done, doubt_in, record_success, report, take_trail
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transitions import Success
 from callward.engine.request import Request
 from callward.engine.send.status import ask_status
-from callward.engine.state import Engine
+from callward.engine.state import Engine, journal_secret
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from callward.contract.errors import JournalError
 from callward.engine.call import Call
-from callward.engine.effects import ReadSecret, Steps
+from callward.engine.effects import Steps
 from callward.engine.operations import transitions
 from callward.engine.operations.records import Event, Record, State
 from callward.engine.operations.sensitive import Seal
@@ -15,13 +15,6 @@ from callward.engine.send.classify import Failure
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Reason, Status
-
-
-def journal_secret(engine: Engine) -> Steps[bytes]:
-    if engine.journal_secret is None:
-        engine.journal_secret = yield ReadSecret()
-    assert engine.journal_secret
-    return engine.journal_secret
 
 
 def take_trail(call: Call) -> tuple[Event, ...]:

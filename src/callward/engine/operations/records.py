@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict
+
+from callward.contract.model import Contract, Effect
 
 LEASE = 5.0
 LONGEST_TIMELINE = 100
@@ -21,6 +23,7 @@ class State(StrEnum):
     APPROVED = "approved"
     DENIED = "denied"
     EXPIRED = "expired"
+    WITHDRAWN = "withdrawn"  # nobody need decide any more
     USED = "used"  # a read's approval; the read itself is not journalled
     RUNNING = "running"
     PAUSED = "paused"
@@ -32,7 +35,7 @@ class State(StrEnum):
 
 TRANSITIONS: dict[State, frozenset[State]] = {
     State.NEW: frozenset({State.AWAITING, State.RUNNING}),
-    State.AWAITING: frozenset({State.APPROVED, State.DENIED, State.EXPIRED}),
+    State.AWAITING: frozenset({State.APPROVED, State.DENIED, State.EXPIRED, State.WITHDRAWN}),
     State.APPROVED: frozenset({State.RUNNING, State.USED, State.EXPIRED}),
     State.RUNNING: frozenset({State.DONE, State.FAILED, State.UNKNOWN, State.PAUSED}),
     State.PAUSED: frozenset({State.RUNNING, State.DONE, State.FAILED}),
@@ -42,10 +45,26 @@ TRANSITIONS: dict[State, frozenset[State]] = {
     State.DONE: frozenset({State.DROPPED}),
     State.DENIED: frozenset({State.DROPPED}),
     State.EXPIRED: frozenset({State.DROPPED}),
+    State.WITHDRAWN: frozenset({State.DROPPED}),
     State.USED: frozenset({State.DROPPED}),
 }
 OPEN = frozenset({State.RUNNING, State.PAUSED, State.UNKNOWN})
 UNSPENT = frozenset({State.AWAITING, State.APPROVED})
+
+
+class Terms(TypedDict):
+    """What a contract says about sending a write again."""
+
+    effect: Effect
+    resend_for: float | None
+    """For how long after the first send a resend can have no second effect."""
+    doubt_window: float | None
+
+
+def terms_of(contract: Contract) -> Terms:
+    window = FOR_EVER if contract.effect == "idempotent" else contract.idempotency_window
+    resend_for = window and window - (contract.timeout or 30)
+    return Terms(effect=contract.effect, resend_for=resend_for, doubt_window=contract.doubt_window)
 
 
 @dataclass(slots=True, repr=False)
@@ -71,7 +90,13 @@ class Record:
     subject: dict[str, list[str]] | None = None
     """The values of each of its parts. None in a record from before format 3."""
     subject_hash: str = ""
+    gist: str | None = None
+    """Equal for two requests for approval that differ only in wording."""
+    scope: str = ""
+    """Its conversation's place in the journal."""
+    environment: str | None = None
     outline: dict[str, str] = field(default_factory=dict)
+    """A hash of each argument, in a record from before format 3."""
     key: str | None = None
     """Set while this operation holds its business key."""
     undoes: list[str] = field(default_factory=list)
@@ -94,6 +119,11 @@ class Record:
     """It is running, and a caller may have cause to doubt it."""
     lease: str | None = None
     """Names one worker's one turn at this operation."""
+    terms: Terms | None = None
+    """As they were when it was sent. Records from before format 3 do not say."""
+    behind: str | None = None
+    """The earlier operation because of which it awaits approval."""
+    holds_others: bool = False
     sends: int = 0
     answered: bool = False
     """The result reached a caller."""
@@ -176,9 +206,10 @@ class Record:
             self.move(State.EXPIRED, now)
         return True
 
-    def has_lapsed(self, doubt_window: float | None, now: float) -> bool:
-        """Whether it is a doubt that the contract lets go of."""
-        is_old = doubt_window is not None and now > (self.active or 0) + doubt_window
+    def has_lapsed(self, contract: Contract, now: float) -> bool:
+        """Whether it is a doubt that both its own terms and today's contract let go of."""
+        windows = (contract.doubt_window, (self.terms or terms_of(contract))["doubt_window"])
+        is_old = all(window is not None and now > (self.active or 0) + window for window in windows)
         return is_old and self.state is State.UNKNOWN and not self.key
 
     def take(self, lease: str, now: float, worker: str | None = None) -> None:

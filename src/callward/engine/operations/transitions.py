@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 from callward.contract.model import Contract
+from callward.engine.operations import consequences
 from callward.engine.operations.finds import ById, ByKeys
-from callward.engine.operations.records import LEASE, Event, Record, State
+from callward.engine.operations.records import LEASE, Event, Record, State, terms_of
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.send.classify import Failure
 from callward.outcome.terms import Detail
@@ -28,10 +29,13 @@ def change(operation_id: str, edit: Callable[[Record, float], bool], *, durable:
     find = ById(operation_id)
 
     def decide(view: View) -> Record | None:
-        record = next(iter(view.records(find)), None)
-        if record and edit(record, view.now):
-            view.save(record)
-        return record
+        for record in view.records(find):
+            before = record.state
+            if edit(record, view.now):
+                view.save(record)
+                consequences.follow(view, record, before)
+            return record
+        return None
 
     return Transaction([find], decide, durable)
 
@@ -118,11 +122,12 @@ def resend(
 
 def time_to_resend(contract: Contract, record: Record, now: float) -> float:
     """For how long a write in doubt may go again under its own id with no second effect; below 0 if it may not."""
-    if contract.effect == "idempotent":
-        return LEASE
-    assert record.sent is not None
-    window = contract.idempotency_window
-    return -1 if window is None else min(LEASE, record.sent + window - (contract.timeout or 30) - now)
+    # An older record does not say what it was sent under, so only an idempotent tool goes again.
+    today = terms_of(contract)
+    then = record.terms or (today if contract.effect == "idempotent" else None)
+    if not then or then["resend_for"] is None or today["resend_for"] is None:
+        return -1
+    return min(LEASE, (record.sent or 0) + min(then["resend_for"], today["resend_for"]) - now)
 
 
 def renewals(leases: dict[str, str]) -> list[Change]:

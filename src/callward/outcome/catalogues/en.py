@@ -5,6 +5,7 @@ from callward.outcome.terms import Detail, NextStep, Reason
 SENTENCES = {
     "draft": "The request passes the checks for now. It has not been carried out.",
     "refused": "This request was not carried out.",
+    "refused_unread": "The request was not sent this time.",
     "refused_again": "This request was not sent again.",
     "awaiting": "This request is waiting for approval, and has not been sent.",
     "done": "Done.",
@@ -58,10 +59,13 @@ REFUSALS = {
     Reason.UNKNOWN_TOOL: "The assistant asked for an action that is not available.",
     Reason.FORMAT: "The assistant did not write it in a form that can be read.",
     Reason.PERMISSION: "You do not have permission for it.",
-    Reason.ALTERED: "The assistant changed it after it was refused, and that choice is yours.",
+    Reason.ALTERED: "It differs from the request that was just refused. "
+    "Is that what you want, or would you like something else?",
     Reason.DENIED: "It was not approved.",
     Reason.DUPLICATE: "The same action has already been carried out, and it can be done only once.",
     Reason.LOOP: "It was held back because an attempt had just failed.",
+    Reason.LIMIT: "It would go over a limit.",
+    Reason.UNSOURCED: "It has a detail that came neither from you nor from our records.",
 }
 
 FAILURES = {
@@ -81,7 +85,10 @@ FAILURES = {
 
 APPROVALS = {
     Detail.REPEAT: "The same thing has already been done; approving would do it again.",
-    Detail.REWORDED: "It looks like an earlier request that may have gone through; approving could do it twice.",
+    Detail.REWORDED: "An earlier request about the same thing may have gone through; approving could do it twice.",
+    Detail.RELATED: "Another request about the same thing is waiting for approval, so they are decided together.",
+    Detail.AFTER_DENIAL: "An earlier request about the same thing was not approved.",
+    Detail.OVER_LIMIT: "It would go over a limit.",
     Detail.AFTER_ERROR: "An earlier attempt reported an error but may have gone through; approving could do it twice.",
     Detail.AFTER_PAUSE: "An earlier attempt stopped part of the way through; approving could repeat part of it.",
     Detail.CHANGED: "It differs from the request that was refused, so the change needs to be confirmed.",

@@ -6,6 +6,7 @@ from callward.outcome.terms import Detail, NextStep, Reason
 SENTENCES = {
     "draft": "Draft only: the call passed its checks just now. It did not run, and nothing is promised.",
     "refused": "Refused: this call was not sent.",
+    "refused_unread": "Refused: this call was not sent.",
     "refused_again": "Refused: this call was not sent again.",
     "awaiting": "Not sent: a person must approve this call first.",
     "done": "Done.",
@@ -68,10 +69,14 @@ SENTENCES = {
 
 REFUSALS = {
     Reason.PERMISSION: "This user is not allowed to make this call.",
-    Reason.ALTERED: "It changes a request that was just refused, and the user has not spoken since.",
+    Reason.ALTERED: "It changes a request that was just refused, and the user has not spoken since. "
+    "Only they can choose the change.",
     Reason.DENIED: "A person declined to approve it.",
     Reason.DUPLICATE: "This action has already been carried out, and may happen only once.",
     Reason.LOOP: "It is held, because an attempt failed a moment ago.",
+    Reason.LIMIT: "It would pass a limit.",
+    Reason.UNSOURCED: "It has a value that neither the user nor an accepted tool gave. "
+    "Look it up, or ask the user for it.",
 }
 
 FAILURES = {
@@ -91,7 +96,10 @@ FAILURES = {
 
 APPROVALS = {
     Detail.REPEAT: "The same write is already done, so approval is needed only if the user wants it twice.",
-    Detail.REWORDED: "It looks like an earlier write in other words, and that one may have taken effect.",
+    Detail.REWORDED: "An earlier write about the same thing may have taken effect, and this could repeat it.",
+    Detail.RELATED: "Another write about the same thing awaits approval, so this one waits with it.",
+    Detail.AFTER_DENIAL: "A person declined an earlier write about the same thing.",
+    Detail.OVER_LIMIT: "It would pass a limit.",
     Detail.AFTER_ERROR: "The same write reported an error earlier, but may have taken effect.",
     Detail.AFTER_PAUSE: "The same write was begun earlier and paused, so part of it may have taken effect.",
     Detail.CHANGED: "It changes a refused request, and only the user may choose that change.",

@@ -5,6 +5,7 @@ from callward.outcome.terms import Detail, NextStep, Reason
 SENTENCES = {
     "draft": "İstek şu an için kontrollerden geçiyor. İşlem henüz yapılmadı.",
     "refused": "Bu istek işleme alınmadı.",
+    "refused_unread": "İstek bu kez gönderilmedi.",
     "refused_again": "Bu istek yeniden gönderilmedi.",
     "awaiting": "Bu istek onay bekliyor; henüz gönderilmedi.",
     "done": "İşlem tamamlandı.",
@@ -58,10 +59,12 @@ REFUSALS = {
     Reason.UNKNOWN_TOOL: "Asistan, mevcut olmayan bir işlemi çalıştırmak istedi.",
     Reason.FORMAT: "Asistan isteği okunabilir bir biçimde iletemedi.",
     Reason.PERMISSION: "Bu işlem için yetkiniz yok.",
-    Reason.ALTERED: "Asistan, reddedilen isteği size sormadan değiştirdi; bu karar size ait.",
+    Reason.ALTERED: "Az önce reddedilen istekten farklı. İstediğiniz bu mu, yoksa başka bir şey mi yapalım?",
     Reason.DENIED: "Onay verilmedi.",
     Reason.DUPLICATE: "Aynı işlem daha önce yapılmış ve yalnızca bir kez yapılabiliyor.",
     Reason.LOOP: "Az önceki deneme başarısız olduğu için yeniden denenmedi.",
+    Reason.LIMIT: "Bu istek bir sınırı aşıyor.",
+    Reason.UNSOURCED: "İstekte, sizden ya da kayıtlarımızdan gelmeyen bir bilgi var.",
 }
 
 FAILURES = {
@@ -81,7 +84,10 @@ FAILURES = {
 
 APPROVALS = {
     Detail.REPEAT: "Aynı işlem daha önce yapıldı; onaylanırsa bir kez daha yapılacak.",
-    Detail.REWORDED: "Gerçekleşmiş olabilecek önceki bir isteğe benziyor; işlemin iki kez yapılma riski var.",
+    Detail.REWORDED: "Aynı konudaki önceki bir istek gerçekleşmiş olabilir; işlemin iki kez yapılma riski var.",
+    Detail.RELATED: "Aynı konudaki başka bir istek onay bekliyor; ikisi birlikte değerlendirilecek.",
+    Detail.AFTER_DENIAL: "Aynı konudaki önceki bir istek onaylanmadı.",
+    Detail.OVER_LIMIT: "Bu istek bir sınırı aşıyor.",
     Detail.AFTER_ERROR: "Önceki deneme hata verdi ama gerçekleşmiş olabilir; işlemin iki kez yapılma riski var.",
     Detail.AFTER_PAUSE: "Önceki deneme yarıda kaldı; işlemin bir kısmının iki kez yapılma riski var.",
     Detail.CHANGED: "Reddedilen istekten farklı olduğu için değişikliğin onaylanması gerekiyor.",
