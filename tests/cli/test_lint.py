@@ -62,6 +62,22 @@ def test_each_gap_in_a_write_is_a_warning(lint, change, codes):
     assert (result.exit_code, [finding["code"] for finding in findings(result)]) == (0, codes)
 
 
+def no_key_message(lint, properties, **contract):
+    change = {"key": None, "match": None, "input_schema": {"properties": properties}, **contract}
+    (message,) = [
+        one["message"] for one in findings(lint({"a": GUARDED | change}, "--json")) if one["code"] == "no_key"
+    ]
+    return message
+
+
+def test_a_write_with_no_subject_or_key_shows_the_subject_that_is_inferred(lint):
+    items = {"type": "array", "items": {"properties": {"sku": {}, "qty": {}, "parts": {"$ref": "#/properties/items"}}}}
+    properties = {"order_id": {}, "items": items, "tin": {}, "notify_user": {"type": "boolean"}, "request_id": {}}
+    assert "inferred as `order_id`, `items.sku`. Values may add `tin`." in no_key_message(lint, properties)
+    assert "No argument's name marks a subject." in no_key_message(lint, {"amount": {}, "note": {}})
+    assert "subject" not in no_key_message(lint, properties, subject=["tin"])
+
+
 def test_a_read_that_deletes_and_a_tool_with_no_effect_are_warnings(lint):
     deletes = PROBE | {"http": PROBE["http"] | {"method": "DELETE"}}
     result = lint({"a": deletes, "b": {"timeout": 5}, "c*": {"timeout": 5}, "d": {"internal": True}}, "--json")

@@ -15,6 +15,7 @@ from callward.contract.values import suggest
 from callward.outcome.display import visible
 
 if TYPE_CHECKING:
+    from callward.checks.schema.shape import Shape
     from callward.engine.tool import Tool
 
 ADVICE = {
@@ -31,6 +32,8 @@ ADVICE = {
         "Add `http.operation_header`, or an Operation parameter."
     ),
 }
+
+_MOST_NESTING = 2
 
 
 class Finding(NamedTuple):
@@ -91,8 +94,35 @@ def _examine(path: Path) -> list[Finding]:
                     findings.append(
                         Finding("error", "missing_tool", name, line, f"There is no tool {other!r}. {advice}")
                     )
-        findings += [Finding("warning", code, name, line, ADVICE[code]) for code in codes]
+        for code in codes:
+            inferred = f" {_inferred_subject(tools[name])}" if code == "no_key" and not contracts[name].subject else ""
+            findings.append(Finding("warning", code, name, line, ADVICE[code] + inferred))
     return findings
+
+
+def _inferred_subject(tool: "Tool") -> str:
+    from callward.checks.roles import Role, role_of_name
+    from callward.checks.schema.document import Document
+    from callward.checks.schema.shape import Shape
+
+    shape = Shape.of(Document(tool.input_schema or True, for_arguments=True).root)
+    roles = {path: role_of_name(path) for path in _paths(shape, "", set())}
+    subject = ", ".join(f"`{path}`" for path, role in roles.items() if role is Role.SUBJECT)
+    unsure = ", ".join(f"`{path}`" for path, role in roles.items() if role is None)
+    found = f"Its subject is inferred as {subject}." if subject else "No argument's name marks a subject."
+    return found + (f" Values may add {unsure}." if unsure else "") + " To choose it yourself, add `subject`."
+
+
+def _paths(shape: "Shape", path: str, above: set["Shape"]) -> Iterator[str]:
+    """The dotted paths at which an argument can be more than a flag, leaving out recursion and deep nesting."""
+    if shape in above or path.count(".") > _MOST_NESTING:
+        return
+    for name, member in shape.properties.items():
+        yield from _paths(member, f"{path}.{name}" if path else name, above | {shape})
+    if shape.other_items.possible:
+        yield from _paths(shape.other_items, path, above | {shape})
+    elif path and not shape.properties and (not shape.types or shape.types - {"boolean", "null"}):
+        yield path
 
 
 def _unlisted_argument(tool: "Tool", line: int | None) -> Iterator[Finding]:
