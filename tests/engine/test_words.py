@@ -16,6 +16,7 @@ ORDINARY = [
     "ENOENT: no such file or directory, open '/app/src/timeout.ts'",
     "EACCES: permission denied, open /app/errors/503.html",
     "File not found: TimeoutError",
+    "Entity with name ECONNRESET not found",
     "Parent directory does not exist: /app/connection-reset",
     "error: pathspec 'fix/request-timeout' did not match any file(s) known to git",
     "fatal: a branch named 'timed-out' already exists",

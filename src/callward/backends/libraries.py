@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from traceback import walk_tb
+from types import FrameType
 from typing import Any
 
 from callward.backends.error_replies import error_text, wait_in
@@ -109,7 +110,7 @@ def response_fault(*holders: Any) -> Fault | None:
     fault = Fault("exception", None, status, body_of(holders[-1]), wait)
     if any(map(_was_redirected, holders)):
         fault.cause = Cause.REDIRECT
-    elif status == 409 and "idempoten" in f"{_attribute(holders[0], 'code')} {fault.text}".lower():
+    elif status == 409 and "idempoten" in f"{_attribute(holders[0], 'http_body')} {fault.text}".lower():
         fault.cause = Cause.KEY_IN_USE
     return fault
 
@@ -181,11 +182,11 @@ def _aws(error: Any, names: list[str]) -> Fault | None:
 def _http(error: BaseException, names: list[str]) -> Fault | None:
     frames = [frame for frame, _ in walk_tb(error.__traceback__)]
     if fault := response_fault(error, _attribute(error, "response")):
-        # urllib keeps no history, and follows a redirect from within its handler.
-        redirects = (frame.f_locals for frame in frames if frame.f_code.co_name == "http_error_302")
-        if any(one["code"] in _AFTER_THE_WORK and one["req"].get_method() != "GET" for one in redirects):
+        if any(map(_follows_a_redirect, frames)):
             fault.cause = Cause.REDIRECT
         return fault
+    if any(status_of(error)) and error.__context__ and any(map(_PARSING.search, class_names(error.__context__))):
+        return Fault("exception", cause=Cause.UNREADABLE)
     if any(map(_PARSING.search, names)):
         # Such an error does not say what was being parsed. A response in the hands of the code that failed does.
         held = [one for frame in frames for one in frame.f_locals.values() if type(one).__name__.endswith("Response")]
@@ -195,8 +196,19 @@ def _http(error: BaseException, names: list[str]) -> Fault | None:
     return None
 
 
+def _follows_a_redirect(frame: FrameType) -> bool:
+    """urllib keeps no history, and aiohttp raises before it has stored its own."""
+    module, held = frame.f_globals.get("__name__"), frame.f_locals
+    if module == "urllib.request" and frame.f_code.co_name == "http_error_302":
+        return held["code"] in _AFTER_THE_WORK and held["req"].get_method() != "GET"
+    return module == "aiohttp.client" and _redirects_a_write(held.get("history"))
+
+
 def _was_redirected(holder: Any) -> bool:
-    history = _attribute(holder, "history")
+    return _redirects_a_write(_attribute(holder, "history"))
+
+
+def _redirects_a_write(history: Any) -> bool:
     earlier = history if isinstance(history, list | tuple) else ()
     return any(status in _AFTER_THE_WORK for status in status_of(*filter(_is_of_a_write, earlier)))
 

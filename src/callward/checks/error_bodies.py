@@ -52,10 +52,14 @@ def failure_in_read(data: Any) -> ErrorBody | None:
     """A read may well fetch a log or a failed job, so only an object that holds nothing but an error counts."""
     if type(data) is not dict or _TELLING_KEYS.isdisjoint(data):
         return None
-    fields = _in_snake_case(data)
-    if fields.get("is_error") is True and type(blocks := data.get("content")) is list:  # an MCP result
+    if (data.get("isError") or data.get("is_error")) is True and type(
+        blocks := data.get("content")
+    ) is list:  # an MCP result
         return ErrorBody("\n".join(str(one["text"]) for one in blocks if type(one) is dict and "text" in one))
-    if not _is_envelope(fields) or any(fields.get(key) is True for key in _FLAG_KEYS):
+    if not _is_envelope(data):
+        return None
+    fields = _in_snake_case(data)
+    if any(fields.get(key) is True for key in _FLAG_KEYS):
         return None
     status, text = status_in(fields), message_in(fields)
     has_error = any(_reports_error(fields.get(key)) for key in _ERROR_KEYS)
@@ -197,11 +201,13 @@ def _in_snake_case(record: dict[str, Any]) -> dict[str, Any]:
     return {_SNAKE_CASE.get(key, key): value for key, value in record.items()}
 
 
-def _is_envelope(fields: dict[str, Any]) -> bool:
-    return all(
-        _is_empty(value) if key in _PAYLOAD_KEYS else key in _ENVELOPE_KEYS or (key == "id" and "jsonrpc" in fields)
-        for key, value in fields.items()
-    )
+def _is_envelope(data: dict[str, Any]) -> bool:
+    for key, value in data.items():
+        name = _SNAKE_CASE.get(key)
+        is_known = name in _ENVELOPE_KEYS or (key == "id" and "jsonrpc" in data)
+        if not (_is_empty(value) if name in _PAYLOAD_KEYS else is_known):
+            return False
+    return True
 
 
 def _is_empty(value: Any) -> bool:

@@ -19,7 +19,7 @@ _MOST_MENTIONS = 64
 _5XX = r"5(?:[02]\d|xx)(?!\w|[.,]\w)"
 _STATEMENTS = {
     Reason.TIMEOUT: (
-        r"timed[ -]out|etimedout|esockettimedout|(?:net::)?err_\w{0,20}timed_out|und_err_\w{1,10}_timeout",
+        r"timed out|etimedout|esockettimedout|(?:net::)?err_\w{0,20}timed_out|und_err_\w{1,10}_timeout",
         r"deadline[ _]?(?:was |has )?(?:exceeded|elapsed|expired)|zaman aşim\w{0,4}",
         r"time-?out(?: of)?(?: \(?[\d.]{1,12} ?[a-z]{0,12}\)?)?(?: was| has| has been)? "
         r"(?:exceeded|expired|elapsed|reached|occurred|after|while|during|when|waiting|awaiting|error|calling)",
@@ -98,6 +98,7 @@ _NOT_A_STATEMENT = (
     r"(?<!\w)(['\"`])[^\s'\"`]{1,200}\1(?!: eof)",  # a quoted name
     r"(?:no such|unknown|unrecogni[sz]ed|unexpected|invalid|missing|duplicate|ambiguous) (?!err|exc)[\w ]{1,30}: \w+$",
     r"(?:not found|not exist|already exists|constraint failed|named|directory): \S+$",
+    r"(?<!\S)\S{1,200} (?:was |is )?(?:not found|not defined|does not exist|already exists)",
     # The database undoes a statement that it cancels.
     r"^.*(?:cancell?ing statement|lock (?:wait|request) time|statement timeout|waiting for (?:a )?lock).*",
 )
