@@ -237,7 +237,8 @@ def _text(value: Any, depth: int) -> str:
         parts = list(map(fields.get, _TEXT_KEYS))
         if any(parts):
             extensions = fields.get("extensions")
-            parts += (fields.get("code"), fields.get("error_code"), type(extensions) is dict and extensions.get("code"))
+            parts += (fields.get("code"), fields.get("error_code"), depth and fields.get("type"))
+            parts.append(type(extensions) is dict and extensions.get("code"))
         else:
             parts = [f"{key} {_text(part, depth + 1)}" for key, part in value.items() if depth in (1, 2) and part]
     elif type(value) is list and depth < 4:

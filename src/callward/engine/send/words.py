@@ -22,33 +22,34 @@ _STATEMENTS = {
         r"timed out|etimedout|esockettimedout|(?:net::)?err_\w{0,20}timed_out|und_err_\w{1,10}_timeout",
         r"deadline[ _]?(?:was |has )?(?:exceeded|elapsed|expired)|zaman aşim\w{0,4}",
         r"time-?out(?: of)?(?: \(?[\d.]{1,12} ?[a-z]{0,12}\)?)?(?: was| has| has been)? "
-        r"(?:exceeded|expired|elapsed|reached|occurred|after|while|during|when|waiting|awaiting|error|calling)",
+        r"(?:exceeded(?! the)|expired|elapsed|reached|occurred|error|after|while|during|when|(?!setting|string)[a-z]{3,12}ing)",
         # A setting has the same name: "read timeout must be positive".
-        r"(?:request|response|read|write|gateway|socket|i/o|connection|network|upstream|operation|server|due to|a)"
-        r"[ _]time-?out(?= ?(?:$|[.,;:(')\]]|after|from|on|for url|contacting))",
+        r"(?:request|response|read|write|gateway|socket|i/o|connection|network|upstream|operation|server|api|service"
+        r"|database|(?:due to|because of|hit|got)(?: a)?)[ _]time-?out(?= ?(?:$|[.,;:(')\]]|after|from|on|for url|contacting))",
         r"(?:^|(?<=: )|(?<=; )|(?<=by ))(?:\w{1,30}\.){0,4}[a-z]{0,20}timeout(?:error|exception|expired)?"
-        r"(?=\.?$|(?<!\btimeout)[:;(])",
+        r"(?=\.?$|[;(]|:(?! (?:input|field|value|must|should|expected|invalid|required|failed to run)))",
+        r"(?<=failed \()time-?out(?=\))",
         r"(?:did not|didn't|failed to) (?:respond|answer|reply) (?:in time|within)|no response (?:received|within)",
     ),
     Reason.CONNECTION: (
-        r"connection[ _]?(?:to \S{1,80} (?:server )?)?(?:was |has been |is )?(?:forcibly |unexpectedly )?"
-        r"(?:reset|lost|closed|aborted|dropped|terminated|broken|interrupted)(?:error)?",
+        r"connection[ _]?(?:to (?:\S{1,80} ){1,3}?)?(?:was |has been |is )?(?:forcibly |unexpectedly )?"
+        r"(?:reset|lost|closed|aborted|dropped|terminat(?:ed|ion)|broken|interrupted)(?:error)?",
         r"(?:lost|closed|dropped) (?:the )?connection|(?:server|client|remote|peer|socket|stream) ?disconnected\w{0,5}",
-        r"broken ?pipe(?:error)?|socket hang ?up|hung up unexpectedly|other side closed|server has gone away",
+        r"broken ?pipe(?:error)?|socket (?:hang ?up|closed)|hung up unexpectedly|other side closed|server has gone away",
         r"econn(?:reset|aborted)|epipe|(?:net::)?err_(?:connection_(?:reset|closed|aborted)|empty_response)",
         r"unexpected eof(?! while (?:pars|look|scan))|(?<=\": )eof$|eof detected|premature close|incomplete ?read",
-        r"empty reply from server|response ended prematurely",
+        r"empty reply from server|response ended prematurely|stream error|(?<=^typeerror: )terminated$",
         r"(?:httpx2?|httpcore2?)\.(?:read|write|remoteprotocol)error",
         r"bağlanti(?:si)? (?:koptu|kesildi)",
     ),
     Reason.UNAVAILABLE: (
-        rf"(?:http(?:/[\d.]{{1,3}})?(?: ?error| status)?|status(?:[ _]?code)?(?: of)?)\W{{1,3}}{_5XX}",
+        rf"(?:http(?:/[\d.]{{1,3}})?(?: ?error| status)?|status(?:[ _]?code)?(?: of)?)\W{{1,3}}{_5XX}(?! is )",
         # A bare 500 may be an amount: "returned 500 rows".
-        rf"(?:error|code|returned|answered|responded|with|response|got|failed|hata(?:si)?|://\S{{1,200}})\W{{1,3}}{_5XX}"
+        rf"(?:error|code|returned|answered|responded|with(?: a)?|response|got|failed|hata(?:si)?|://\S{{1,200}})\W{{1,3}}{_5XX}"
         r"(?=$| ?[^\w ]|  | (?:from|for|on|while|when|after|response|status)\b)",
         rf"5xx|{_5XX}\W{{1,3}}(?:server )?error|^{_5XX}(?=$|:| -)",
         r"internal[ _]?server[ _]?error|bad[ _]?gateway|service[ _]?(?:temporarily )?unavailable",
-        r"mcp error -32603|code = unavailable|statuscode\.unavailable",
+        r"mcp error -32603|code = unavailable|statuscode\.unavailable|(?<=occurred \()internal(?:error|failure)",
     ),
     # The tool may itself stand behind a guard, and pass on its verdict.
     Reason.TOOL_ERROR: (r"may or may not have|and the rest may not have|işlem doğrulanamadi|bir kismi gerçekleşti",),
@@ -63,6 +64,7 @@ _NEVER_CONNECTED = (
 # What a server or a client puts before the error of a tool.
 _WRAPPER = (
     r"(?:error (?:executing|calling) tool \S{1,200}?(?::|$)|an error occurred invoking \S{1,200}?[.:]?(?=\s|$)"
+    r"|failed to (?:execute|call) tool \S{1,200}?(?::|$)"
     r"|tool execution (?:failed|error)[.:]?|mcp error -3200[2-9]:|#{1,3} (?:error|result)$|error(?::|$))\s*"
 )
 _NO_CAUSE = (
@@ -79,7 +81,7 @@ _RAN_FIRST = (
 
 # A report with one of these is what a program printed, from its first line on.
 _PROGRAM_RAN = (
-    r"exit(?:ed)?(?: with)?[ _]?(?:code|status)\W{0,3}\d|return ?code\W{0,3}\d|command failed|non-zero exit"
+    r"exit(?:ed)?(?: with)?[ _]?(?:code|status)\W{0,3}\d|return ?code\W{0,3}\d|command failed(?::| with)|non-zero exit"
     r"|^={3,} .{1,80} ={3,}$|^(?:failed|error) \S{1,200}(?:::|\.py\b)|^(?:--- )?fail:? |^npm err|^tests?: {1,8}\d"
     r"|^\d{1,6} (?:failed|passed)|^error\[e\d"
     r"|^\S{1,200}(?::\d{1,6}:\d{1,6}|\(\d{1,6},\d{1,6}\)):? (?:- )?(?:error|warning)"
@@ -90,12 +92,11 @@ _CAPTURE_BEGINS = (
     r"\b(?:std(?:out|err)|output|logs?|diff|(?:closest|best) match)\"?:|<std(?:out|err)>|^\W{0,4}std(?:out|err)\W{0,4}$"
     r"|^#{2,3} |did you mean|^@@ |failing row contains"
 )
-_QUOTED_LINE = (
-    r"\s{0,80}(?:at |file \"|[>+|] |-\S|e {3}|\d{1,6} {0,4}[|→\t]|line \d{1,6}:|\S{1,200}\.\w{1,4}:\d{1,6}:|assert)"
-)
+_QUOTED_LINE = r"\s{0,80}(?:(?<=\s)at |file \"|[>+|] |-\S|e {3}|\d{1,6} {0,4}[|→\t]|line \d{1,6}:|\S{1,200}\.\w{1,4}:\d{1,6}:|assert)"
 _NOT_A_STATEMENT = (
     r"(?<!\S)(?:#|//) .*",  # a comment in quoted code
-    r"(?<!\w)(['\"`])[^\s'\"`]{1,200}\1(?!: eof)",  # a quoted name
+    r"(?<!\w)(['\"`])[^\s'\"`]{1,200}\1(?!: eof|: 5\d\d)",  # a quoted name
+    r"(?<=\w)(?<!error)(?<!exception)(?<!timeout)\((['\"]).{1,200}?\1\)",  # a text in quoted code
     r"(?:no such|unknown|unrecogni[sz]ed|unexpected|invalid|missing|duplicate|ambiguous) (?!err|exc)[\w ]{1,30}: \w+$",
     r"(?:not found|not exist|already exists|constraint failed|named|directory): \S+$",
     r"(?<!\S)\S{1,200} (?:was |is )?(?:not found|not defined|does not exist|already exists)",
@@ -105,7 +106,7 @@ _NOT_A_STATEMENT = (
 _FILLER = r"\b(?:the|an?|error|request|operation|upstream|read|connection|server|by|peer|http|5\d\d)\b|\W"
 # Playwright logs each step. Until it performs the action, it has only been looking at the page.
 _WAITED_TO_ACT = r"call log:\s+(?:- )?waiting for "
-_ACTED = r"performing \w+ action|action done|navigat(?:ing to|ed to|ion)"
+_ACTED = r"(?m)^[ \t]{0,16}(?:- )?(?:performing \w+ action|\w+ action done|navigat|waiting for (?:scheduled )?navigat)"
 
 
 def fold(text: str) -> str:
@@ -179,9 +180,9 @@ def _own_lines(text: str) -> Iterator[str]:
     if own != text:
         yield from (line for line in (lines[0], lines[-1]) if re.match(_PROGRAM_STOPPED, line))
     in_traceback = "traceback (most recent call last)" in own
-    field_names = ("timeout",) if len(lines) > 1 else ()  # as a validator lists them
+    own = re.sub(r"(?m)^timeout$(?=\n[ \t])|^[ \t]{1,8}timeout$", "", own)  # in a list of fields or files
     for line in own.split("\n"):
-        if not (re.match(_QUOTED_LINE, line) or (in_traceback and line.startswith(" ")) or line in field_names):
+        if not (re.match(_QUOTED_LINE, line) or (in_traceback and line.startswith(" "))):
             for pattern in _NOT_A_STATEMENT:
                 line = re.sub(pattern, "", line)
             yield line.strip()
