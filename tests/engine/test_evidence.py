@@ -179,7 +179,27 @@ class TestWritesInsideATool:
             assert orders.call("order", {}, USER).status == "unknown"
             timed_out.set()
             eventually(lambda: recorded)
-            assert (orders.call("order", {}, USER).status, charges) == ("unknown", [1])
+            again = orders.call("order", {}, USER)
+        assert (again.status, again.detail, again.report, charges) == ("unknown", "partial", "No carrier.", [1])
+
+    def test_they_outlast_a_cancellation(self, guard):
+        charged = asyncio.Event()
+        guard.add("charge", effect="write", python=lambda: 1)
+
+        @guard.tool(effect="write", status=lambda: NEVER)
+        async def order() -> None:
+            await guard.acall("charge", {}, USER)
+            charged.set()
+            await asyncio.Event().wait()
+
+        async def cancel_and_ask_again():
+            ordering = asyncio.create_task(guard.acall("order", {}, USER))
+            await charged.wait()
+            ordering.cancel()
+            await asyncio.wait([ordering])
+            return await guard.acall("order", {}, USER)
+
+        assert asyncio.run(cancel_and_ask_again()).detail == "partial"
 
 
 class TestHttp:

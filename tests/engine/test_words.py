@@ -169,7 +169,7 @@ def test_a_hidden_crash_or_a_broken_exchange_leaves_doubt(text):
 @pytest.mark.parametrize(
     ("text", "given"),
     [
-        ("No match for log('the request timed out')", "log('the request timed out')"),
+        ("No match for say: the request timed out", "say: the request timed out"),
         ("No match for:\nretry()\nconnection reset\nstop()", "retry()\nconnection reset\nstop()"),
         ('No match for "a()\\n connection reset"', "a()\n connection reset"),
         ("An issue titled 'Request timed out' exists", "Request timed out"),

@@ -155,6 +155,19 @@ def fail_late(operation_id: str, lease: str, sends: int, failure: Failure, trail
     return change(operation_id, edit, durable=True)
 
 
+def mark_partial(operation_id: str, failure: Failure, report: str | None, trail: Sequence[Event]) -> Change:
+    """A late result shows that part of the write was done. Like `succeed`, it needs no lease."""
+
+    def edit(record: Record, now: float) -> bool:
+        if record.state not in (State.RUNNING, State.UNKNOWN):
+            return False
+        record.timeline += trail
+        record.reason, record.detail, record.report = failure.reason.value, Detail.PARTIAL.value, report
+        return True
+
+    return change(operation_id, edit, durable=True)
+
+
 def take_to_reconcile(operation_id: str, lease: str) -> Change:
     def edit(record: Record, now: float) -> bool:
         record.catch_up(now)

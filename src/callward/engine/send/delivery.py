@@ -163,10 +163,12 @@ class Delivery:
         if self._in_flight and self._in_flight.started:
             self._doubts += 1
             self._sent = True
+            if Status.DONE in (self._in_flight.inner_writes or {}).values():
+                self._partial = Failure(Reason.CONNECTION, possible=True, partial=True)
         inner_writes.note(self._id, Status.UNKNOWN if self._doubts else Status.FAILED)
         self._engine.trace(self._call, "interrupted")
         if self._doubts:
-            yield from self._let_go(State.UNKNOWN, Failure(Reason.CONNECTION), answered=False)
+            yield from self._let_go(State.UNKNOWN, self._partial or Failure(Reason.CONNECTION), answered=False)
         else:
             yield from self._let_go(State.PAUSED if self._resumed else State.FAILED, None, answered=False)
 
@@ -217,5 +219,7 @@ class Delivery:
             assert isinstance(result, Reply)
             success = Success(result.value, call.tool.has_verified(result.value))
             yield from record_success(engine, call, self._record, success, answered=False)
+        elif failure.partial:
+            yield transitions.mark_partial(self._id, failure, shown_report(engine, call, failure), call.trail)
         elif not failure.possible and sends is not None:
             yield transitions.fail_late(self._id, self._lease, sends, failure, call.trail)

@@ -22,10 +22,12 @@ _STATEMENTS = {
         r"timed out|etimedout|esockettimedout|(?:net::)?err_\w{0,20}timed_out|und_err_\w{1,10}_timeout",
         r"deadline[ _]?(?:was |has )?(?:exceeded|elapsed|expired)|zaman aşim\w{0,4}",
         r"time-?out(?: of)?(?: \(?[\d.]{1,12} ?[a-z]{0,12}\)?)?(?: was| has| has been)? "
-        r"(?:exceeded(?! the)|expired|elapsed|reached|occurred|error|after|while|during|when|(?!setting|string)[a-z]{3,12}ing)",
+        r"(?:exceeded(?! the)|expired|elapsed|reached|occurred|error|after|while|during|when"
+        r"|(?!setting|string)[a-z]{3,12}ing)",
         # A setting has the same name: "read timeout must be positive".
         r"(?:request|response|read|write|gateway|socket|i/o|connection|network|upstream|operation|server|api|service"
-        r"|database|(?:due to|because of|hit|got)(?: a)?)[ _]time-?out(?= ?(?:$|[.,;:(')\]]|after|from|on|for url|contacting))",
+        r"|database|(?:due to|because of|hit|got)(?: a)?)[ _]time-?out"
+        r"(?= ?(?:$|[.,;:(')\]]|after|from|on|for url|contacting))",
         r"(?:^|(?<=: )|(?<=; )|(?<=by ))(?:\w{1,30}\.){0,4}[a-z]{0,20}timeout(?:error|exception|expired)?"
         r"(?=\.?$|[;(]|:(?! (?:input|field|value|must|should|expected|invalid|required|failed to run)))",
         r"(?<=failed \()time-?out(?=\))",
@@ -34,8 +36,9 @@ _STATEMENTS = {
     Reason.CONNECTION: (
         r"connection[ _]?(?:to (?:\S{1,80} ){1,3}?)?(?:was |has been |is )?(?:forcibly |unexpectedly )?"
         r"(?:reset|lost|closed|aborted|dropped|terminat(?:ed|ion)|broken|interrupted)(?:error)?",
-        r"(?:lost|closed|dropped) (?:the )?connection|(?:server|client|remote|peer|socket|stream) ?disconnected\w{0,5}",
-        r"broken ?pipe(?:error)?|socket (?:hang ?up|closed)|hung up unexpectedly|other side closed|server has gone away",
+        r"(?:lost|closed|dropped) (?:the )?connection",
+        r"(?:server|client|remote|peer|socket|stream) ?disconnected\w{0,5}",
+        r"broken ?pipe(?:error)?|socket (?:hang ?up|closed)|hung up unexpectedly|other side closed|has gone away",
         r"econn(?:reset|aborted)|epipe|(?:net::)?err_(?:connection_(?:reset|closed|aborted)|empty_response)",
         r"unexpected eof(?! while (?:pars|look|scan))|(?<=\": )eof$|eof detected|premature close|incomplete ?read",
         r"empty reply from server|response ended prematurely|stream error|(?<=^typeerror: )terminated$",
@@ -45,8 +48,8 @@ _STATEMENTS = {
     Reason.UNAVAILABLE: (
         rf"(?:http(?:/[\d.]{{1,3}})?(?: ?error| status)?|status(?:[ _]?code)?(?: of)?)\W{{1,3}}{_5XX}(?! is )",
         # A bare 500 may be an amount: "returned 500 rows".
-        rf"(?:error|code|returned|answered|responded|with(?: a)?|response|got|failed|hata(?:si)?|://\S{{1,200}})\W{{1,3}}{_5XX}"
-        r"(?=$| ?[^\w ]|  | (?:from|for|on|while|when|after|response|status)\b)",
+        rf"(?:error|code|returned|answered|responded|with(?: a)?|response|got|failed|hata(?:si)?|://\S{{1,200}})"
+        rf"\W{{1,3}}{_5XX}(?=$| ?[^\w ]|  | (?:from|for|on|while|when|after|response|status)\b)",
         rf"5xx|{_5XX}\W{{1,3}}(?:server )?error|^{_5XX}(?=$|:| -)",
         r"internal[ _]?server[ _]?error|bad[ _]?gateway|service[ _]?(?:temporarily )?unavailable",
         r"mcp error -32603|code = unavailable|statuscode\.unavailable|(?<=occurred \()internal(?:error|failure)",
@@ -92,7 +95,10 @@ _CAPTURE_BEGINS = (
     r"\b(?:std(?:out|err)|output|logs?|diff|(?:closest|best) match)\"?:|<std(?:out|err)>|^\W{0,4}std(?:out|err)\W{0,4}$"
     r"|^#{2,3} |did you mean|^@@ |failing row contains"
 )
-_QUOTED_LINE = r"\s{0,80}(?:(?<=\s)at |file \"|[>+|] |-\S|e {3}|\d{1,6} {0,4}[|→\t]|line \d{1,6}:|\S{1,200}\.\w{1,4}:\d{1,6}:|assert)"
+_QUOTED_LINE = (
+    r"\s{0,80}(?:(?<=\s)at |file \"|[>+|] |-\S|e {3}|\d{1,6} {0,4}[|→\t]|line \d{1,6}:"
+    r"|\S{1,200}\.\w{1,4}:\d{1,6}:|assert)"
+)
 _NOT_A_STATEMENT = (
     r"(?<!\S)(?:#|//) .*",  # a comment in quoted code
     r"(?<!\w)(['\"`])[^\s'\"`]{1,200}\1(?!: eof|: 5\d\d)",  # a quoted name
