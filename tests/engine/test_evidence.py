@@ -67,6 +67,12 @@ class TestStatusChecks:
 
         assert guard.call("pay", {"cents": 5}, USER).status == status
 
+    @pytest.mark.parametrize(("subject", "status"), [("note", "done"), ("quantity", "unknown")])
+    def test_a_declared_subject_names_the_write_unless_it_is_an_amount(self, agent, subject, status):
+        found = {"note": "for the fair", "quantity": 5}
+        agent.write("reserve", TimeoutError(), subject=[subject], status=lambda: found)
+        assert agent.call("reserve", ORDER | found).status == status
+
     def test_a_match_on_an_argument_that_was_not_given_checks_nothing(self, agent):
         agent.write("reserve", TimeoutError(), TimeoutError(), match=["note"], status=lambda: {"note": "soon"})
         assert agent.call("reserve", {"note": "soon"}).status == "done"

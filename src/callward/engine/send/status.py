@@ -80,5 +80,5 @@ def _shows_the_write(call: Call, answer: Any, result: Any) -> bool:
     return bool(
         (schema and has_shape and schema.problem([{}] if is_rows else {}))
         or can_mismatch(contract.match, call.args)
-        or names_the_write(result, call.operation.id, call.args, contract.key)
+        or names_the_write(result, call.operation.id, call.args, contract.subject or contract.key)
     )
