@@ -118,7 +118,7 @@ def test_a_lost_answer_is_owed_even_if_the_journal_was_locked_at_the_time(paymen
     if retried_by == "another, after a close":
         shop.guard.close()
     elif retried_by == "another, later":
-        eventually(lambda: not shop.guard._engine.owed_answers, 30)
+        eventually(lambda: not shop.guard._engine.unrecorded, 30)
     monkeypatch.setattr(sqlite, "BUSY_TIMEOUT", 10)
     guard = shop.guard if retried_by == "the same guard" else payments(path, repeat="run").guard
     assert guard.call("pay", {"to": "ada"}, CALLER).replayed

@@ -59,8 +59,8 @@ BUGS = {
     "an idempotency window never closes": (transitions.time_to_resend, "- now)", "+ 1e9)", "two effects"),
     "intent does not wait for the disk": (
         walk._transaction,
-        "steps, purpose))",
-        "steps, purpose), durable=False)",
+        "durable=purpose is not Purpose.DRAFT",
+        "durable=False",
         RESEND + "|lost doubt",
     ),
     "an approval is not used up": (

@@ -65,6 +65,7 @@ _WORD_START = re.compile(r"(?:^|\s)([^\W\d_]{3})")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _SYNTAX = re.compile(r"[;=(){}]")
 
+_PLACES = frozenset({"path", "file", "filename", "dir", "directory", "folder", "name", "selector", "dosya", "klasor"})
 _FIELD = r"[a-z]+(?:[ _.-][a-z]+){0,5}(?:[ _]?\d)?"
 _PLACEHOLDER = re.compile(
     rf"""\#?(?:
@@ -105,9 +106,12 @@ def role_of_name(name: str) -> Role | None:
     return Role.TEXT if kind is Kind.POSTAL else settled
 
 
+@lru_cache(maxsize=4096)
 def is_identifier_name(name: str) -> bool:
-    """Whether a name or dotted path asks for an identifier, a recipient or a path."""
-    return _reading(name)[0] in SUBJECT_KINDS
+    """Whether a name asks for an identifier or a recipient. In a path or a name, `[id]` may well be meant."""
+    words = words_of(name[-_LONGEST_NAME:])
+    is_place = not _PLACES.isdisjoint(word.removesuffix("s") for word in words[-1:])
+    return _reading(name)[0] in (Kind.IDENTIFIER, Kind.THING, Kind.SECONDARY) and not is_place
 
 
 def is_placeholder(value: object) -> bool:

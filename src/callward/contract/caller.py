@@ -48,3 +48,11 @@ class Operation:
     """A write's idempotency key, the same on every resend. Empty for reads, and before a write is recorded."""
     context: Any = field(default=None, repr=False)
     """The application's own object from `context=`. It is never stored or shown."""
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    """Given to a rule or an `approval` hook that has a parameter named `history`."""
+
+    done: Mapping[str, int]
+    """How many times each tool has succeeded in this conversation. A tool that has not is absent."""

@@ -16,7 +16,11 @@ from callward.contract.reach import NOT_HERE, VARIABLES
 from callward.contract.values import Place, suggest
 
 MAX_LENGTH = 10_000
-_FIELDS = {"caller": ("id", "tenant", "conversation", "turn", "locale", "attributes"), "operation": ("id",)}
+_FIELDS = {
+    "caller": ("id", "tenant", "conversation", "turn", "locale", "attributes"),
+    "operation": ("id",),
+    "history": ("done",),
+}
 _ENVIRONMENT = "_environment"
 _KEYS, _LISTS, _MAPPINGS = (str, int, float), (list, tuple, set, frozenset), (dict, Mapping)
 # CEL rounds an integer to compare it with a double, which changes the answer only for doubles in this range.
@@ -52,7 +56,12 @@ def compile_expression(
         run = _evaluator(_compile(source, tokens, place, condition), parts, environment)
     keys = [path[1] if len(path) > 1 else None for path in scan.paths if path[0] == "args"]
     names = frozenset(key for key in keys if isinstance(key, str))
-    return Hook(run, reads=names if names.issuperset(keys) else None, names=names)
+    return Hook(
+        run,
+        reads=names if names.issuperset(keys) else None,
+        names=names,
+        reads_history=any(path[0] == "history" for path in scan.paths),
+    )
 
 
 def _bind_environment(written: str, place: Place) -> tuple[str, list[str]]:

@@ -1,15 +1,17 @@
 """Turns a function or a CEL expression into a hook. A function's parameters are filled by name."""
 
 import inspect
+import marshal
 import re
 from collections.abc import Callable
+from copy import copy
 from enum import EnumType
 from operator import attrgetter
 from types import NoneType
 from typing import Any, Literal, NamedTuple, TypeAlias, get_origin
 
 from callward.contract import annotations
-from callward.contract.caller import Caller, Operation
+from callward.contract.caller import Caller, History, Operation
 from callward.contract.errors import ContractError
 from callward.contract.model import Hook, Scope
 from callward.contract.reach import NOT_HERE, VARIABLES, Reach
@@ -19,6 +21,7 @@ from callward.outcome.plain import to_plain
 _Getter: TypeAlias = Callable[[Scope], Any]
 
 _EMPTY = inspect.Parameter.empty
+_REST = inspect.Parameter.VAR_KEYWORD
 _EMPTIES = (None, list, dict, set, tuple)
 
 
@@ -57,7 +60,7 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
     reads_any = False
     for parameter in parameters:
         name = parameter.name
-        if parameter.kind is inspect.Parameter.VAR_KEYWORD:
+        if parameter.kind is _REST:
             taken = {other.name for other in parameters} - {name} | annotations.unbound(function)[1]
             reads_any = True
             continue
@@ -67,7 +70,8 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
             get = _whole(variable, reach.looked_up)
             is_json = variable in ("args", "reply")
             reads_any |= variable == "args"
-            if not annotations.injected(parameter.annotation) and not _is_mapping(parameter.annotation):
+            is_ours = annotations.injected(parameter.annotation) or parameter.annotation is History
+            if not is_ours and not _is_mapping(parameter.annotation):
                 ambiguous.add(name)
         elif name in reach.facts:
             get, is_json = _fact(name, reach.looked_up), name in reach.looked_up
@@ -91,6 +95,7 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
         reads=None if reads_any else frozenset(names),
         names=frozenset(names),
         ambiguous=frozenset(ambiguous),
+        reads_history=any(_variable(one) == "history" for one in parameters if one.kind is not _REST),
     )
 
 
@@ -140,9 +145,12 @@ def _or_default(get: _Getter, parameter: _Parameter, default: Any) -> _Getter:
 
 def _copy(value: Any) -> Any:
     """Of JSON data, so that a hook cannot change what later checks or the tool see."""
-    if type(value) is dict:
-        return {key: _copy(item) for key, item in value.items()}
-    return [_copy(item) for item in value] if type(value) is list else value
+    if type(value) is not dict and type(value) is not list:
+        return value
+    try:
+        return marshal.loads(marshal.dumps(value))  # the quickest deep copy that the standard library has
+    except ValueError:  # a default that holds the author's own objects
+        return copy(value)
 
 
 def _parameters(function: Callable[..., Any], place: Place) -> list[_Parameter]:
@@ -166,7 +174,7 @@ def _annotation(written: Any, function: Any) -> tuple[Any, Exception | None]:
         return annotations.resolve(written, function), None
     except Exception as error:  # Our own types may well be imported only for the type checker.
         name = re.sub(r"\w+\.|['\"]|\[.*| \| None$", "", str(written))
-        known = {"Caller": Caller, "Operation": Operation, "Mapping": dict, "dict": dict}.get(name)
+        known = {"Caller": Caller, "Operation": Operation, "History": History, "Mapping": dict, "dict": dict}.get(name)
         return (known, None) if known else (Any, error)
 
 

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, TypeAlias, TypedDict, get_args
 from callward.contract import sections, shapes, values
 from callward.contract.declaration import EFFECTS, Key
 from callward.contract.endpoint import ENDPOINT, in_endpoint, read_endpoint
+from callward.contract.limits import LIMIT, SOURCES, check_limits, in_limits, in_sources, read_limits, read_sources
 from callward.contract.model import Argument, Contract, Effect, Mention, Repeat, Schema
 from callward.contract.sections import Check, Rule
 from callward.contract.shapes import either, list_of, mapping_of
@@ -92,9 +93,10 @@ class ContractKeys(TypedDict, total=False):
         _set_of(partial(values.choice, known=get_args(Normalizer))), list_of(shapes.choice(get_args(Normalizer))),
         default=frozenset(),
     )]
-    allow: Annotated[Check | bool | None, Key(
-        "Who may make the call, decided from args and caller. Only true passes.",
-        sections.read_allow, either(shapes.HOOK, shapes.FLAG), default=(),
+    allow: Annotated[Check | bool | Rule | Mapping[str, Any] | None, Key(
+        "Who may make the call, decided from args and caller. Only true passes. To explain a refusal, give "
+        "{require: ..., message: ...}.",
+        sections.read_allow, either(shapes.HOOK, shapes.FLAG, sections.ALLOW), default=(),
         merge=add,
         hook_variables=(),
         mentions=lambda hooks, place: [(place, hook) for hook in hooks],
@@ -108,21 +110,35 @@ class ContractKeys(TypedDict, total=False):
         names_tools=(("read",), "A fact is read before any decision to act, so its tool must be a read."),
     )]
     rules: Annotated[Sequence[Check | Rule | Mapping[str, Any]], Key(
-        "Business rules over args, caller and facts. The first that does not give true refuses the call.",
+        "Business rules over args, caller, facts and history. The first that does not give true refuses the call.",
         sections.read_rules, list_of(either(sections.RULE, shapes.HOOK)), default=(),
         merge=add,
-        hook_variables=("facts",),
+        hook_variables=("facts", "history"),
         mentions=sections.in_rules,
     )]
     approval: Annotated[Check | bool, Key(
-        "Whether a person must approve the call, decided from args, caller and facts.",
+        "Whether a person must approve the call, decided from args, caller, facts and history.",
         sections.read_approval, either(shapes.HOOK, shapes.FLAG), default=False,
-        hook_variables=("facts",),
+        hook_variables=("facts", "history"),
         mentions=sections.in_hook,
     )]
     approval_window: Annotated[float, Key(
         "How long a request for approval waits for its answer, and how long the answer then stands.",
         values.seconds, shapes.SECONDS, default=86_400,
+    )]
+    limits: Annotated[Sequence[Mapping[str, Any]], Key(
+        "Caps on how many calls are made, or on what they add up to. No race passes one.",
+        read_limits, list_of(LIMIT), default=(),
+        merge=add,
+        hook_variables=("facts",),
+        mentions=in_limits,
+        check=check_limits,
+    )]
+    sources: Annotated[Mapping[str, Sequence[str]], Key(
+        "Where an argument's value must come from: user, a tool's reply, or one field of it, written tool.field.",
+        read_sources, SOURCES, default={},
+        merge=or_,
+        mentions=in_sources,
     )]
 
     # Sending
@@ -213,10 +229,10 @@ class ContractKeys(TypedDict, total=False):
     )]
     repeat: Annotated[Repeat, Key(
         "What becomes of an identical write in the same conversation, after the first is done: ask awaits approval, "
-        "and run runs.",
+        "and run runs. With run, the same write or read over and over is not taken for a runaway.",
         partial(values.choice, known=get_args(Repeat)), shapes.choice(get_args(Repeat)), default="ask",
         effects=("write",),
-        implied={"idempotent": "run"},
+        implied={"idempotent": "run", "read": "run"},
         glob_skips_others=True,
     )]
     subject: Annotated[Sequence[str], Key(
@@ -224,8 +240,6 @@ class ContractKeys(TypedDict, total=False):
         "that awaits approval, holds the others about its subject. By default it is the key, or else is inferred.",
         values.names, list_of(shapes.TEXT), default=(),
         mentions=_in_names,
-        effects=("idempotent", "write"),
-        glob_skips_others=True,
     )]
     key: Annotated[Sequence[str], Key(
         "The arguments that identify the business action, which then happens once in a tenant.",

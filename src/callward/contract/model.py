@@ -1,17 +1,20 @@
 """A contract as the engine reads it: checked, with defaults filled in and expressions compiled."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from enum import Enum
 from typing import Any, Final, Literal, TypeAlias
 
-from callward.contract.caller import Caller, Operation
+from callward.contract.caller import Caller, History, Operation
 from callward.contract.values import Place
 from callward.outcome.terms import Reason, Text
 
 Effect: TypeAlias = Literal["read", "idempotent", "write"]
 Repeat: TypeAlias = Literal["ask", "run"]
+Per: TypeAlias = Literal["turn", "conversation", "caller", "subject", "tenant"]
+Over: TypeAlias = Literal["refuse", "approval"]
 Schema: TypeAlias = Mapping[str, Any] | bool
 
 PLACEHOLDER: Final = re.compile(r"\{([^{}]+)\}")
@@ -35,6 +38,7 @@ class Scope:
     operation: Operation
     facts: dict[str, Any] | None = None
     reply: Any = None
+    history: History | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +54,9 @@ class Hook:
     """The arguments that it names, even if it may read others too."""
     ambiguous: frozenset[str] = frozenset()
     """Parameters such as `operation` or a fact's name, which could be meant for an argument of the same name."""
+    reads_history: bool = False
+    message: Text | None = None
+    """For an `allow`, what the user is told if it refuses."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +69,20 @@ class Requirement:
     message: Text | None = None
     fixable: bool = False
     """The field is the model's to fix, so changing it does not alter the user's request."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Limit:
+    max: Decimal
+    per: Per
+    sum: Hook | None
+    """Without it, calls are counted."""
+    measure: str
+    """Names what is added up, so that a total is kept when limits are reordered, or their `max` changes."""
+    window: float | None
+    over: Over
+    name: str | None
+    message: Text | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,6 +204,8 @@ class Contract:
     rules: tuple[Requirement, ...]
     approval: Hook | bool
     approval_window: float
+    limits: tuple[Limit, ...]
+    sources: Mapping[str, tuple[str, ...]]
 
     timeout: float | None
     attempts: int
@@ -207,9 +230,17 @@ class Contract:
     undone_by: str | None
 
     @property
+    def reads_history(self) -> bool:
+        return reads_history(self.rules, self.approval)
+
+    @property
     def time_allowed(self) -> float:
         """The overall deadline: by default, room for every attempt and 30 s of waits."""
         return self.deadline or self.attempts * (self.timeout or 30) + 30
+
+
+def reads_history(rules: Sequence[Requirement], approval: Hook | bool) -> bool:
+    return any(rule.require.reads_history for rule in rules) or (isinstance(approval, Hook) and approval.reads_history)
 
 
 def is_backed(keys: Mapping[str, Any]) -> bool:

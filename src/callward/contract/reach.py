@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, TypeAlias
 Builder: TypeAlias = Callable[[str, str, Any], Callable[[Any], Any] | None]
 """Given a hook's name, a parameter and its type: what builds that type from JSON, if anything has to."""
 
-VARIABLES = ("args", "caller", "facts", "operation", "reply")
+VARIABLES = ("args", "caller", "facts", "history", "operation", "reply")
 NOT_HERE = {
     "facts": "Only rules, `approval` and later facts can read facts: permission comes before any look-up.",
+    "history": "Only rules and `approval` can read the history. Write this as a rule.",
     "reply": "There is no reply yet at this point. Check a reply under `verify`.",
     "operation": "There is no operation id at this point. Only `status` and `verify` can read it.",
 }

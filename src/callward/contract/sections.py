@@ -45,8 +45,22 @@ def read_condition(value: object, place: Place, reach: Reach) -> Hook:
     return hook(value, place, reach, condition=True)
 
 
+ALLOW = shapes.record(
+    "require",
+    require=about("Who may make the call.", shapes.either(HOOK, shapes.FLAG)),
+    message=about("What the user is told of a refusal.", WORDING),
+)
+
+
 def read_allow(value: object, place: Place, reach: Reach) -> tuple[Hook]:
-    return (constant(value) if isinstance(value, bool) else read_condition(value, place, reach),)
+    if isinstance(value, Rule):
+        value = {"require": value.require, "message": value.message}
+    if not isinstance(value, Mapping):
+        return (constant(value) if isinstance(value, bool) else read_condition(value, place, reach),)
+    given = values.record(value, place, ALLOW)
+    [allow] = read_allow(given["require"], place.at("require"), reach)
+    message = values.wording(given["message"], place.at("message")) if "message" in given else None
+    return (dataclasses.replace(allow, message=message),)
 
 
 def read_approval(value: object, place: Place, reach: Reach) -> Hook | bool:

@@ -1,11 +1,12 @@
 """One request on its way through the engine, and what has been learnt about it so far."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from callward.checks.parse import Malformed, parse_arguments
-from callward.contract.caller import Operation
+from callward.contract.caller import History, Operation
 from callward.contract.model import Contract, Scope
 from callward.engine.operations.records import Event
 from callward.engine.request import Request, Source
@@ -25,6 +26,9 @@ class Call:
     facts: dict[str, Any] | None = None
     blamed: Collection[str] = ()
     """The arguments that the condition which refused it reads."""
+    history: History | None = None
+    amounts: Sequence[Decimal] = ()
+    """What it adds to each of its contract's limits."""
     reply: Any = None
     """What a read's checks saw."""
     attempts = 0
@@ -80,7 +84,7 @@ class Call:
         return sorted(self.args.keys() & (self.tool.arguments.names or ()))
 
     def scope(self, reply: Any = None) -> Scope:
-        return Scope(self.args, self.caller, self.operation, self.facts, reply)
+        return Scope(self.args, self.caller, self.operation, self.facts, reply, self.history)
 
     def derive(self, name: str, source: Source) -> "Call":
         """A call to another tool on this one's behalf."""

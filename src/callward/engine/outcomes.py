@@ -3,7 +3,7 @@
 from typing import Any
 
 from callward.engine.call import Call
-from callward.engine.conversation.loops import Hold
+from callward.engine.conversation.holds import Hold
 from callward.engine.operations.sensitive import sensitive_texts
 from callward.engine.send.classify import Failure
 from callward.engine.state import Engine

@@ -12,31 +12,34 @@ from callward.engine.before.arguments import ARGUMENTS, find_tool
 from callward.engine.call import Call
 from callward.engine.claim import intent
 from callward.engine.claim.claim import Turn, prepare_claim
+from callward.engine.conversation import history
 from callward.engine.effects import Steps
-from callward.engine.operations.recording import record_owed_answers, without_journal
+from callward.engine.operations.recording import record_arrears, without_journal
 from callward.engine.operations.transactions import Transaction
 from callward.engine.send.reading import read
 from callward.engine.send.writing import take_turn
-from callward.engine.stages import STAGES
+from callward.engine.stages import stages_of
 from callward.engine.state import Engine
 from callward.engine.walk import Purpose, walk
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Status
 
-_LEARNERS = [(stage.applies, stage.learn) for stage in STAGES if stage.learn]
-
 
 def run(engine: Engine, call: Call) -> Steps[Outcome]:
     if not (outcome := find_tool(engine, call, to_send=True)):
         outcome = yield from (_read if call.contract.effect == "read" else _write)(engine, call)
-        for applies, learn in _LEARNERS:
-            if applies(call.contract):
-                yield from learn(engine, call, outcome)
-    return engine.loops.watch(call, outcome)
+        for stage in stages_of(call.tool):
+            if stage.learn and (lesson := stage.learn(engine, call, outcome)):
+                yield from lesson
+        if lesson := history.learn(engine, call, outcome):
+            yield from lesson
+        if outcome.status is Status.DONE:
+            engine.holds.lift(call, outcome)
+    return engine.runaways.watch(call, outcome, engine.clock.monotonic())
 
 
 def check(engine: Engine, call: Call) -> Steps[Outcome]:
-    """Sends nothing to the tool, and remembers nothing."""
+    """Sends nothing to the tool, and writes nothing to the journal."""
     ending = find_tool(engine, call) or (yield from walk(engine, call, Purpose.DRAFT))
     return ending if isinstance(ending, Outcome) else call.outcome(Status.DRAFT)
 
@@ -71,7 +74,7 @@ def _fallback(engine: Engine, call: Call) -> Steps[Outcome]:
 def _write(engine: Engine, call: Call) -> Steps[Outcome]:
     claim = None
     try:
-        yield from record_owed_answers(engine)
+        yield from record_arrears(engine)
         while isinstance(ending := (yield from walk(engine, call, Purpose.SEND, claim)), Turn):
             claim = ending.claim
             if outcome := (yield from take_turn(ending)):

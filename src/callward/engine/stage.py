@@ -34,7 +34,7 @@ class Stage:
     applies: Callable[[Contract], object]
     in_drafts: bool = True
     """`guard.check` runs it too."""
-    learn: Callable[[Engine, Call, Outcome], Steps[None]] | None = None
+    learn: Callable[[Engine, Call, Outcome], Steps[None] | None] | None = None
     """Sees the outcome of each real call that it applies to, whichever stage ended it."""
 
 

@@ -2,24 +2,41 @@
 
 from callward.engine.before.approval import APPROVAL
 from callward.engine.before.arguments import ARGUMENTS
-from callward.engine.before.outages import BREAKER, LOOP_HOLD
+from callward.engine.before.loops import BREAKER, LOOPS
 from callward.engine.before.permission import PERMISSION
+from callward.engine.before.placeholders import PLACEHOLDERS
 from callward.engine.before.rules import RULES
 from callward.engine.claim.alterations import ALTERATIONS
 from callward.engine.claim.doubts import DOUBTS
+from callward.engine.claim.limits import AMOUNTS, LIMITS
 from callward.engine.claim.repeats import REPEATS
+from callward.engine.claim.sources import SOURCES
 from callward.engine.claim.waits import WAITS
+from callward.engine.conversation.history import HISTORY
 from callward.engine.stage import Check, JournalCheck
+from callward.engine.tool import Tool
 
 STAGES: tuple[Check | JournalCheck, ...] = (
     ARGUMENTS,
+    PLACEHOLDERS,
     PERMISSION,
     REPEATS,
     DOUBTS,
-    LOOP_HOLD,
+    LOOPS,
     ALTERATIONS,
+    SOURCES,
+    HISTORY,
     RULES,
     APPROVAL,
+    AMOUNTS,
+    LIMITS,
     WAITS,
     BREAKER,
 )
+
+
+def stages_of(tool: Tool) -> list[Check | JournalCheck]:
+    """Those that apply to it."""
+    if not tool.stages:
+        tool.stages = [stage for stage in STAGES if stage.applies(tool.contract)]
+    return tool.stages

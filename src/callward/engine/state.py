@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 from callward.contract.model import Contract
 from callward.engine.call import Call
-from callward.engine.conversation.loops import Loops
+from callward.engine.conversation.holds import Holds
+from callward.engine.conversation.runaways import Runaways
 from callward.engine.effects import ReadSecret, Steps
+from callward.engine.operations.transactions import Transaction
 from callward.engine.send.breaker import Breakers
 from callward.engine.send.cache import ReplyCache
 from callward.engine.tool import Tool
@@ -39,6 +41,10 @@ class Engine:
         self.retention = retention
         self.tools: dict[str, Tool] = {}
         self.undone_by: dict[str, dict[str, Contract]] = {}
+        self.keeps_history = False
+        """Some contract reads `history`."""
+        self.sources: dict[str, dict[str, str]] = {}
+        """For each tool that contracts accept as a source: how they write it, and the field, or "" for any."""
         self.secrets: frozenset[str] = frozenset()
         """Texts to redact from whatever a tool reports."""
         self.journal_secret: bytes | None = None
@@ -50,9 +56,10 @@ class Engine:
         self.worker = self.new_token()
         self.leases: dict[str, str] = {}
         """Lease to operation id, for the driver to renew."""
-        self.owed_answers: set[str] = set()
-        """Done operations whose answer was lost while the journal could not be told."""
-        self.loops = Loops()
+        self.unrecorded: dict[str, Transaction[Any]] = {}
+        """What the journal could not be told, and must be before the next write: a lost answer, a read's success."""
+        self.holds = Holds()
+        self.runaways = Runaways()
         self.breakers = Breakers()
         self.cache = ReplyCache()
 

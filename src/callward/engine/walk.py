@@ -18,10 +18,10 @@ from callward.engine.effects import Steps
 from callward.engine.operations.recording import without_journal
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.stage import Hold, JournalCheck
-from callward.engine.stages import STAGES
+from callward.engine.stages import stages_of
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import Status
+from callward.outcome.terms import NextStep, Status
 
 _Step: TypeAlias = JournalCheck | Outcome | Hold
 
@@ -36,9 +36,10 @@ class Purpose(Enum):
 def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None) -> Steps[Outcome | Turn | None]:
     """None if every stage passes, and there is no operation to carry on. `last` is this call's previous claim."""
     contract, steps, claim = call.contract, list[_Step](), None
+    is_draft = purpose is Purpose.DRAFT
     try:
-        for stage in STAGES:
-            if not stage.applies(contract) or (purpose is Purpose.DRAFT and not stage.in_drafts):
+        for stage in stages_of(call.tool):
+            if is_draft and not stage.in_drafts:
                 continue
             if isinstance(stage, JournalCheck):
                 steps.append(stage)
@@ -50,6 +51,8 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
             ruling = stage.run(engine, call)
             if isinstance(ruling, GeneratorType):
                 ruling = yield from ruling
+            if ruling is None:
+                continue
             if isinstance(ruling, Hold):
                 steps.append(ruling)
             elif isinstance(ruling, Outcome):
@@ -59,6 +62,8 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
                 break
         if not steps:
             return None
+        if is_draft and not any(isinstance(step, JournalCheck) for step in steps):
+            return steps[-1] if isinstance(steps[-1], Outcome) else _draft(call, steps[0])
         claim = claim or (yield from prepare_claim(engine, call, last))
         return (yield _transaction(claim, steps, purpose))  # type: ignore[no-any-return]
     except JournalError:
@@ -67,14 +72,16 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
 
 def _transaction(claim: Claim, steps: list[_Step], purpose: Purpose) -> Transaction[Outcome | Turn | None]:
     reads = {find: None for step in steps if isinstance(step, JournalCheck) for find in step.reads(claim)}
-    return Transaction(list(reads), partial(_decide, claim, steps, purpose))
+    if purpose is not Purpose.DRAFT:
+        reads |= dict.fromkeys(intent.reads(claim, any(isinstance(step, Hold) for step in steps)))
+    return Transaction(list(reads), partial(_decide, claim, steps, purpose), durable=purpose is not Purpose.DRAFT)
 
 
 def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:
     claim.look()
     ending = _ending(claim, steps, purpose, view)
     is_question = isinstance(ending, Outcome) and ending.status is Status.AWAITING_APPROVAL
-    if purpose is Purpose.DRAFT or (purpose is Purpose.ASK and not is_question):
+    if purpose is Purpose.ASK and not is_question:
         view.discard()
     return ending
 
@@ -91,6 +98,8 @@ def _ending(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> O
             return ruling
     if purpose is Purpose.LOOK:
         return None
+    if purpose is Purpose.DRAFT:
+        return _draft(claim.call, hold)
     if waiting := intent.await_approval(claim, view, hold):
         return waiting
     turn = intent.record(claim, view, hold)
@@ -98,3 +107,9 @@ def _ending(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> O
         if isinstance(step, JournalCheck) and step.take:
             step.take(claim, view, turn.record if turn else None)
     return turn
+
+
+def _draft(call: Call, hold: object) -> Outcome | None:
+    if isinstance(hold, Hold):
+        return call.outcome(Status.DRAFT, next_step=NextStep.AWAIT_APPROVAL, detail=hold.why)
+    return None

@@ -35,7 +35,7 @@ class OutcomeFields:
     write: bool = False
     """The tool's effect is `write` or `idempotent`."""
     stage: str | None = None
-    """The check that refused: `tool`, `format`, `schema`, `permission` or `rules`."""
+    """The check that refused: `tool`, `format`, `schema`, `permission`, `sources`, `rules` or `limits`."""
     detail: Detail | None = None
     cause: Reason | None = None
     """The failure behind a `loop` or `unverified` refusal."""

@@ -59,7 +59,13 @@ class Outcome(OutcomeFields):
         if not self.has_result or (self.value is None and self.write):
             return self.for_model
         text = self.value if isinstance(self.value, str) else _to_json(self.value)
-        if self.status == Status.FALLBACK or self.replayed or self.normalized or self.detail:
+        if (
+            self.status == Status.FALLBACK
+            or self.replayed
+            or self.normalized
+            or self.detail
+            or self.next_step == "stop"
+        ):
             text = f"{self.for_model}\nResult: {text}"
         # A reply may hold half a surrogate pair, which no provider's client can send.
         return text if text.isascii() else text.encode(errors="backslashreplace").decode()

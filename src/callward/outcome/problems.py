@@ -14,6 +14,7 @@ Describe: TypeAlias = Callable[[Problem, ModuleType, str], str]
 MOST_PROBLEMS = 5
 MOST_CHOICES = 12
 
+_UNITS = {"days": 86_400, "hours": 3_600, "minutes": 60}
 _UNNAMED = ("additionalProperties", "unevaluatedProperties")
 
 
@@ -42,7 +43,7 @@ def listed(problems: tuple[Problem, ...], say: Describe, words: ModuleType, loca
     """The first few problems, each said once."""
     if len(problems) == 1:
         return say(problems[0], words, locale)
-    sentences = list(dict.fromkeys(say(problem, words, locale) for problem in problems[:MOST_PROBLEMS]))
+    sentences = list(dict.fromkeys(filter(None, (say(one, words, locale) for one in problems[:MOST_PROBLEMS]))))
     if len(problems) > MOST_PROBLEMS:
         sentences.append(words.SENTENCES["more_problems"])
     return " ".join(sentences)
@@ -109,6 +110,32 @@ def rule_problem(problem: Problem, words: ModuleType, locale: str) -> str:
     else:
         broken = words.SENTENCES["call_breaks"].format(quoted(problem.rule))
     return f"{broken} {message}" if message else broken
+
+
+def limit_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    """It never says how much is used, which may be other people's business."""
+    say: dict[str, str] = words.SENTENCES
+    terms = problem.expected
+    if not isinstance(terms, dict):
+        return say.get(problem.rule, "")
+    window = say["limit_window"].format(_span(terms["window"], say)) if terms["window"] else ""
+    limit = say["limit_sum" if terms["sum"] else "limit_calls"]
+    sentence = limit.format(max=terms["max"], per=say[f"per_{terms['per']}"], window=window)
+    return f"{sentence} {authors_words(problem.message, locale)}" if problem.message else sentence
+
+
+def _span(seconds: float, say: dict[str, str]) -> str:
+    unit = next((unit for unit, size in _UNITS.items() if seconds > size and seconds % size == 0), "seconds")
+    return say[unit].format(f"{seconds / _UNITS.get(unit, 1):g}")
+
+
+def source_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    sources = ", ".join(map(quoted, problem.expected or ()))
+    return str(words.SENTENCES["unsourced"].format(quoted(problem.field or ""), sources))
+
+
+def permission_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    return authors_words(problem.message or "", locale)
 
 
 def reply_problem(problem: Problem, words: ModuleType, locale: str) -> str:

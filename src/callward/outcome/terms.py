@@ -76,6 +76,8 @@ class Detail(StrEnum):
     RELATED = "related"  # a write about the same subject awaits approval
     AFTER_DENIAL = "after_denial"  # a write about the same subject was denied
     OVER_LIMIT = "over_limit"  # it would pass a limit that a person may lift
+    UNSOURCED = "unsourced"  # only the user could have given a value, and their words are not known
+    RUNAWAY = "runaway"  # the model is going round in circles; also why a call is refused as `loop`
     # How a write is known to be done, when there is no reply to give.
     CONFIRMED_BY_PERSON = "confirmed_by_person"
     NO_RESULT = "no_result"  # a status check gave none, or it is no longer kept

@@ -17,6 +17,11 @@ _PROBLEMS: dict[Reason | None, problems.Describe] = {
     Reason.SCHEMA: problems.schema_problem,
     Reason.RULE: problems.rule_problem,
 }
+_PARTICULARS: dict[Reason | None, problems.Describe] = {
+    Reason.PERMISSION: problems.permission_problem,
+    Reason.LIMIT: problems.limit_problem,
+    Reason.UNSOURCED: problems.source_problem,
+}
 _PROBLEMS_FOR_MODEL = _PROBLEMS | {Reason.FORMAT: problems.format_problem}
 _DOUBTS = {
     Detail.KEY_IN_DOUBT: "key_in_doubt",
@@ -32,7 +37,9 @@ def for_model(outcome: OutcomeFields) -> str:
         more = len(outcome.normalized) - len(changes)
         changed = say["listed_more"].format(", ".join(changes), more) if more else ", ".join(changes)
         parts.append(say["normalized"].format(changed))
-    if outcome.status is Status.DONE:
+    if outcome.status is Status.DONE and outcome.next_step == NextStep.STOP:
+        parts.append(say["going_round"])
+    elif outcome.status in (Status.DONE, Status.DRAFT):
         return " ".join(parts)
     if step := model.STEPS.get(outcome.next_step):
         parts.append(step)
@@ -54,7 +61,7 @@ def for_user(outcome: OutcomeFields) -> str:
     parts = _TELL[outcome.status](outcome, words, outcome.locale)
     if outcome.normalized and outcome.status in (Status.DRAFT, Status.DONE, Status.FALLBACK):
         parts.append(say["normalized"])
-    if outcome.status is Status.DONE:
+    if outcome.status in (Status.DONE, Status.DRAFT):
         return " ".join(parts)
     if outlook := _outlook(outcome):
         parts.append(say[outlook])
@@ -99,7 +106,8 @@ def _when_to_retry(seconds: int, say: dict[str, str]) -> str:
 
 
 def _draft(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
-    return [words.SENTENCES["draft"]]
+    say = words.SENTENCES
+    return [say["draft"], say["draft_approval"]] if outcome.next_step == NextStep.AWAIT_APPROVAL else [say["draft"]]
 
 
 def _refused(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str]:
@@ -122,8 +130,12 @@ def _refused(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str
         parts.append(say["unknown_tool"].format(quoted(outcome.tool)))
         if outcome.suggestions:
             parts.append(say["suggestions"].format(", ".join(map(quoted, outcome.suggestions))))
+    elif outcome.detail == Detail.RUNAWAY:
+        parts.append(say["runaway"])
     elif reason in words.REFUSALS:
         parts.append(words.REFUSALS[reason])
+        if reason in _PARTICULARS and (said := listed(outcome.problems, _PARTICULARS[reason], words, locale).strip()):
+            parts.append(said)
         if outcome.cause in words.FAILURES:
             parts.append(words.FAILURES[outcome.cause])
         if to_model and reason == Reason.ALTERED:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,8 @@ from callward.contract.build import Keys, build_contract, matching_globs, read_e
 from callward.contract.consistency import check_fields, check_references, lookups
 from callward.contract.endpoint import secrets_of
 from callward.contract.errors import ContractError
-from callward.contract.model import Contract, Effect, Schema, is_backed, is_glob
+from callward.contract.limits import USER, check_shared_limits, source_tools
+from callward.contract.model import Contract, Effect, Limit, Schema, is_backed, is_glob, reads_history
 from callward.contract.values import Place, suggest
 from callward.engine.send.backend import Backend
 from callward.engine.state import Engine
@@ -40,6 +42,7 @@ class Registry:
         self.contracts: dict[str, Contract] = {}
         self.unproven: set[str] = set()
         """The tools that may lack something to run, or a tool that they name. It may yet come, in any order."""
+        self._limits: dict[str, Limit] = {}
         self._http: HttpClients | None = None
 
     def add(self, name: str, keys: Keys) -> None:
@@ -100,7 +103,16 @@ class Registry:
                 raise self._absent(place, lookup.tool)
             if place.path[0] == "fallback":
                 self.require_runnable(lookup.tool)
+        self._require_sources(tools[name].contract)
         self.unproven.discard(name)
+
+    def _require_sources(self, contract: Contract) -> None:
+        for path, sources in contract.sources.items():
+            for source in sources:
+                known = (self._lists(tool) or matching_globs(tool, self._globs) for tool in source_tools(source))
+                if source != USER and not any(known):
+                    advice = suggest(source.partition(".")[0], [USER, *self.contracts])
+                    raise Place(contract.name, ("sources", path)).error(f"{source!r} names no tool. {advice}")
 
     def require_facts(self, name: str) -> None:
         """For a check, which may be of a contract whose server is not there. A name that nothing lists is a slip."""
@@ -110,6 +122,7 @@ class Registry:
                     self._lists(lookup.tool) or matching_globs(lookup.tool, self._globs)
                 ):
                     raise self._absent(place, lookup.tool)
+            self._require_sources(self.contracts[name])
 
     def close(self) -> None:
         if self._http:
@@ -127,6 +140,8 @@ class Registry:
         """An entry that does not fit one of its tools changes none of them."""
         fields = read_entries([*matching_globs(name, self._globs), keys], Place(name))
         origins = {known: one for known, one in self._origins.items() if known == name or fnmatchcase(known, name)}
+        # Its own tool may never come here, but to a gateway in front of another server, whose rules depend on ours.
+        self._note_needs(Place(name), fields.get)
         if not is_glob(name) and not origins and "effect" in fields:
             origins = {name: _Origin({})}  # Calls can be checked against it until its tool comes.
         entries = self._globs if is_glob(name) else self._named
@@ -137,6 +152,14 @@ class Registry:
         except ContractError:
             del entries[name]
             raise
+
+    def _note_needs(self, place: Place, key: Callable[[str], Any]) -> None:
+        """What a contract needs the guard's other tools to agree on, or to leave in the journal."""
+        check_shared_limits(key("limits") or (), self._limits, place)
+        self._engine.keeps_history |= reads_history(key("rules") or (), key("approval"))
+        for source in {one for sources in (key("sources") or {}).values() for one in sources} - {USER}:
+            for tool in source_tools(source):
+                self._engine.sources[tool] = {**self._engine.sources.get(tool, {}), source: source[len(tool) + 1 :]}
 
     def _install(self, name: str, origin: _Origin) -> Tool:
         tool = self._build(name, origin)
@@ -149,8 +172,9 @@ class Registry:
         # A link to a function is checked against the schema from its signature.
         linked = _with_schema(contract, tool.input_schema) if contract.python else contract
         check_references(linked, self.contracts)
+        self._note_needs(Place(contract.name), partial(getattr, contract))
         self.contracts[contract.name], engine.tools[contract.name] = linked, tool
-        if not tool.backend or any(lookups(contract)):
+        if not tool.backend or contract.sources or any(lookups(contract)):
             self.unproven.add(contract.name)
         if contract.undone_by:
             engine.undone_by[contract.undone_by] = {
@@ -176,6 +200,9 @@ class Registry:
         else:
             _compile(tool)
         tool.has_contract = not origin.adopted or _states_effect([*matching_globs(name, self._globs), *named])
+        tool.may_repeat = any(
+            keys.get("repeat") == "run" for keys in (*matching_globs(name, self._globs), first, *rest)
+        )
         tool.defaults = _constant_defaults(tool.input_schema)
         tool.verifies = bool(tool.replies or contract.match or contract.verify)
         tool.prechecks += tuple(_Tighter(schema) for schema in tighter)

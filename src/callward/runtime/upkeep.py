@@ -6,7 +6,7 @@ from threading import Event, Lock, Thread
 
 from callward.contract.errors import JournalError
 from callward.engine.operations import retention, transitions
-from callward.engine.operations.recording import record_owed_answers
+from callward.engine.operations.recording import record_arrears
 from callward.engine.operations.transactions import Transaction
 from callward.engine.state import Engine
 from callward.journal import entries
@@ -20,7 +20,7 @@ _TIDY_FOR = 0.25
 _AT_STAKE = {
     "flush": "Diagnostics could not be written, and may be lost",
     "_renew": "Leases could not be renewed",
-    "_record_owed": "That an answer did not reach its caller could not be recorded",
+    "_record_arrears": "A lost answer, or a read's success, could not be recorded",
 }
 
 
@@ -61,13 +61,13 @@ class Upkeep:
                 self._stop = None
         with self._chores:
             if stop or self._calls.waiting:
-                self._do(self._record_owed, self._calls.flush, self._tidy)
+                self._do(self._record_arrears, self._calls.flush, self._tidy)
 
     def _run(self, stop: Event) -> None:
         while not stop.wait(TICK):
             wanted, self._wanted = self._wanted, False
-            idle = not (wanted or self._engine.leases or self._engine.owed_answers)
-            self._do(self._renew, self._record_owed)
+            idle = not (wanted or self._engine.leases or self._engine.unrecorded)
+            self._do(self._renew, self._record_arrears)
             with self._chores:
                 if not stop.is_set():
                     self._do(self._calls.flush, self._tidy, *([self._journal.store.scrub] if idle else []))
@@ -99,9 +99,9 @@ class Upkeep:
         if renewals := transitions.renewals(self._engine.leases):
             self._journal.store.run(renewals)
 
-    def _record_owed(self) -> None:
+    def _record_arrears(self) -> None:
         """For the sake of other processes. Our own next write sees to it first."""
-        for transaction in record_owed_answers(self._engine):
+        for transaction in record_arrears(self._engine):
             assert isinstance(transaction, Transaction)
             self._journal.transact(transaction)
 

@@ -16,4 +16,4 @@ def _check(engine: Engine, call: Call) -> Steps[Ruling]:
     return Hold(Detail.REQUIRED) if required is True else required or None
 
 
-APPROVAL = Check(_check, applies=lambda contract: contract.approval, in_drafts=False)
+APPROVAL = Check(_check, applies=lambda contract: contract.approval)

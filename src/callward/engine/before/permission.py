@@ -7,14 +7,16 @@ from callward.engine.outcomes import refused
 from callward.engine.stage import Check
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import NextStep, Reason
+from callward.outcome.terms import NextStep, Problem, Reason
 
 
 def _check(engine: Engine, call: Call) -> Steps[Outcome | None]:
     for allow in call.contract.allow:
         allowed = yield from holds(engine, call, allow, "permission")
         if allowed is not True:
-            return allowed or refused(call, Reason.PERMISSION, NextStep.CONTACT_OPERATOR, stage="permission")
+            problems = (Problem(None, "allow", message=allow.message),) if allow.message else ()
+            step = NextStep.CONTACT_OPERATOR
+            return allowed or refused(call, Reason.PERMISSION, step, problems=problems, stage="permission")
     return None
 
 

@@ -7,10 +7,11 @@ from functools import partial
 
 from callward.checks.roles import Leaf, Role
 from callward.contract.errors import JournalError
+from callward.contract.limits import USER
 from callward.engine.call import Call
 from callward.engine.claim.claim import Claim
 from callward.engine.claim.subject import path_hash, read_roles, value_hashes
-from callward.engine.conversation.memory import USER, Conversation, conversation_of
+from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.conversation.refusals import Evidence, Part, Refusal, change_in, is_about, is_wording
 from callward.engine.effects import Steps
 from callward.engine.hashing import digest
@@ -40,7 +41,7 @@ def _decide(claim: Claim, view: View) -> Ruling:
     evidence = Evidence(
         talk.has_heard(view),
         lambda leaf: not talk.not_given(view, USER, leaf.values),
-        lambda leaf: False,
+        lambda leaf: any(f"{leaf.path}.".startswith(f"{path}.") for path in call.contract.sources),
     )
     for refusal in _current(talk, call, view):
         same_message = message and refusal["message"] == message
@@ -64,13 +65,17 @@ def _take(claim: Claim, view: View, intent: Record | None) -> None:
         view.put(talk.entry(view, _find(talk, claim.call).names[0], rest))
 
 
-def _learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None]:
+def _learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None] | None:
     is_declared = outcome.reason in (Reason.SCHEMA, Reason.PERMISSION) and call.tool.has_contract
-    if (is_declared or outcome.reason in (Reason.RULE, Reason.LIMIT)) and outcome.next_step is not NextStep.FIX_CALL:
-        with suppress(JournalError):
-            talk = yield from conversation_of(engine, call.caller)
-            remember = partial(_remember, talk, call, outcome, read_roles(call.tool, call.values))
-            yield Transaction((talk.turn_find, _find(talk, call)), remember, durable=False)
+    is_final = is_declared or outcome.reason in (Reason.RULE, Reason.LIMIT)
+    return _record(engine, call, outcome) if is_final and outcome.next_step is not NextStep.FIX_CALL else None
+
+
+def _record(engine: Engine, call: Call, outcome: Outcome) -> Steps[None]:
+    with suppress(JournalError):
+        talk = yield from conversation_of(engine, call.caller)
+        remember = partial(_remember, talk, call, outcome, read_roles(call.tool, call.values))
+        yield Transaction((talk.turn_find, _find(talk, call)), remember, durable=False)
 
 
 def _remember(talk: Conversation, call: Call, outcome: Outcome, found: list[Leaf], view: View) -> None:

@@ -1,42 +1,76 @@
 """One call's bid to be let through by the journal stages, and the turn that it may win."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
+from callward.checks.roles import Leaf
 from callward.contract.caller import Operation
 from callward.engine.call import Call
-from callward.engine.claim.identity import identify
+from callward.engine.claim.identity import Identity, identify
 from callward.engine.claim.subject import Subject, is_same, read_roles, subject_hash, subject_of
 from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.effects import Steps
-from callward.engine.operations.finds import SameSubject
+from callward.engine.operations.finds import Identical, SameSubject
 from callward.engine.operations.recording import seal_of
 from callward.engine.operations.records import Record
+from callward.engine.operations.sensitive import Seal
 from callward.engine.operations.transactions import View
 from callward.engine.state import Engine
 
 
 class Claim:
-    """What is costly to work out is worked out here, before the journal's lock is taken."""
+    """Each part is worked out when a stage first asks for it, which is as it says what it reads, before any lock."""
 
     def __init__(self, engine: Engine, call: Call, talk: Conversation) -> None:
         self.engine, self.call, self.talk, self.secret = engine, call, talk, talk.secret
-        self.worker, self.lease, self.operation_id = engine.worker, engine.new_token(), engine.new_operation_id()
-        values = call.values
-        self.identity = identify(engine, call, values, self.secret)
-        self.identical = list(self.identity.spellings.values())
-        self.leaves = read_roles(call.tool, values)
-        self.subject = subject_of(self.secret, self.leaves)
-        self.same_subject = SameSubject(
-            self.identity.caller_tool_hash, subject_hash(self.secret, self.subject), self.worker
-        )
-        self.seal = seal_of(engine, call)
-        self.stored_args = self.seal.arguments() if self.seal else call.args
+        self.worker = engine.worker
         self.probed: tuple[str, ...] = ()
         """The operations whose status it has asked."""
         self.first_seen: dict[str, float] = {}
         """For each running write of another worker's that it has met, when that had last changed."""
         self.look()
+
+    @cached_property
+    def lease(self) -> str:
+        return self.engine.new_token()
+
+    @cached_property
+    def operation_id(self) -> str:
+        """For the new record, should one be needed."""
+        return self.engine.new_operation_id()
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        return self.call.values
+
+    @cached_property
+    def identity(self) -> Identity:
+        return identify(self.engine, self.call, self.values, self.secret)
+
+    @property
+    def identical(self) -> list[Identical]:
+        return list(self.identity.spellings.values())
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        return read_roles(self.call.tool, self.values)
+
+    @cached_property
+    def subject(self) -> Subject:
+        return subject_of(self.secret, self.leaves)
+
+    @cached_property
+    def same_subject(self) -> SameSubject:
+        return SameSubject(self.identity.caller_tool_hash, subject_hash(self.secret, self.subject), self.worker)
+
+    @cached_property
+    def seal(self) -> Seal | None:
+        return seal_of(self.engine, self.call)
+
+    @cached_property
+    def stored_args(self) -> dict[str, Any]:
+        return self.seal.arguments() if self.seal else self.call.args
 
     def look(self) -> None:
         """A decision begins."""

@@ -1,13 +1,22 @@
 """The end of the walk: a request for approval, or the record of a write's intent."""
 
+from collections.abc import Sequence
+
 from callward.contract.caller import plain_attributes
 from callward.engine.claim.claim import Claim, Task, Turn
 from callward.engine.claim.subject import gist
+from callward.engine.operations.finds import Find
 from callward.engine.operations.recording import report
 from callward.engine.operations.records import UNSPENT, Record, State, terms_of
 from callward.engine.operations.transactions import View
 from callward.engine.stage import Hold
 from callward.outcome.outcome import Outcome
+
+
+def reads(claim: Claim, is_held: bool) -> Sequence[Find]:
+    """It also has the claim seal its arguments now, which must not wait for the journal's lock."""
+    needs_record = is_held or claim.call.contract.effect != "read"
+    return claim.identical if needs_record and claim.stored_args is not None else ()
 
 
 def await_approval(claim: Claim, view: View, hold: Hold | None) -> Outcome | None:

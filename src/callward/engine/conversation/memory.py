@@ -9,9 +9,10 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from callward.checks.words import terms_in, terms_of
+from callward.checks.words import terms_in, terms_of, whole
 from callward.contract.caller import Caller
 from callward.contract.errors import JournalError
+from callward.contract.limits import USER
 from callward.engine.effects import Steps
 from callward.engine.hashing import digest
 from callward.engine.operations.finds import Between, Named
@@ -19,9 +20,8 @@ from callward.engine.operations.transactions import Entry, Transaction, View
 from callward.engine.state import Engine, journal_secret
 
 SCOPES = "talk:"
-LONGEST_TEXT = 64_000
+LONGEST_TEXT = 256_000
 """In characters. Of a longer message or reply, the two ends are kept."""
-USER = "user"
 _TURN, _HEARD, _DONE = "turn", "heard", "done:"
 
 Value = str | int | float
@@ -54,18 +54,18 @@ class Conversation(NamedTuple):
             view.put(self.entry(view, self._term_name(source, term)))
 
     def terms_find(self, source: str, values: Iterable[Value]) -> Named:
-        terms = {term for value in values for term in terms_of(value)}
+        terms = {term for value in values for term in (whole(value), *terms_of(value))}
         return Named(self.scope, tuple(sorted(self._term_name(source, term) for term in terms)))
 
     def not_given(self, view: View, source: str, values: Iterable[Value]) -> list[Value]:
         """Those of the values that this source, such as the user, has not given."""
         values = list(values)
         found = view.values(self.terms_find(source, values))
-        return [
-            value
-            for value in values
-            if not (terms := terms_of(value)) or any(self._term_name(source, term) not in found for term in terms)
-        ]
+
+        def has(term: str) -> bool:
+            return self._term_name(source, term) in found
+
+        return [value for value in values if not (has(whole(value)) or all(map(has, terms_of(value))))]
 
     @property
     def done_find(self) -> Between:
@@ -103,7 +103,7 @@ def hear(engine: Engine, text: str, caller: Caller) -> Steps[None]:
             view.put(talk.entry(view, _TURN, turn))
 
     if caller.turn is None:
-        engine.loops.begin_turn(caller)
+        engine.runaways.begin_turn(caller)
     try:
         talk = yield from conversation_of(engine, caller)
         yield Transaction((), decide, durable=False)

@@ -1,8 +1,11 @@
 """What an operation's move means for the rest of the journal, whoever made it. It is saved with the move."""
 
+from decimal import Decimal
+
 from callward.engine.conversation.memory import count_success
 from callward.engine.operations.finds import SameSubject
 from callward.engine.operations.records import Record, State
+from callward.engine.operations.tallies import tally_of
 from callward.engine.operations.transactions import View
 from callward.outcome.terms import Detail
 
@@ -10,6 +13,12 @@ from callward.outcome.terms import Detail
 def follow(view: View, record: Record, before: State) -> None:
     if record.state is before:
         return
+    if record.state is State.FAILED:
+        for share in record.shares:
+            tally_of(record.guard, share).give_back(view, share)
+    elif before is State.FAILED:  # It has turned out to be done after all.
+        tallies = [(tally_of(record.guard, share), Decimal(share["amount"])) for share in record.shares]
+        record.shares = [tally.take(view, amount, record.id) for tally, amount in tallies]
     if record.state is State.DONE and record.scope:
         count_success(view, record.guard, record.scope, record.tool, record.retention)
     elif record.state is State.FAILED and record.holds_others:

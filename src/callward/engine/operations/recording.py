@@ -50,7 +50,7 @@ def owe_answer(engine: Engine, operation_id: str | None) -> Steps[None]:
         try:
             yield transitions.mark_unanswered(operation_id)
         except JournalError:
-            engine.owed_answers.add(operation_id)
+            engine.unrecorded[operation_id] = transitions.mark_unanswered(operation_id)
 
 
 def give_answer(operation_id: str | None) -> Steps[None]:
@@ -60,11 +60,11 @@ def give_answer(operation_id: str | None) -> Steps[None]:
             yield transitions.mark_answered(operation_id)
 
 
-def record_owed_answers(engine: Engine) -> Steps[None]:
-    """Raises `JournalError` while they cannot be recorded. Until then, a retry would pass for a new request."""
-    for operation_id in engine.owed_answers.copy():
-        yield transitions.mark_unanswered(operation_id)
-        engine.owed_answers.discard(operation_id)
+def record_arrears(engine: Engine) -> Steps[None]:
+    """Raises `JournalError` while they cannot be recorded. Until then, a write would be judged on too little."""
+    for name, transaction in engine.unrecorded.copy().items():
+        yield transaction
+        engine.unrecorded.pop(name, None)
 
 
 def done(call: Call, operation_id: str, success: Success, *, replayed: bool) -> Outcome:

@@ -61,6 +61,16 @@ class Terms(TypedDict):
     doubt_window: float | None
 
 
+class Share(TypedDict):
+    """What an operation has added to a limit's tally."""
+
+    scope: str
+    name: str
+    amount: str
+    window: float | None
+    keep: float | None
+
+
 def terms_of(contract: Contract) -> Terms:
     window = FOR_EVER if contract.effect == "idempotent" else contract.idempotency_window
     resend_for = window and window - (contract.timeout or 30)
@@ -124,6 +134,7 @@ class Record:
     behind: str | None = None
     """The earlier operation because of which it awaits approval."""
     holds_others: bool = False
+    shares: list[Share] = field(default_factory=list)
     sends: int = 0
     answered: bool = False
     """The result reached a caller."""

@@ -111,7 +111,7 @@ class Delivery:
             return False
         if not self._sent:
             now = engine.clock.monotonic()
-            if engine.breakers.wait(call, now) or engine.loops.hold_on(call, now):
+            if engine.breakers.wait(call, now) or engine.holds.hold_on(call, now):
                 return False
             if failure is not self._earlier and time_left(engine, call) <= 0:
                 return False
@@ -156,7 +156,7 @@ class Delivery:
             self._engine.breakers.count(self._call, failure, now)
             # Doubt has its own procedure, which only the receiver's request for a rest holds back.
             if not self._doubts or outcome.retry_after:
-                self._engine.loops.count_failure(self._call, outcome, now)
+                self._engine.holds.count_failure(self._call, outcome, now)
         return outcome
 
     def _record_interruption(self) -> Steps[None]:

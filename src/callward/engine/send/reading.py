@@ -31,7 +31,7 @@ def read(engine: Engine, call: Call, run_fallback: Run) -> Steps[Outcome]:
             call.reply = result.data
             return call.outcome(Status.DONE, value=result.value, verified=call.tool.has_verified(result.value))
         outcome = failed(engine, call, result)
-        engine.loops.count_failure(call, outcome, engine.clock.monotonic())
+        engine.holds.count_failure(call, outcome, engine.clock.monotonic())
         if result.reason not in TRANSIENT:
             # The source has said no, so its old yes must not be served in a later outage.
             if cached:
@@ -49,7 +49,7 @@ def read(engine: Engine, call: Call, run_fallback: Run) -> Steps[Outcome]:
 
 def _known_outage(engine: Engine, call: Call) -> Outcome | None:
     now = engine.clock.monotonic()
-    if hold := engine.loops.hold_on(call, now):
+    if hold := engine.holds.hold_on(call, now):
         return held(call, hold, now)
     wait = engine.breakers.wait(call, now)
     return breaker_open(engine, call, wait) if wait else None

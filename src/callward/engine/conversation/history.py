@@ -1,0 +1,90 @@
+"""What has succeeded in a conversation, for conditions to read; and the values that replies gave, for `sources`."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from callward.checks.roles import Role, role_of_name
+from callward.checks.schema.normalize import container_in
+from callward.checks.words import terms_in, whole
+from callward.contract.caller import History
+from callward.contract.errors import JournalError
+from callward.engine.call import Call
+from callward.engine.conversation.memory import LONGEST_TEXT, Value, clipped, conversation_of, count_success
+from callward.engine.effects import Steps
+from callward.engine.operations.transactions import Transaction, View
+from callward.engine.stage import Check
+from callward.engine.state import Engine
+from callward.outcome.outcome import Outcome
+
+MOST_VALUES = 50_000
+"""Of one reply."""
+
+
+def _read(engine: Engine, call: Call) -> Steps[None]:
+    talk = yield from conversation_of(engine, call.caller)
+    call.history = History((yield Transaction([talk.done_find], talk.done, durable=False)))
+
+
+def learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None] | None:
+    """A write's success is counted with its record. A read touches the journal only if some contract needs it."""
+    counts = engine.keeps_history and not outcome.write
+    sources = engine.sources.get(call.name)
+    return _record(engine, call, outcome, counts, sources or {}) if (counts or sources) and outcome.has_result else None
+
+
+def _record(engine: Engine, call: Call, outcome: Outcome, counts: bool, sources: dict[str, str]) -> Steps[None]:
+    scalars = list(islice(_scalars(outcome.value, ""), MOST_VALUES)) if sources else []
+    terms = {
+        source: _in_field(scalars, field) if field else _in_reply(scalars, call.args)
+        for source, field in sources.items()
+    }
+
+    def decide(view: View) -> None:
+        for source, given in terms.items():
+            talk.keep_terms(view, source, given)
+        if counts:
+            count_success(view, talk.guard, talk.scope, call.name, talk.retention)
+
+    try:
+        talk = yield from conversation_of(engine, call.caller)
+    except JournalError:
+        engine.warn(f"That {call.name!r} succeeded could not be recorded in its conversation.")
+        return
+    # Durable if it counts, since a condition may be there to notice that something was read.
+    transaction = Transaction((), decide, durable=counts)
+    try:
+        yield transaction
+    except JournalError:
+        if counts:
+            engine.unrecorded[f"{talk.scope} {call.name}"] = transaction
+
+
+def _in_field(scalars: list[tuple[str, Value]], field: str) -> set[str]:
+    return {whole(value) for path, value in scalars if f".{field}." in f"{path}."}
+
+
+def _in_reply(scalars: list[tuple[str, Value]], args: dict[str, Any]) -> set[str]:
+    """A record that has the id which was asked for confirms it. A sentence or a query that repeats it does not."""
+    echoes = terms_in(clipped(" , ".join(str(value) for _, value in _scalars(args, ""))))
+    names = {name for path, _ in scalars for name in path.split(".")}  # A map may be keyed by ids.
+    text = clipped(" | ".join([*(str(value) for _, value in scalars), *names]))
+    fields = [value for path, value in scalars if path and role_of_name(path[1:]) is not Role.TEXT]
+    return (terms_in(text) - echoes) | {whole(value) for value in fields if len(str(value)) < LONGEST_TEXT // 100}
+
+
+def _scalars(value: Any, path: str) -> Iterator[tuple[str, Value]]:
+    """Each with its path, which has a dot before each name. Text that holds JSON is read as that."""
+    if isinstance(value, str):
+        value = container_in(value) or value
+    if isinstance(value, dict):
+        for name, part in value.items():
+            yield from _scalars(part, f"{path}.{name}")
+    elif isinstance(value, list):
+        for part in value:
+            yield from _scalars(part, path)
+    elif value is not None and not isinstance(value, bool):
+        yield path, value
+
+
+HISTORY = Check(_read, applies=lambda contract: contract.reads_history)

@@ -1,0 +1,87 @@
+"""
+What a limit has counted. A tally is a running total, and within a window also one entry for each share of it.
+
+Each share is subtracted once, when it has left the window, so a decision costs the same however many there are.
+"""
+
+from collections.abc import Iterator
+from decimal import Context, Decimal, localcontext
+from typing import NamedTuple
+
+from callward.engine.operations.finds import Between, Find, Named
+from callward.engine.operations.records import Share
+from callward.engine.operations.transactions import Entry, View
+
+EXACT = Context(prec=300)
+_TOTAL, _SHARES = "total", "s"
+_PAGES = (4, 256, 16_384, None)
+
+
+class Tally(NamedTuple):
+    guard: str
+    scope: str
+    window: float | None
+    keep: float | None
+    """With no window, for how long the total outlives its last change. None is for ever."""
+
+    @property
+    def finds(self) -> tuple[Find, ...]:
+        total = Named(self.scope, (_TOTAL,), locks=True)
+        return (total, self._oldest(_PAGES[0])) if self.window else (total,)
+
+    def used(self, view: View) -> Decimal:
+        total = self._total(view)
+        with localcontext(EXACT):
+            return (
+                Decimal(total.value) - sum(Decimal(one.value[1]) for one in self._lapsed(view)) if total else Decimal()
+            )
+
+    def time_until_freed(self, view: View, amount: Decimal) -> float | None:
+        """When that much will have left the window."""
+        for share in self._shares(view):
+            wait: float = share.value[0] + self.window - view.now
+            if wait > 0 and (amount := EXACT.subtract(amount, Decimal(share.value[1]))) <= 0:
+                return wait
+        return None
+
+    def take(self, view: View, amount: Decimal, taker: str) -> Share:
+        now, life, name = view.now, self.window or self.keep, f"{_SHARES}{view.now:020.6f}:{taker}"
+        view.put(Entry(self.guard, self.scope, _TOTAL, str(EXACT.add(self.used(view), amount)), life and now + life))
+        if self.window:
+            for share in self._lapsed(view):
+                view.delete(self.scope, share.name)
+            # By then either a later call has subtracted it, or the total has lapsed too.
+            view.put(Entry(self.guard, self.scope, name, [now, str(amount)], now + 2 * self.window))
+        return Share(scope=self.scope, name=name, amount=str(amount), window=self.window, keep=self.keep)
+
+    def give_back(self, view: View, share: Share) -> None:
+        total = self._total(view)
+        if total and (not self.window or view.entries(Named(self.scope, (share["name"],), locks=True))):
+            rest = max(EXACT.subtract(Decimal(total.value), Decimal(share["amount"])), Decimal())
+            view.put(Entry(self.guard, self.scope, _TOTAL, str(rest), total.due))
+            view.delete(self.scope, share["name"])
+
+    def _total(self, view: View) -> Entry | None:
+        return next(iter(view.entries(Named(self.scope, (_TOTAL,), locks=True))), None)
+
+    def _lapsed(self, view: View) -> Iterator[Entry]:
+        for share in self._shares(view):
+            if share.value[0] + self.window > view.now:
+                return
+            yield share
+
+    def _shares(self, view: View) -> Iterator[Entry]:
+        """Oldest first. It reads more only as they are needed."""
+        seen = 0
+        for limit in _PAGES if self.window else ():
+            page = view.entries(self._oldest(limit))
+            yield from page[seen:]
+            if (seen := len(page)) != limit:
+                return
+
+    def _oldest(self, limit: int | None) -> Between:
+        return Between(self.scope, _SHARES, _TOTAL, limit, locks=True)
+
+
+def tally_of(guard: str, share: Share) -> Tally:
+    return Tally(guard, share["scope"], share["window"], share["keep"])
