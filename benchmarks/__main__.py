@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.measuring import run_part, show
 
-PARTS = ("calls", "writes", "gateway", "adapters", "commands", "features", "operating")
+PARTS = ("calls", "writes", "gateway", "adapters", "commands", "features", "http", "operating")
 
 
 def main():

@@ -3,17 +3,11 @@ import gzip
 import logging
 import os
 import socket
-import ssl
 import threading
 import time
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import httpx2
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from callward.backends.http.backend import HttpBackend
 from callward.backends.http.clients import MAX_REDIRECTS
@@ -22,6 +16,7 @@ from callward.contract.caller import Caller, Operation
 from callward.engine.send.backend import Send
 from callward.outcome.terms import Reason
 from tests.backends.scripts import output_of
+from tests.support.certificates import server_context
 from tests.support.receiver import Receiver, Step, reject, stall, unused_url
 
 
@@ -41,19 +36,8 @@ def wait_until_hung_up(receiver):
 @pytest.fixture
 def secure(tmp_path):
     """A TLS receiver, and the file that makes a client trust it."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "test")])
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - timedelta(1), now + timedelta(1))
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, path = serialization.Encoding.PEM, tmp_path / "test.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(certificate.public_bytes(pem) + private)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(path)
-    with Receiver(tls=context) as receiver:
+    path = tmp_path / "test.pem"
+    with Receiver(tls=server_context(path)) as receiver:
         yield receiver, str(path)
 
 

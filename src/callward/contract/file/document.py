@@ -25,32 +25,26 @@ _PASTED = {
 }
 
 
-class Document:
-    def __init__(self, path: Path, without: Sequence[str] = ()) -> None:
-        """`without` names top-level keys to leave out, whose variables then need not be set."""
+class DataFile:
+    """A file as it is written."""
+
+    max_bytes = MAX_BYTES
+    blank_is_null = False
+    if_empty = "The file is empty."
+
+    def __init__(self, path: Path) -> None:
         self.path = path
-        self.variables: dict[str, str] = {}
-        """The values taken from the environment, by name."""
         self._yaml: YamlReader | None = None
         self._text = ""
         try:
             self._text = self._read()
             if not self._text.strip():
-                raise BadDocument("The file is empty. Put its contracts under `tools`.")
-            written = self._parse_json() if path.suffix.lower() == ".json" else self._parse_yaml(self._text).data
+                raise BadDocument(self.if_empty)
+            self.data = self._parse_json() if path.suffix.lower() == ".json" else self._parse_yaml(self._text).data
         except BadDocument as error:
             raise self.error(f"{error}{self._pasted_trouble(error.line)}", error.line) from None
-        if isinstance(written, dict):
-            written = {key: value for key, value in written.items() if key not in without}
-        try:
-            self.data = self._expand(written, ())
-        except ContractError as error:
-            raise self.error(str(error), self.line_of(error.path)) from None
 
     def error(self, message: str, line: int | None = None) -> ContractError:
-        for name, value in sorted(self.variables.items(), key=lambda item: -len(item[1])):
-            if len(value) >= _SHORTEST_SECRET:
-                message = message.replace(value, f"${{{name}}}").replace(repr(value)[1:-1], f"${{{name}}}")
         error = ContractError(f"{self.path}, line {line}: {message}" if line else f"{self.path}: {message}")
         error.line = line
         return error
@@ -78,9 +72,9 @@ class Document:
     def _read(self) -> str:
         try:
             with self.path.open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
-            if len(content) > MAX_BYTES:
-                raise BadDocument(f"The file is larger than the limit of {MAX_BYTES >> 20} MiB.")
+                content = file.read(self.max_bytes + 1)
+            if len(content) > self.max_bytes:
+                raise BadDocument(f"The file is larger than the limit of {self.max_bytes >> 20} MiB.")
             return content.decode(json.detect_encoding(content))
         except OSError as error:
             raise BadDocument(f"The file cannot be read: {error.strerror}.") from None
@@ -91,7 +85,7 @@ class Document:
     def _parse_yaml(self, text: str) -> "YamlReader":
         from callward.contract.file.yaml_reader import YamlReader
 
-        self._yaml = YamlReader(text)
+        self._yaml = YamlReader(text, blank_is_null=self.blank_is_null)
         return self._yaml
 
     def _parse_json(self) -> Any:
@@ -104,6 +98,30 @@ class Document:
             if not found:
                 raise BadDocument(f"This is not valid JSON: {error}.") from None
             raise BadDocument(f"This is not valid JSON: {found[1]} at column {found[3]}.", int(found[2])) from None
+
+
+class Document(DataFile):
+    """A contract file, with its variables filled in."""
+
+    if_empty = "The file is empty. Put its contracts under `tools`."
+
+    def __init__(self, path: Path, without: Sequence[str] = ()) -> None:
+        """`without` names top-level keys to leave out, whose variables then need not be set."""
+        self.variables: dict[str, str] = {}
+        """The values taken from the environment, by name."""
+        super().__init__(path)
+        if isinstance(self.data, dict):
+            self.data = {key: value for key, value in self.data.items() if key not in without}
+        try:
+            self.data = self._expand(self.data, ())
+        except ContractError as error:
+            raise self.error(str(error), self.line_of(error.path)) from None
+
+    def error(self, message: str, line: int | None = None) -> ContractError:
+        for name, value in sorted(self.variables.items(), key=lambda item: -len(item[1])):
+            if len(value) >= _SHORTEST_SECRET:
+                message = message.replace(value, f"${{{name}}}").replace(repr(value)[1:-1], f"${{{name}}}")
+        return super().error(message, line)
 
     def _expand(self, value: Any, path: tuple[str | int, ...]) -> Any:
         """Also gives each use of an alias its own copy."""

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ruamel.yaml import YAML, events
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from callward.contract.file.limits import MAX_DEPTH, MAX_VALUES, TOO_DEEP, BadDocument
@@ -20,21 +21,25 @@ _NUMBER = re.compile(
     r"(?P<decimal>[-+]?[0-9]+)|(?P<based>0o[0-7]+|0x[0-9a-fA-F]+)"
     r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
 )
+_SLOW_FROM = 16_384  # characters, for which the pure parser takes a tenth of a second
 _QUOTE_IT = "Put text in quotes if it starts with a mark such as ! * & { [ \" or holds ': ' or ' #'."
 
 
 class YamlReader:
     """Works from the parser's events, so that limits hold before anything large is built."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, blank_is_null: bool = False) -> None:
+        self._blank_is_null = blank_is_null
         self.lines: dict[int, dict[Any, int]] = {}
         """For the `id` of each list and mapping, the line of each entry."""
         self._containers: list[Any] = []  # Keeps those ids from being used again.
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
-        self._events: Iterator[Any] = YAML(typ="safe", pure=True).parse(text)
+        if len(text) >= _SLOW_FROM:
+            # libyaml is ten times faster. It rejects some of YAML 1.2, and words its errors less well.
+            with suppress(YAMLError, AssertionError, OverflowError, ValueError):
+                self.data = self._document(YAML(typ="safe").parse(text))
+                return
         try:
-            self.data = self._document()
+            self.data = self._document(YAML(typ="safe", pure=True).parse(text))
         except MarkedYAMLError as error:
             mark = error.problem_mark or error.context_mark
             opened = error.context_mark and error.context_mark.line != mark.line
@@ -49,12 +54,15 @@ class YamlReader:
         except (AssertionError, OverflowError, ValueError):  # How ruamel meets a bad %YAML version or \U escape.
             raise BadDocument("This is not valid YAML 1.2: a directive, escape or number is out of range.") from None
 
-    def _document(self) -> Any:
+    def _document(self, parsed: Iterator[Any]) -> Any:
+        self._events = parsed
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._values = 0
         found: list[Any] = []
         for event in self._events:
             if isinstance(event, events.NodeEvent) and not _is_empty(event):
                 if found:
-                    raise _bad("A second YAML document starts here. Keep all contracts in one.", event)
+                    raise _bad("A second YAML document starts here. Keep everything in one.", event)
                 found.append(self._node(event, 0))
         return found[0] if found else None
 
@@ -72,7 +80,7 @@ class YamlReader:
         self._anchors.pop(event.anchor, None)
         if isinstance(event, events.ScalarEvent):
             self._values += len(event.value) // 64
-            value = _scalar(event)
+            value = None if self._blank_is_null and _is_empty(event) else _scalar(event)
         elif isinstance(event, events.SequenceStartEvent):
             value = self._sequence(depth + 1)
         else:
@@ -110,7 +118,8 @@ class YamlReader:
                 raise _bad(f"The key {key!r} is given twice, first on line {written[key]}. Keep one.", event)
             written[key] = event.start_mark.line + 1
             value_event = next(self._events)
-            if _is_empty(value_event):  # A slip of indentation must not switch a check off.
+            # A slip of indentation must not switch a check off.
+            if _is_empty(value_event) and not self._blank_is_null:
                 raise _bad(f"The key {key!r} has no value. Give one, or write null. {_QUOTE_IT}", event)
             value = self._node(value_event, depth)
             if key != "<<" or event.style:
