@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from callward.contract import values
-from callward.contract.build import build_contract, matching_globs, read_entries
+from callward.contract.build import Keys, build_contract, matching_globs, read_entries
 from callward.contract.caller import Caller
 from callward.contract.errors import ContractError
 from callward.contract.file.document import Document
@@ -52,8 +52,9 @@ def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] =
             name: _tool(name, keys, folder)
             for name, keys in values.mapping(document.data.get("tools", {}), Place(None, ("tools",))).items()
         }
-        for name in sorted(tools, key=is_glob, reverse=True):
-            _check_entry(name, tools)
+        globs = {name: keys for name, keys in tools.items() if is_glob(name)}
+        for name, keys in (globs | tools).items():
+            _check_entry(name, keys, matching_globs(name, globs))
     except ContractError as error:
         raise _locate(document, error.tool, error) from None
     journal = settings.get("journal")
@@ -132,8 +133,7 @@ def _tool(name: str, written: object, folder: Path) -> Mapping[str, Any]:
     return keys
 
 
-def _check_entry(name: str, tools: Mapping[str, Mapping[str, Any]]) -> None:
-    keys, shared = tools[name], matching_globs(name, tools)
+def _check_entry(name: str, keys: Keys, shared: Sequence[Keys]) -> None:
     if is_backed(keys) and is_glob(name):
         raise Place(name).error(
             "A name with * ? or [ stands for a server's tools, so it cannot have `http` or `python`."
