@@ -20,7 +20,6 @@ from callward import Caller, Guard
 from tests.support.certificates import server_context
 
 ROUND_TRIP = 0.020
-CALLS = 10
 REPLY = b'HTTP/1.1 201 Created\r\nContent-Type: application/json\r\nContent-Length: 9\r\n\r\n{"id": 1}'
 _numbers = itertools.count()
 
@@ -82,7 +81,7 @@ def writes(folder):
             return sender.post(url, json={"n": (n := next(_numbers))}, headers={"Idempotency-Key": str(n)})
 
         def each(function):
-            return timed(lambda _: function(), range(CALLS))
+            return timed(lambda _: function(), [None])
 
         async def keyed():
             done(await guard.acall("keyed", {"n": next(_numbers)}, caller))
@@ -95,7 +94,7 @@ def writes(folder):
                 each(lambda: runner.run(keyed())),
                 each(lambda: runner.run(post(async_client))),
             ],
-            rounds=7,
+            rounds=61,
         )
         client.close()
         runner.run(async_client.aclose())

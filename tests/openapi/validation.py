@@ -49,7 +49,10 @@ def validator_for(path, url):
             data=request.content,
             content_type=request.headers["Content-Type"] or "",
         )
-        return [f"{error} {error.__cause__}"[:600] for error in validator.iter_errors(seen)]
+        try:
+            return [f"{error} {error.__cause__}"[:600] for error in validator.iter_errors(seen)]
+        except TypeError as error:
+            return [f"The validator failed: {error}"]
 
     return complaints
 

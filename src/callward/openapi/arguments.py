@@ -118,7 +118,8 @@ class Arguments:
             for name, member in (part.get("properties") or {}).items():
                 fields.setdefault(name, []).append(member)
         renamed = {}
-        for name, members in (fields | {name: [{}] for name in required if name not in fields}).items():
+        fields |= {name: [{}] for name in required if name not in fields}
+        for name, members in fields.items():
             member = members[0] if len(members) == 1 else {"allOf": members}
             if name in hidden:
                 continue

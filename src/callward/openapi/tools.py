@@ -92,8 +92,8 @@ class ToolMaker:
         if self._base_url:
             return self._base_url
         holders = (operation.keys or {}, operation.shared, self._document.root)
-        servers = next(filter(None, (sequence(holder.get("servers"), "`servers`") for holder in holders)), [{}])
-        server = mapping(servers[0], "A server")
+        servers = (one for holder in holders for one in sequence(holder.get("servers"), "`servers`"))
+        server = mapping(next(servers, None), "A server")
         variables = mapping(server.get("variables"), "A server's variables")
         url = PLACEHOLDER.sub(
             lambda found: words(mapping(variables.get(found[1]), found[1]).get("default")) or found[0],

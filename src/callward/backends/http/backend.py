@@ -36,8 +36,8 @@ class HttpBackend:
         self._auth_by_caller = callable(self._auth) and not is_httpx_auth(self._auth)
 
     def send(self, attempt: Send) -> Result:
-        if not self._clients.ready and (error := self._clients.preparing().exception()):
-            return Fault("unsent", Reason.CONTRACT, error=error)
+        if not self._clients.ready and (fault := self._clients.preparing().result()):
+            return fault
         auth, timeout = self._auth, _timeout(attempt)
         if self._auth_by_caller:
             started = monotonic()
@@ -53,12 +53,10 @@ class HttpBackend:
 
     async def asend(self, attempt: Send) -> Result:
         if not self._clients.ready:
-            from asyncio import shield, wrap_future
+            from asyncio import wrap_future
 
-            try:
-                await shield(wrap_future(self._clients.preparing()))
-            except Exception as error:
-                return Fault("unsent", Reason.CONTRACT, error=error)
+            if fault := await wrap_future(self._clients.preparing()):
+                return fault
         auth, timeout = self._auth, _timeout(attempt)
         if self._auth_by_caller:
             started = monotonic()

@@ -12,7 +12,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakSet
 
+from callward.backends.running import workers
 from callward.contract.model import OAuthClient
+from callward.engine.send.backend import Fault
+from callward.outcome.terms import Reason
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
@@ -47,7 +50,7 @@ class HttpClients:
 
     def _start_afresh(self) -> None:
         self._lock = threading.Lock()
-        self._preparing: Future[None] | None = None
+        self._preparing: Future[Fault | None] | None = None
         self._clients: dict[_Use, list[_Shared]] = {}
         self._tokens: dict[OAuthClient, Auth] = {}
 
@@ -55,15 +58,20 @@ class HttpClients:
     def ready(self) -> bool:
         return self._tls is not None
 
-    def preparing(self) -> "Future[None]":
+    def preparing(self) -> "Future[Fault | None]":
         """Runs `prepare` on one thread, however many calls wait for it. One that failed is tried again."""
-        from concurrent.futures import ThreadPoolExecutor
+        from concurrent.futures import Future
+
+        def finish() -> None:
+            error = job.result.error if isinstance(job.result, Fault) else None
+            done.set_result(None if self.ready else Fault("unsent", Reason.CONTRACT, error=error))
 
         with self._lock:
             if self._preparing is None or (self._preparing.done() and not self.ready):
-                executor = ThreadPoolExecutor(1, "callward-http")
-                self._preparing = executor.submit(self.prepare)
-                executor.shutdown(wait=False)
+                self._preparing = done = Future[Fault | None]()
+                done.set_running_or_notify_cancel()  # so that no waiter can cancel it
+                if not workers.hand_over(job := workers.Job(self.prepare, None, finish)):
+                    done.set_result(Fault("unsent", Reason.UNAVAILABLE))
             return self._preparing
 
     def prepare(self) -> None:
