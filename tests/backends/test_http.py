@@ -372,3 +372,22 @@ def test_an_unusable_setting_is_unsent_and_does_not_pass_with_time(send, endpoin
 def test_a_problem_document_is_no_success_whatever_its_status(send, endpoint, receiver):
     receiver.script("/", Step(status=200, headers={"Content-Type": "application/problem+json"}))
     assert seen(send(endpoint("POST"))) == ("lost", Reason.BAD_REPLY)
+
+
+def test_a_first_request_can_be_made_while_the_program_ends(receiver):
+    script = f"""
+        import threading
+        from callward import Caller, Guard
+
+        guard = Guard("late")
+        guard.add("look", effect="read", http=dict(method="GET", url="{receiver.url}"))
+        guard.add("warm", effect="read", python=lambda: 1)
+        guard.call("warm", {{}}, Caller("u"))  # newer Pythons start no thread once the main one has ended
+
+        def look():
+            threading.main_thread().join()
+            print(guard.call("look", {{}}, Caller("u")).status)
+
+        threading.Thread(target=look).start()
+    """
+    assert output_of(script) == "done"

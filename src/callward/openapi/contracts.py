@@ -66,7 +66,7 @@ def import_document(path: Path, base_url: str | None = None, only: Sequence[str]
 
     written = "\n".join(_tool_lines(tools))
     used = {found[1] for found in REFERENCE.finditer(written)}
-    variables = [f"{name}: {hint}" for name, hint in maker.security.hints.items() if name in used]
+    variables = [f"{name}: {hint}" for name, hint in sorted(maker.security.hints.items()) if name in used]
     summary = [
         line
         for heading, items in (("Set these variables:", variables), ("Skipped:", skipped), ("Changed:", changed))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
+from unicodedata import normalize
 from urllib.parse import unquote
 
 from callward.contract.errors import ContractError
@@ -71,7 +72,8 @@ class OpenApiDocument(DataFile):
         self.root: Json = root
         self.is_3_0 = version.startswith("3.0")
         info = root.get("info")
-        self.title = (words(info.get("title")) if isinstance(info, dict) else "") or "API"
+        title = words(info.get("title")) if isinstance(info, dict) else ""
+        self.title = " ".join(normalize("NFKC", title).split()) or "API"
 
     def operations(self, skipped: list[str]) -> Iterator[Operation]:
         for path, item in self.root["paths"].items():

@@ -2,6 +2,7 @@
 
 import re
 from typing import Any
+from unicodedata import normalize
 
 from callward.openapi.document import Json, OpenApiDocument, Unusable, mapping, sequence, words
 from callward.openapi.yaml_text import Variables
@@ -15,7 +16,8 @@ class Security:
         components = document.root.get("components")
         schemes = components.get("securitySchemes") if isinstance(components, dict) else None
         self._schemes: Json = schemes if isinstance(schemes, dict) else {}
-        self._prefix = "_".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", document.title)[:3]).upper() or "API"
+        unaccented = normalize("NFD", document.title).encode("ascii", "ignore").decode()
+        self._prefix = "_".join(re.findall(r"[A-Za-z][A-Za-z0-9]*", unaccented)[:3]).upper() or "API"
         self._owners: dict[str, str] = {}
         self.hints: dict[str, str] = {}
         """What to put in each variable."""

@@ -70,7 +70,7 @@ class HttpClients:
             if self._preparing is None or (self._preparing.done() and not self.ready):
                 self._preparing = done = Future[Fault | None]()
                 done.set_running_or_notify_cancel()  # so that no waiter can cancel it
-                if not workers.hand_over(job := workers.Job(self.prepare, None, finish)):
+                if not workers.hand_over(job := workers.Job(self.prepare, self, None, finish)):
                     done.set_result(Fault("unsent", Reason.UNAVAILABLE))
             return self._preparing
 
