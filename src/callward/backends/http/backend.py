@@ -6,6 +6,7 @@ the time, so the timeout also covers name look-ups, tokens, redirects and a serv
 
 from functools import partial
 from inspect import iscoroutinefunction
+from operator import call
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +37,7 @@ class HttpBackend:
         self._auth_by_caller = callable(self._auth) and not is_httpx_auth(self._auth)
 
     def send(self, attempt: Send) -> Result:
-        if not self._clients.ready and (fault := self._clients.preparing().result()):
+        if not self._clients.ready and (fault := self._clients.preparing(call).result()):
             return fault
         auth, timeout = self._auth, _timeout(attempt)
         if self._auth_by_caller:
@@ -53,9 +54,9 @@ class HttpBackend:
 
     async def asend(self, attempt: Send) -> Result:
         if not self._clients.ready:
-            from asyncio import wrap_future
+            from asyncio import get_running_loop, wrap_future
 
-            if fault := await wrap_future(self._clients.preparing()):
+            if fault := await wrap_future(self._clients.preparing(partial(get_running_loop().run_in_executor, None))):
                 return fault
         auth, timeout = self._auth, _timeout(attempt)
         if self._auth_by_caller:

@@ -5,14 +5,13 @@ Connections, proxies and redirects are httpx2's business. Ours keep no cookies a
 
 import os
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 from weakref import WeakSet
 
-from callward.backends.running import workers
 from callward.contract.model import OAuthClient
 from callward.engine.send.backend import Fault
 from callward.outcome.terms import Reason
@@ -58,21 +57,30 @@ class HttpClients:
     def ready(self) -> bool:
         return self._tls is not None
 
-    def preparing(self) -> "Future[Fault | None]":
-        """Runs `prepare` on one thread, however many calls wait for it. One that failed is tried again."""
-        from concurrent.futures import Future
+    def preparing(self, start: Callable[[Callable[[], None]], object]) -> "Future[Fault | None]":
+        """Has `start` run `prepare` once, however many calls wait for it. One that failed is tried again."""
+        from concurrent.futures import Future, InvalidStateError
 
-        def finish() -> None:
-            error = job.result.error if isinstance(job.result, Fault) else None
-            done.set_result(None if self.ready else Fault("unsent", Reason.CONTRACT, error=error))
+        def work() -> None:
+            fault = Fault("unsent", Reason.CONTRACT)
+            try:
+                self.prepare()
+            except Exception as error:
+                fault.error = error
+            finally:
+                with suppress(InvalidStateError):  # a job that found no thread may yet get one
+                    done.set_result(None if self.ready else fault)
 
         with self._lock:
-            if self._preparing is None or (self._preparing.done() and not self.ready):
-                self._preparing = done = Future[Fault | None]()
-                done.set_running_or_notify_cancel()  # so that no waiter can cancel it
-                if not workers.hand_over(job := workers.Job(self.prepare, self, None, finish)):
-                    done.set_result(Fault("unsent", Reason.UNAVAILABLE))
-            return self._preparing
+            if self._preparing and (self.ready or not self._preparing.done()):
+                return self._preparing
+            self._preparing = done = Future[Fault | None]()
+            done.set_running_or_notify_cancel()  # so that no waiter can cancel it
+        try:
+            start(work)
+        except RuntimeError:  # the system has no thread to give
+            work()
+        return done
 
     def prepare(self) -> None:
         """The slow part of a first request: imports, and loading the trusted certificates."""
