@@ -4,6 +4,7 @@ from callward.contract.caller import Caller, History, Operation
 from callward.contract.errors import ContractError, DecisionError, JournalError, ToolError
 from callward.contract.model import NEVER
 from callward.contract.sections import Rule
+from callward.engine.conversation.review import Review
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
@@ -24,6 +25,7 @@ __all__ = [
     "Pending",
     "Problem",
     "Reason",
+    "Review",
     "Rule",
     "Status",
     "ToolError",

@@ -13,6 +13,7 @@ from callward.contract.model import is_glob
 from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.conversation import memory
+from callward.engine.conversation.review import Review, review
 from callward.engine.operations.reconcile import ContextFactory
 from callward.engine.request import Request, Source
 from callward.engine.state import RETENTION
@@ -172,6 +173,14 @@ class Guard:
         asked = providers.read_tool_call(tool_call)
         outcome = await self.acall(asked.name, asked.arguments, caller, call_id=asked.call_id, context=context)
         return providers.result_message(asked, outcome), outcome
+
+    def review(self, text: str, caller: Caller) -> Review:
+        """Holds the model's answer against what the conversation's writes really did. Show the user its `text`."""
+        return self._driver.run(review(self._engine, text, caller))
+
+    async def areview(self, text: str, caller: Caller) -> Review:
+        """`review`, for async code."""
+        return await self._driver.arun(review(self._engine, text, caller))
 
     # A person's decisions. Each raises DecisionError, and changes nothing, if it comes twice or too late.
     # With `tenant`, other tenants' operations do not exist.

@@ -178,7 +178,7 @@ def test_rewording_waits_for_a_doubt_that_could_not_be_recorded():
     shop = Shop()
     run = shop.call()
     [held_up] = transitions.renewals(shop.engine.leases)
-    assert run.resume(TIMEOUT).resume(JournalError()).says == "unknown"
+    assert run.resume(TIMEOUT).resume(JournalError()).go().says == "unknown"
     reworded = shop.call(REWORDED)
     shop.now += 1
     shop.store.run([held_up])
@@ -206,7 +206,7 @@ def test_rewording_waits_for_an_undelivered_answer_whose_commit_was_lost():
 
 def test_a_failure_that_could_not_be_recorded_names_no_operation():
     """That operation stays open, and the next identical call may yet apply it."""
-    run = Shop().call().resume(REJECTED).resume(JournalError())
+    run = Shop().call().resume(REJECTED).resume(JournalError()).go()
     assert (run.says, run.now.operation_id) == ("failed", None)
 
 

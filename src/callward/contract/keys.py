@@ -31,6 +31,14 @@ def _in_names(names: Sequence[str], place: Place) -> list[Mention]:
     return [(place.at(index), Argument(name)) for index, name in enumerate(names)]
 
 
+def _read_claims(value: object, place: Place) -> tuple[str, ...]:
+    for entry, at in values.entries(value, place):
+        words = values.text(entry, at).replace("-", " ").split()
+        if not 0 < len(words) <= 4 or not all(map(str.isalpha, words)):
+            raise at.error("Name the change in up to four plain words, verb first, such as 'cancel subscription'.")
+    return values.names(value, place)
+
+
 def _check_one_backend(contract: Contract, place: Place) -> None:
     if contract.http:
         raise place.error("A tool is backed by `http` or by `python`. Remove one of them.")
@@ -259,6 +267,12 @@ class ContractKeys(TypedDict, total=False):
         names_tools=(("write", "idempotent"), "A read undoes nothing. Name the tool that reverses this one."),
         effects=("write",),
         check=_check_has_key,
+    )]
+    claims: Annotated[Sequence[str], Key(
+        "The changes that it makes, such as 'cancel subscription', where its name and description do not say. A review "
+        "holds an answer's claims against them.",
+        _read_claims, list_of(shapes.TEXT), default=(),
+        effects=("idempotent", "write"),
     )]
 # fmt: on
 

@@ -228,6 +228,7 @@ class Contract:
     key: tuple[str, ...]
     key_window: float | None
     undone_by: str | None
+    claims: tuple[str, ...]
 
     @property
     def reads_history(self) -> bool:

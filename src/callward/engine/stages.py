@@ -12,6 +12,7 @@ from callward.engine.claim.limits import AMOUNTS, LIMITS
 from callward.engine.claim.repeats import REPEATS
 from callward.engine.claim.sources import SOURCES
 from callward.engine.claim.waits import WAITS
+from callward.engine.conversation.evidence import READS_FOR_REVIEW, WRITES_FOR_REVIEW
 from callward.engine.conversation.history import HISTORY
 from callward.engine.stage import Check, JournalCheck
 from callward.engine.tool import Tool
@@ -32,6 +33,8 @@ STAGES: tuple[Check | JournalCheck, ...] = (
     LIMITS,
     WAITS,
     BREAKER,
+    WRITES_FOR_REVIEW,
+    READS_FOR_REVIEW,
 )
 
 
