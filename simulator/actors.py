@@ -9,9 +9,10 @@ from callward import Caller, DecisionError, JournalError, Outcome, Status
 from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.effects import Steps
-from callward.engine.operations import decisions, retention
+from callward.engine.operations import retention
 from callward.engine.operations.reconcile import reconcile
 from callward.engine.operations.records import State
+from callward.engine.people import decisions
 from callward.engine.request import Request
 from simulator.contracts import CARD, Terms
 from simulator.history import History, Turn

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from traceback import format_exc
 
-from callward.engine.operations import decisions
+from callward.engine.people import decisions
 from simulator.actors import Model, Stage
 from simulator.contracts import draw_terms
 from simulator.journal import FaultyJournal

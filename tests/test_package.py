@@ -13,7 +13,7 @@ def python(source):
 
 def test_the_public_names_are_these():
     assert set(callward.__all__) == {
-        *("Guard", "Caller", "Operation", "History", "Rule", "NEVER", "Pending"),
+        *("Guard", "Caller", "Operation", "History", "Rule", "NEVER", "Pending", "Settled"),
         *("Outcome", "Status", "Reason", "NextStep", "Detail", "Problem", "Review"),
         *("ToolError", "ContractError", "JournalError", "DecisionError"),
     }
@@ -23,7 +23,21 @@ def test_a_guard_has_only_what_applications_call():
     with callward.Guard("shop") as guard:
         assert {name for name in dir(guard) if name[0] != "_"} == {
             *("name", "caller", "from_file", "tool", "add", "tools", "close"),
-            *("check", "acheck", "call", "acall", "hear", "ahear", "respond", "arespond"),
+            *(
+                "check",
+                "acheck",
+                "call",
+                "acall",
+                "hear",
+                "reopen",
+                "freeze",
+                "unfreeze",
+                "run_approved",
+                "arun_approved",
+                "ahear",
+                "respond",
+                "arespond",
+            ),
             *("review", "areview"),
             *("pending", "approve", "deny", "resolve", "release", "reconcile", "areconcile"),
         }

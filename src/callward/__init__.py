@@ -5,6 +5,7 @@ from callward.contract.errors import ContractError, DecisionError, JournalError,
 from callward.contract.model import NEVER
 from callward.contract.sections import Rule
 from callward.engine.conversation.review import Review
+from callward.engine.people.settled import Settled
 from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
@@ -27,6 +28,7 @@ __all__ = [
     "Reason",
     "Review",
     "Rule",
+    "Settled",
     "Status",
     "ToolError",
 ]

@@ -7,7 +7,7 @@ from random import SystemRandom
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from callward.contract.caller import Caller
-from callward.contract.errors import ContractError
+from callward.contract.errors import ContractError, DecisionError
 from callward.contract.keys import ContractKeys
 from callward.contract.model import is_glob
 from callward.engine import procedure
@@ -15,14 +15,15 @@ from callward.engine.call import Call
 from callward.engine.conversation import memory
 from callward.engine.conversation.review import Review, review
 from callward.engine.operations.reconcile import ContextFactory
+from callward.engine.people.approved import Refresh
 from callward.engine.request import Request, Source
 from callward.engine.state import RETENTION
 from callward.journal.location import open_store
 from callward.outcome import providers
 from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
-from callward.runtime.operator import Desk, Pending, Tenant
-from callward.runtime.runtime import PendingHook, Runtime
+from callward.runtime.operator import Pending, Tenant
+from callward.runtime.runtime import PendingHook, Runtime, SettledHook
 
 if TYPE_CHECKING:
     from callward.contract.file.reader import ContractFile
@@ -46,11 +47,13 @@ class Guard:
         journal: Location | None = None,
         retention: float = RETENTION,
         on_pending: PendingHook | None = None,
+        on_settled: SettledHook | None = None,
     ) -> None:
         """
         `name` scopes its operations. Closed ones are kept for `retention` seconds.
 
         `on_pending`, sync or async, is called in the background when an operation begins to wait for a person.
+        `on_settled` is told, at least once, how each such wait ended.
         """
         if not isinstance(name, str) or not name.strip():
             raise ContractError("A guard needs a name, such as Guard('shop'). It scopes the guard's operations.")
@@ -58,11 +61,15 @@ class Guard:
             raise ContractError("`retention` must be a number of seconds above 0.")
         if not (on_pending is None or callable(on_pending)):
             raise ContractError("`on_pending` must be a function that takes a callward.Pending.")
+        if not (on_settled is None or callable(on_settled)):
+            raise ContractError("`on_settled` must be a function that takes a callward.Settled.")
         self.name = name
         """Scopes the guard's operations in the journal."""
         runtime = self._assemble(journal, retention)
         if on_pending is not None:
             runtime.notify(on_pending)
+        if on_settled is not None:
+            runtime.announce(on_settled)
         self._attach(runtime)
         weakref.finalize(self, runtime.close_elsewhere).atexit = False
 
@@ -71,7 +78,7 @@ class Guard:
 
     def _attach(self, runtime: Runtime) -> None:
         self._runtime, self._engine, self._driver = runtime, runtime.engine, runtime.driver
-        self._desk = Desk(runtime.journal, self.name, runtime.driver.on_transaction)
+        self._desk = runtime.desk()
 
     @classmethod
     def from_file(
@@ -135,7 +142,7 @@ class Guard:
         await self._driver.arun(memory.hear(self._engine, text, caller))
 
     def check(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
-        """A draft or a refusal. Nothing is sent to the tool, and the journal is not touched."""
+        """A draft or a refusal. Nothing is sent to the tool, and nothing is written to the journal."""
         self._runtime.registry.require_facts(tool)
         return self._driver.run(procedure.check(self._engine, Call(Request(tool, arguments, caller, None, context))))
 
@@ -189,23 +196,50 @@ class Guard:
         """Approvals and unknown outcomes that wait for a person, oldest first."""
         return self._desk.pending(tenant)
 
-    def approve(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
-        """Runs nothing: it lets the agent's next identical call run, once."""
+    def approve(self, operation_id: str, *, by: str | Caller, note: str | None = None, tenant: Tenant = ...) -> None:
+        """Lets the call run once: as the agent's next identical call, or by `run_approved`. It runs nothing itself."""
         self._desk.approve(operation_id, by=by, note=note, tenant=tenant)
 
-    def deny(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
-        """Refuses a call that awaits approval. The agent's next identical call is told so."""
+    def deny(self, operation_id: str, *, by: str | Caller, note: str | None = None, tenant: Tenant = ...) -> None:
+        """Refuses a call that awaits approval. The agent's next identical call is told so, with the `note`."""
         self._desk.deny(operation_id, by=by, note=note, tenant=tenant)
 
     def resolve(
-        self, operation_id: str, *, applied: bool, by: str, note: str | None = None, tenant: Tenant = ...
+        self, operation_id: str, *, applied: bool, by: str | Caller, note: str | None = None, tenant: Tenant = ...
     ) -> None:
         """Settles an unknown outcome, after a look at the receiver's own record."""
         self._desk.resolve(operation_id, applied=applied, by=by, note=note, tenant=tenant)
 
-    def release(self, operation_id: str, *, by: str, note: str | None = None, tenant: Tenant = ...) -> None:
+    def release(self, operation_id: str, *, by: str | Caller, note: str | None = None, tenant: Tenant = ...) -> None:
         """Frees a done operation's business key."""
         self._desk.release(operation_id, by=by, note=note, tenant=tenant)
+
+    def reopen(self, operation_id: str, *, by: str | Caller, note: str | None = None, tenant: Tenant = ...) -> None:
+        """Takes back a denial, or an approval that has not been used. The call awaits approval again."""
+        self._desk.reopen(operation_id, by=by, note=note, tenant=tenant)
+
+    def freeze(self, tool: str, *, by: str | Caller, note: str | None = None, tenant: Tenant = ...) -> None:
+        """Stops the writes of a tool or a glob on every worker, resends included: for one tenant, or for all."""
+        self._desk.freeze(tool, by=by, note=note, tenant=tenant)
+
+    def unfreeze(self, tool: str, *, by: str | Caller, note: str | None = None, tenant: Tenant = ...) -> None:
+        """Ends the freeze that was made with the same `tool` and `tenant`."""
+        if not self._desk.freeze(tool, frozen=False, by=by, note=note, tenant=tenant):
+            raise DecisionError(f"There is no such freeze of {tool!r}. Nothing was changed.")
+
+    def run_approved(self, *, refresh: Refresh | None = None, context: ContextFactory | None = None) -> list[Outcome]:
+        """
+        Runs the approved calls whose contracts say `on_approval: run`, and checks each again first.
+
+        `refresh` gives a caller's current attributes, in place of the stored ones. `context` makes `operation.context`.
+        """
+        return self._driver.run(self._runtime.run_approved(refresh, context))
+
+    async def arun_approved(
+        self, *, refresh: Refresh | None = None, context: ContextFactory | None = None
+    ) -> list[Outcome]:
+        """As `run_approved`, from async code."""
+        return await self._driver.arun(self._runtime.run_approved(refresh, context))
 
     def reconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
         """Asks the status of each write in doubt, and never resends. `context` makes `operation.context`."""

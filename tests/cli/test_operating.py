@@ -126,7 +126,7 @@ def test_a_long_inbox_comes_in_pages(callward, shop):
 def test_log_and_stats_count_all_but_successful_reads(callward, shop):
     shop.call("look"), shop.call("refund", order="A1"), shop.call("made_up"), shop.call("ship", order="A2")
     for amount in range(100, 130):
-        shop.call("pay", caller=Caller("u-2"), amount=amount)
+        shop.call("pay", caller=Caller("u-2", turn=amount), amount=amount)
     shop.guard.close()
 
     def calls(*words):

@@ -8,10 +8,11 @@ from callward import NEVER, Caller, JournalError, Outcome, Reason
 from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.effects import Invoke, ReadSecret, Wait
-from callward.engine.operations import decisions, transitions
+from callward.engine.operations import transitions
 from callward.engine.operations.reconcile import reconcile
 from callward.engine.operations.recording import owe_answer
 from callward.engine.operations.transactions import Transaction
+from callward.engine.people import decisions
 from callward.engine.request import Request
 from callward.engine.send.backend import Fault, Pause, Reply, Send
 from callward.engine.state import Engine

@@ -90,7 +90,7 @@ def test_a_dead_workers_writes_are_announced_by_the_call_or_the_reconcile_that_f
             import os, callward
             guard = callward.Guard("shop")
             guard.add("pay", effect="write", python=lambda amount: os._exit(9))
-            guard.call("pay", {{"amount": {amount}}}, callward.Caller("u-1", tenant="acme"))"""
+            guard.call("pay", {{"amount": {amount}}}, callward.Caller("u-1", tenant="acme", conversation="{amount}"))"""
         script(program, code=9)
     told = queue.SimpleQueue()
     with shop(told.put) as guard:

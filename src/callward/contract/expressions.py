@@ -16,8 +16,10 @@ from callward.contract.reach import NOT_HERE, VARIABLES
 from callward.contract.values import Place, suggest
 
 MAX_LENGTH = 10_000
+_CALLER = ("id", "tenant", "conversation", "turn", "locale", "attributes")
 _FIELDS = {
-    "caller": ("id", "tenant", "conversation", "turn", "locale", "attributes"),
+    "caller": _CALLER,
+    "approver": _CALLER,
     "operation": ("id",),
     "history": ("done",),
 }

@@ -64,7 +64,7 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
             taken = {other.name for other in parameters} - {name} | annotations.unbound(function)[1]
             reads_any = True
             continue
-        if variable := _variable(parameter):
+        if variable := _variable(parameter, reach):
             if variable != "operation" and variable in NOT_HERE and variable not in reach.variables:
                 raise place.error(f"The function takes {name!r}. {NOT_HERE[variable]}")
             get = _whole(variable, reach.looked_up)
@@ -95,7 +95,7 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
         reads=None if reads_any else frozenset(names),
         names=frozenset(names),
         ambiguous=frozenset(ambiguous),
-        reads_history=any(_variable(one) == "history" for one in parameters if one.kind is not _REST),
+        reads_history=any(_variable(one, reach) == "history" for one in parameters if one.kind is not _REST),
     )
 
 
@@ -183,10 +183,14 @@ def _is_mapping(annotation: Any) -> bool:
     return isinstance(kind, type) and hasattr(kind, "keys")
 
 
-def _variable(parameter: _Parameter) -> str | None:
+def _variable(parameter: _Parameter, reach: Reach) -> str | None:
     """The variable that a parameter asks for. `operation: str` asks for the tool's argument of that name."""
+    if parameter.name == "approver" and "approver" in reach.variables:
+        return "approver"
     if typed := annotations.injected(parameter.annotation):
         return "caller" if typed is Caller else "operation"
+    if parameter.name == "approver":  # Elsewhere it is a likely name for an argument.
+        return None
     first = annotations.union_members(annotations.bare(parameter.annotation))[0]
     is_argument = (get_origin(first) or first) in (str, int, float, bool, list, Literal) or isinstance(first, EnumType)
     return parameter.name if parameter.name == "reply" or (parameter.name in VARIABLES and not is_argument) else None

@@ -14,7 +14,7 @@ from callward.contract import sections, shapes, values
 from callward.contract.declaration import EFFECTS, Key
 from callward.contract.endpoint import ENDPOINT, in_endpoint, read_endpoint
 from callward.contract.limits import LIMIT, SOURCES, check_limits, in_limits, in_sources, read_limits, read_sources
-from callward.contract.model import Argument, Contract, Effect, Mention, Repeat, Schema
+from callward.contract.model import Argument, Contract, Effect, Mention, OnApproval, Repeat, Schema
 from callward.contract.sections import Check, Rule
 from callward.contract.shapes import either, list_of, mapping_of
 from callward.contract.values import Place
@@ -133,6 +133,21 @@ class ContractKeys(TypedDict, total=False):
     approval_window: Annotated[float, Key(
         "How long a request for approval waits for its answer, and how long the answer then stands.",
         values.seconds, shapes.SECONDS, default=86_400,
+    )]
+    approvers: Annotated[Check | None, Key(
+        "Who may approve, decided from approver, caller and args. With it, only a signed-in Caller of the same tenant "
+        "can approve, and a mere name cannot.",
+        sections.read_condition, shapes.HOOK,
+        hook_variables=("approver",),
+        mentions=sections.in_hook,
+    )]
+    on_approval: Annotated[OnApproval, Key(
+        "What follows an approval: wait lets the agent's next identical call run, and run has the call run even if "
+        "the agent has gone.",
+        partial(values.choice, known=get_args(OnApproval)), shapes.choice(get_args(OnApproval)), default="wait",
+        effects=("idempotent", "write"),
+        implied={"read": "wait"},
+        glob_skips_others=True,
     )]
     limits: Annotated[Sequence[Mapping[str, Any]], Key(
         "Caps on how many calls are made, or on what they add up to. No race passes one.",

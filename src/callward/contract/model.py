@@ -13,6 +13,7 @@ from callward.outcome.terms import Reason, Text
 
 Effect: TypeAlias = Literal["read", "idempotent", "write"]
 Repeat: TypeAlias = Literal["ask", "run"]
+OnApproval: TypeAlias = Literal["wait", "run"]
 Per: TypeAlias = Literal["turn", "conversation", "caller", "subject", "tenant"]
 Over: TypeAlias = Literal["refuse", "approval"]
 Schema: TypeAlias = Mapping[str, Any] | bool
@@ -39,6 +40,7 @@ class Scope:
     facts: dict[str, Any] | None = None
     reply: Any = None
     history: History | None = None
+    approver: Caller | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,6 +206,8 @@ class Contract:
     rules: tuple[Requirement, ...]
     approval: Hook | bool
     approval_window: float
+    approvers: Hook | None
+    on_approval: OnApproval
     limits: tuple[Limit, ...]
     sources: Mapping[str, tuple[str, ...]]
 

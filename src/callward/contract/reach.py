@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeAlias
 Builder: TypeAlias = Callable[[str, str, Any], Callable[[Any], Any] | None]
 """Given a hook's name, a parameter and its type: what builds that type from JSON, if anything has to."""
 
-VARIABLES = ("args", "caller", "facts", "history", "operation", "reply")
+VARIABLES = ("approver", "args", "caller", "facts", "history", "operation", "reply")
 NOT_HERE = {
+    "approver": "Only `approvers` can read the approver.",
     "facts": "Only rules, `approval` and later facts can read facts: permission comes before any look-up.",
     "history": "Only rules and `approval` can read the history. Write this as a rule.",
     "reply": "There is no reply yet at this point. Check a reply under `verify`.",

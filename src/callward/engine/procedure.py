@@ -29,13 +29,14 @@ def run(engine: Engine, call: Call) -> Steps[Outcome]:
     if not (outcome := find_tool(engine, call, to_send=True)):
         outcome = yield from (_read if call.contract.effect == "read" else _write)(engine, call)
         for stage in stages_of(call.tool):
-            if stage.learn and (lesson := stage.learn(engine, call, outcome)):
+            is_skipped = stage.judges_the_model and call.request.approval
+            if stage.learn and not is_skipped and (lesson := stage.learn(engine, call, outcome)):
                 yield from lesson
         if lesson := history.learn(engine, call, outcome):
             yield from lesson
         if outcome.status is Status.DONE:
             engine.holds.lift(call, outcome)
-    return engine.runaways.watch(call, outcome, engine.clock.monotonic())
+    return outcome if call.request.approval else engine.runaways.watch(call, outcome, engine.clock.monotonic())
 
 
 def check(engine: Engine, call: Call) -> Steps[Outcome]:

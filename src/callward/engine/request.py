@@ -35,6 +35,8 @@ class Request:
     """Names the model's message that it came in. Calls in one message were written before any was answered."""
     environment: str | None = None
     """Names where it goes, if one tool may stand for several receivers. One's answer is never given for another."""
+    approval: str | None = None
+    """The approved operation that it runs, with its agent gone."""
     can_ask: bool = False
     """A person is at hand to approve a changed request."""
     is_abandoned: Callable[[], bool] = field(default=bool)

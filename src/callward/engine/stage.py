@@ -34,6 +34,8 @@ class Stage:
     applies: Callable[[Contract], object]
     in_drafts: bool = True
     """`guard.check` runs it too."""
+    judges_the_model: bool = False
+    """It is about what a model does next, so a call that is run on its approval skips it."""
     learn: Callable[[Engine, Call, Outcome], Steps[None] | None] | None = None
     """Sees the outcome of each real call that it applies to, whichever stage ended it."""
 

@@ -7,7 +7,9 @@ from callward.engine.before.permission import PERMISSION
 from callward.engine.before.placeholders import PLACEHOLDERS
 from callward.engine.before.rules import RULES
 from callward.engine.claim.alterations import ALTERATIONS
+from callward.engine.claim.deferred import DEFERRED
 from callward.engine.claim.doubts import DOUBTS
+from callward.engine.claim.frozen import FROZEN
 from callward.engine.claim.limits import AMOUNTS, LIMITS
 from callward.engine.claim.repeats import REPEATS
 from callward.engine.claim.sources import SOURCES
@@ -21,7 +23,9 @@ STAGES: tuple[Check | JournalCheck, ...] = (
     ARGUMENTS,
     PLACEHOLDERS,
     PERMISSION,
+    DEFERRED,
     REPEATS,
+    FROZEN,
     DOUBTS,
     LOOPS,
     ALTERATIONS,

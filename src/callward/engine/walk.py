@@ -39,7 +39,7 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
     is_draft = purpose is Purpose.DRAFT
     try:
         for stage in stages_of(call.tool):
-            if is_draft and not stage.in_drafts:
+            if (is_draft and not stage.in_drafts) or (stage.judges_the_model and call.request.approval):
                 continue
             if isinstance(stage, JournalCheck):
                 steps.append(stage)

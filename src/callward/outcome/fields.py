@@ -40,7 +40,7 @@ class OutcomeFields:
     cause: Reason | None = None
     """The failure behind a `loop` or `unverified` refusal."""
     report: str | None = None
-    """The tool's own error text, redacted and shortened."""
+    """The tool's own error text, redacted and shortened; or the note of the person who denied the call."""
     note: Text | None = None
     """The author's words: a fallback's `partial` note, or the `manual` text of a failure."""
     suggestions: tuple[str, ...] = ()

@@ -32,6 +32,7 @@ class Reason(StrEnum):
     LOOP = "loop"
     LIMIT = "limit"
     UNSOURCED = "unsourced"
+    FROZEN = "frozen"
     # Why a call that was let through gave no verified result.
     TIMEOUT = "timeout"
     CONNECTION = "connection"

@@ -51,7 +51,8 @@ def for_model(outcome: OutcomeFields) -> str:
         parts.append(say["manual"].format(authors_words(outcome.note, outcome.locale)))
     # The report comes last, so that nothing in it can pass for our own words.
     if outcome.report:
-        parts.append(say["report"].format(quoted(outcome.report, len(outcome.report))))
+        whose = "denial_note" if outcome.reason == Reason.DENIED else "report"
+        parts.append(say[whose].format(quoted(outcome.report, len(outcome.report))))
     return " ".join(parts)
 
 

@@ -28,7 +28,7 @@ class Driver:
     def __init__(self, journal: Journal, clock: SystemClock) -> None:
         self._journal, self._clock = journal, clock
         self.on_trouble: Callable[[str], None] = lambda message: None
-        self.watcher: Watcher | None = None
+        self.watchers: list[Watcher] = []
         self.on_undelivered: Callable[[Outcome], Steps[None]] | None = None
         self.on_transaction: Callable[[], None] = lambda: None
         """Called after each, however long it took: the steps may now hold a lease that needs renewing."""
@@ -49,10 +49,10 @@ class Driver:
                         effect.started = True
                         answer = inner_writes.send(effect) if effect.late else effect.backend.send(effect)
                     elif type(effect) is Transaction:
-                        effect, announce = self.watcher.watch(effect) if self.watcher else (effect, None)
+                        effect, announcements = self._watched(effect)
                         answer = self._journal.transact(effect)
                         self.on_transaction()
-                        if announce:
+                        for announce in announcements:
                             announce()
                     elif type(effect) is Invoke:
                         answer = timeouts.run(effect.function, effect.is_async, effect.timeout)
@@ -84,12 +84,12 @@ class Driver:
             advance = steps.send
             try:
                 if type(effect) is Transaction:
-                    effect, announce = self.watcher.watch(effect) if self.watcher else (effect, None)
+                    effect, announcements = self._watched(effect)
                     answer, cancellation = await self._transact(effect)
                     put_off = put_off or cancellation
                     self.on_transaction()
                     answer = answer.result()
-                    if announce:
+                    for announce in announcements:
                         announce()
                 elif put_off:
                     raise put_off
@@ -121,6 +121,13 @@ class Driver:
                 self.run(steps)
 
         Thread(target=run, name="callward-late", daemon=True).start()
+
+    def _watched(self, transaction: Transaction[Any]) -> tuple[Transaction[Any], list[Callable[[], None]]]:
+        announcements = []
+        for watcher in self.watchers:
+            transaction, announce = watcher.watch(transaction)
+            announcements.append(announce)
+        return transaction, announcements
 
     def _noted(self, error: BaseException) -> BaseException:
         """The steps turn a journal's failure into an outcome that does not name the cause."""

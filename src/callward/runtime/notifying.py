@@ -17,9 +17,9 @@ from callward.backends.running import timeouts
 from callward.engine.effects import Steps
 from callward.engine.hooks import HOOK_TIMEOUT, describe
 from callward.engine.operations import transitions
-from callward.engine.operations.decisions import unsettled
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import Transaction, View
+from callward.engine.people.decisions import unsettled
 from callward.engine.send.backend import Fault
 from callward.runtime import logs
 from callward.runtime.operator import Pending

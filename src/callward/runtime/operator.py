@@ -1,18 +1,23 @@
 """The person's side of a journal: what waits, and the decisions that end the wait."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from types import EllipsisType
 from typing import Any, Required, TypedDict, Unpack
 
+from callward.contract.caller import Caller
 from callward.contract.errors import DecisionError
 from callward.engine.conversation import memory
 from callward.engine.effects import Steps
-from callward.engine.operations import decisions
-from callward.engine.operations.decisions import Signature
+from callward.engine.operations import freezes
+from callward.engine.operations.freezes import Freeze
 from callward.engine.operations.records import Record, State
+from callward.engine.operations.transactions import Transaction
+from callward.engine.people import decisions
+from callward.engine.people.approvers import Approvers, approve
+from callward.engine.people.decisions import Signature
+from callward.engine.state import RETENTION
 from callward.journal import entries, operations
 from callward.journal.calls import drop_calls
 from callward.journal.journal import Journal
@@ -43,6 +48,7 @@ class Pending:
     since: datetime
     arguments: dict[str, Any] = field(repr=False)
     """Sensitive ones are hashed."""
+    conversation: str | None = None
 
     @classmethod
     def of(cls, record: Record) -> "Pending":
@@ -57,28 +63,27 @@ class Pending:
             tenant=record.tenant,
             since=datetime.fromtimestamp(record.sent or record.created, UTC),
             arguments=record.args or {},
+            conversation=record.conversation,
         )
 
 
 class Signed(TypedDict, total=False):
     """See `Signature`."""
 
-    by: Required[str]
+    by: Required[str | Caller]
     note: str | None
     tenant: Tenant
     sends: int | None
+    own: bool
 
 
 class Desk:
     """With a guard's name it sees only that guard's operations. Each decision may raise `DecisionError`."""
 
-    def __init__(
-        self, journal: Journal, guard: str | None = None, on_decision: Callable[[], None] | None = None
-    ) -> None:
-        self.journal, self.guard = journal, guard
-        self._driver = Driver(journal, SystemClock())
-        if on_decision:
-            self._driver.on_transaction = on_decision
+    def __init__(self, journal: Journal, guard: str | None = None, approvers: Approvers = lambda record: None) -> None:
+        """Without `approvers`, it can approve no operation that needs one."""
+        self.journal, self.guard, self._approvers = journal, guard, approvers
+        self.driver = Driver(journal, SystemClock())
 
     def pending(self, tenant: Tenant = ...) -> list[Pending]:
         return [Pending.of(record) for record in self.waiting(tenant=tenant)]
@@ -86,6 +91,28 @@ class Desk:
     def waiting(self, limit: int | None = None, after: str = "", tenant: Tenant = ...) -> list[Record]:
         """Oldest first. `after` is the id of the last one of the page before."""
         return self.journal.transact(decisions.unsettled(self.guard, limit, after, tenant))
+
+    def approved(self, limit: int | None = None, after: str = "", tenant: Tenant = ...) -> list[Record]:
+        """The approved calls that have yet to run, oldest first."""
+        return self.journal.transact(decisions.unsettled(self.guard, limit, after, tenant, approved=True))
+
+    def freezes(self) -> list[Freeze]:
+        """Those that are in force."""
+        found = self.journal.transact(Transaction([freezes.FREEZES], freezes.in_force, durable=False))
+        return [one for one in found if self.guard is None or one["guard"] in (None, self.guard)]
+
+    def freeze(self, tool: str, *, frozen: bool = True, **signed: Unpack[Signed]) -> bool:
+        """Switches a freeze on or off, and says whether that changed anything."""
+        if not isinstance(tool, str) or not tool.strip():
+            raise ValueError("Name the tool, or give a glob such as * for all.")
+        who = Signature(guard=self.guard, **signed)
+        about = self.guard, tool, who.tenant
+        return self.journal.transact(
+            freezes.switch(*about, frozen=frozen, by=who.name, note=who.note, retention=RETENTION)
+        )
+
+    def reopen(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
+        return self.driver.run(decisions.reopen(operation_id, Signature(guard=self.guard, **signed)))
 
     def find(self, prefix: str) -> Record:
         """The one operation whose id starts so. A script's empty variable must not pick one, so it takes a few."""
@@ -105,16 +132,16 @@ class Desk:
         return found[0]
 
     def approve(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
-        return self._driver.run(self._answer(operation_id, True, signed))
+        return self.driver.run(self._answer(operation_id, True, signed))
 
     def deny(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
-        return self._driver.run(self._answer(operation_id, False, signed))
+        return self.driver.run(self._answer(operation_id, False, signed))
 
     def resolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> Record:
-        return self._driver.run(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
+        return self.driver.run(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
 
     def release(self, operation_id: str, **signed: Unpack[Signed]) -> Record:
-        return self._driver.run(decisions.release(operation_id, Signature(guard=self.guard, **signed)))
+        return self.driver.run(decisions.release(operation_id, Signature(guard=self.guard, **signed)))
 
     def purge(self, age: float) -> dict[str, int]:
         """Says how many `calls` and operations were `dropped`, and how many older ones were kept, by the reason."""
@@ -126,13 +153,16 @@ class Desk:
         return {name: fates[name] for name in ("dropped", "calls", "open", "approvals", "loose_ends", "keys")}
 
     async def aapprove(self, operation_id: str, **signed: Unpack[Signed]) -> None:
-        await self._driver.arun(self._answer(operation_id, True, signed))
+        await self.driver.arun(self._answer(operation_id, True, signed))
 
     async def adeny(self, operation_id: str, **signed: Unpack[Signed]) -> None:
-        await self._driver.arun(self._answer(operation_id, False, signed))
+        await self.driver.arun(self._answer(operation_id, False, signed))
 
     async def aresolve(self, operation_id: str, *, applied: bool, **signed: Unpack[Signed]) -> None:
-        await self._driver.arun(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
+        await self.driver.arun(decisions.resolve(operation_id, Signature(guard=self.guard, **signed), applied=applied))
 
     def _answer(self, operation_id: str, approved: bool, signed: Signed) -> Steps[Record]:
-        return decisions.answer_approval(operation_id, Signature(guard=self.guard, **signed), approved=approved)
+        signature = Signature(guard=self.guard, **signed)
+        if approved:
+            return approve(operation_id, signature, self._approvers)
+        return decisions.answer_approval(operation_id, signature, approved=False)

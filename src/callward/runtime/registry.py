@@ -13,7 +13,7 @@ from callward.contract.consistency import check_fields, check_references, lookup
 from callward.contract.endpoint import secrets_of
 from callward.contract.errors import ContractError
 from callward.contract.limits import USER, check_shared_limits, source_tools
-from callward.contract.model import Contract, Effect, Limit, Schema, is_backed, is_glob, reads_history
+from callward.contract.model import Contract, Effect, Hook, Limit, Schema, is_backed, is_glob, reads_history
 from callward.contract.values import Place, suggest
 from callward.engine.send.backend import Backend
 from callward.engine.state import Engine
@@ -124,6 +124,15 @@ class Registry:
                     raise self._absent(place, lookup.tool)
             self._require_sources(self.contracts[name])
 
+    def approvers_of(self, name: str) -> Hook | None:
+        """Also of a server's tool that this process has never seen."""
+        with self._lock:
+            if name in self.contracts:
+                return self.contracts[name].approvers
+            entries = [*matching_globs(name, self._globs), *filter(None, [self._named.get(name)])]
+            hook: Hook | None = read_entries(entries, Place(name), _builder).get("approvers")
+            return hook
+
     def close(self) -> None:
         if self._http:
             self._http.close()
@@ -203,6 +212,11 @@ class Registry:
         tool.may_repeat = any(
             keys.get("repeat") == "run" for keys in (*matching_globs(name, self._globs), first, *rest)
         )
+        if contract.on_approval == "run" and (origin.adopted or tool.contract.sensitive):
+            raise Place(name, ("on_approval",)).error(
+                "To run a call later, the guard needs a tool of its own (`http` or `python`) and all of its arguments, "
+                "so none may be `sensitive`."
+            )
         tool.defaults = _constant_defaults(tool.input_schema)
         tool.verifies = bool(tool.replies or contract.match or contract.verify)
         tool.prechecks += tuple(_Tighter(schema) for schema in tighter)

@@ -13,8 +13,12 @@ from weakref import WeakSet
 from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.effects import Steps
+from callward.engine.operations import retention
 from callward.engine.operations.reconcile import ContextFactory, reconcile
 from callward.engine.operations.recording import done_write, owe_answer
+from callward.engine.operations.transactions import outbox
+from callward.engine.people.approved import Refresh, run_approved
+from callward.engine.people.settled import Settled, tell_settled
 from callward.engine.state import Engine
 from callward.journal.calls import CallLog
 from callward.journal.journal import Journal
@@ -22,10 +26,11 @@ from callward.journal.store import Store
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Status
 from callward.runtime import logs
+from callward.runtime.announcing import Announcer
 from callward.runtime.clock import SystemClock
 from callward.runtime.diagnostics import call_entry
 from callward.runtime.driver import Driver
-from callward.runtime.operator import Pending
+from callward.runtime.operator import Desk, Pending
 from callward.runtime.registry import Registry
 from callward.runtime.upkeep import Upkeep
 
@@ -33,6 +38,7 @@ if TYPE_CHECKING:
     from callward.runtime.notifying import Notifier
 
 PendingHook = Callable[[Pending], object]
+SettledHook = Callable[[Settled], object]
 
 _runtimes: "WeakSet[Runtime]" = WeakSet()
 _PROVIDER_VARIABLES = ("OTEL_PYTHON_TRACER_PROVIDER", "OTEL_PYTHON_METER_PROVIDER")
@@ -50,6 +56,8 @@ class Runtime:
         self.driver.on_undelivered = self.undelivered
         self.driver.on_trouble = self.engine.warn = logs.warn
         self._notifier: Notifier | None = None
+        self._announcer: Announcer | None = None
+        self._on_settled: SettledHook | None = None
         _runtimes.add(self)
         if any(name in os.environ for name in _PROVIDER_VARIABLES):
             import callward.runtime.telemetry  # noqa: F401  # OpenTelemetry loads such a provider on first use.
@@ -57,7 +65,36 @@ class Runtime:
     def notify(self, hook: PendingHook) -> None:
         from callward.runtime.notifying import Notifier
 
-        self.driver.watcher = self._notifier = Notifier(hook)
+        self._notifier = Notifier(hook)
+        self.driver.watchers.append(self._notifier)
+
+    def announce(self, hook: SettledHook) -> None:
+        self._on_settled = hook
+        self._announcer = Announcer(outbox(self.engine.name), lambda: self.driver.run(tell_settled(self.engine, hook)))
+        self.driver.watchers.append(self._announcer)
+        self._upkeep.on_tidied = self._announcer.wake
+
+    def desk(self) -> Desk:
+        """For this guard's operations, with its contracts at hand."""
+        desk = Desk(self.journal, self.engine.name, lambda record: self.registry.approvers_of(record.tool))
+        desk.driver.on_transaction, desk.driver.watchers = self.driver.on_transaction, self.driver.watchers
+        return desk
+
+    def run_approved(self, refresh: Refresh | None, context: ContextFactory | None) -> Steps[list[Outcome]]:
+        def run(call: Call) -> Steps[Outcome]:
+            outcome = yield from self._steps(call)
+            return outcome if outcome.status is Status.DRAFT else self._finished(call, outcome)
+
+        outcomes = yield from run_approved(self.engine, run, refresh, context)
+        yield from self._tell_settled()
+        return outcomes
+
+    def _tell_settled(self) -> Steps[None]:
+        """Also what other processes have decided, and what has expired."""
+        if self._on_settled:
+            while (yield retention.tidy()):
+                pass
+            yield from tell_settled(self.engine, self._on_settled)
 
     def call(self, call: Call) -> Outcome:
         return self._finished(call, self.driver.run(self._steps(call)))
@@ -99,12 +136,15 @@ class Runtime:
             from callward.runtime.notifying import find_unannounced
 
             yield from find_unannounced(self.engine.name)
+        yield from self._tell_settled()
         return outcomes
 
     def close(self) -> None:
         if self._notifier:
             self._notifier.finish()
         self._upkeep.finish()
+        if self._announcer:
+            self._announcer.finish()
         self.registry.close()
         self.journal.store.close()
 
@@ -119,6 +159,8 @@ class Runtime:
         self._upkeep.start_afresh()
         if self._notifier:
             self._notifier.start_afresh()
+        if self._announcer:
+            self._announcer.start_afresh()
 
 
 def _has_provider() -> bool:

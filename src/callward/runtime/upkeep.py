@@ -29,6 +29,8 @@ class Upkeep:
 
     def __init__(self, engine: Engine, journal: Journal, calls: CallLog) -> None:
         self._engine, self._journal, self._calls = engine, journal, calls
+        self.on_tidied: Callable[[], None] = lambda: None
+        """An approval may have expired."""
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -116,3 +118,4 @@ class Upkeep:
                 self._next_tidy = started
                 return
         self._journal.store.scrub()
+        self.on_tidied()

@@ -26,5 +26,5 @@ def _check_breaker(engine: Engine, call: Call) -> Outcome | None:
     return breaker_open(engine, call, wait) if wait else None
 
 
-LOOPS = Check(_check_loops, applies=lambda contract: True, in_drafts=False)
+LOOPS = Check(_check_loops, applies=lambda contract: True, in_drafts=False, judges_the_model=True)
 BREAKER = Check(_check_breaker, applies=lambda contract: not contract.fallback, in_drafts=False)

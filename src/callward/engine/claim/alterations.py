@@ -127,5 +127,11 @@ def _path(field: str) -> str:
 
 
 ALTERATIONS = JournalCheck(
-    _reads, _decide, _take, applies=lambda contract: contract.effect != "read", in_drafts=False, learn=_learn
+    _reads,
+    _decide,
+    _take,
+    applies=lambda contract: contract.effect != "read",
+    in_drafts=False,
+    judges_the_model=True,
+    learn=_learn,
 )

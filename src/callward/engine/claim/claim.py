@@ -13,7 +13,7 @@ from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.effects import Steps
 from callward.engine.operations.finds import Identical, SameSubject
 from callward.engine.operations.recording import seal_of
-from callward.engine.operations.records import Record
+from callward.engine.operations.records import Record, State
 from callward.engine.operations.sensitive import Seal
 from callward.engine.operations.transactions import View
 from callward.engine.state import Engine
@@ -92,6 +92,13 @@ class Claim:
             and (record.holds_until or 0) >= view.now
             and is_same(self._subject_of(record), self.subject)
         ]
+
+    def is_denied_by(self, record: Record, view: View) -> bool:
+        """Whether it is a denial that stands. A user who denied their own call is asked again in a later turn."""
+        if record.state is not State.DENIED or not record.live:
+            return False
+        turn = self.talk.turn(view) if record.decision and record.decision["own"] else None
+        return turn is None or (turn == record.turn and record.scope == self.talk.scope)
 
     def receipt_for(self, record: Record) -> str:
         """This call's receipt, as an identical record spells it."""

@@ -1,6 +1,7 @@
 """The end of the walk: a request for approval, or the record of a write's intent."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from callward.contract.caller import plain_attributes
 from callward.engine.claim.claim import Claim, Task, Turn
@@ -27,7 +28,12 @@ def await_approval(claim: Claim, view: View, hold: Hold | None) -> Outcome | Non
         cause = {"earlier": hold.earlier} if hold.earlier else {}
         asked.move(State.AWAITING, view.now, why=hold.why.value, **cause)
         asked.behind, asked.gist = hold.earlier, gist(claim.secret, claim.leaves)
-        asked.detail, asked.until = hold.why.value, view.now + claim.call.contract.approval_window
+        contract = claim.call.contract
+        asked.turn, asked.approval_window = claim.talk.turn(view), contract.approval_window
+        asked.needs_approver, asked.deferred = bool(contract.approvers), contract.on_approval == "run"
+        if asked.needs_approver or asked.deferred:
+            asked.attributes = _stored_attributes(claim)
+        asked.detail, asked.until = hold.why.value, view.now + contract.approval_window
         view.save(asked)
     return report(claim.engine, claim.call, asked) if asked and asked.state is not State.APPROVED else None
 
@@ -46,6 +52,7 @@ def record(claim: Claim, view: View, hold: Hold | None) -> Turn | None:
     intent.conversation, intent.conversation_hash = fresh.conversation, fresh.conversation_hash
     intent.scope, intent.attributes, intent.receipts = fresh.scope, fresh.attributes, [claim.receipt_for(intent)]
     intent.key, intent.environment = next(iter(identity.keys), None), claim.call.request.environment
+    intent.deferred = claim.call.request.approval is not None
     intent.terms = terms_of(claim.call.contract)
     intent.sent, intent.active, intent.sends, intent.detail = now, now, 1, None
     view.save(intent)
@@ -62,7 +69,7 @@ def _approval(claim: Claim, view: View, hold: Hold | None) -> Record | None:
     if not hold and claim.call.contract.effect == "read":
         return None
     for one in reversed(claim.identical_records(view)):
-        is_approval = one.state in UNSPENT or (one.state is State.DENIED and one.live)
+        is_approval = one.state in UNSPENT or claim.is_denied_by(one, view)
         if is_approval and (hold or one.conversation_hash == claim.identity.conversation_hash):
             return one
     return None
@@ -93,10 +100,15 @@ def _new_record(claim: Claim, now: float) -> Record:
         updated=now,
         retention=engine.retention,
         args=claim.stored_args,
-        attributes=plain_attributes(caller) if contract.status else None,
+        attributes=_stored_attributes(claim) if contract.status else None,
+        locale=caller.locale,
         timeline=[checks],
     )
     if claim.seal:
-        new.attributes = claim.seal.conceal(new.attributes)
         new.sealed = [name for name, value in call.args.items() if claim.stored_args[name] != value]
     return new
+
+
+def _stored_attributes(claim: Claim) -> Any:
+    attributes = plain_attributes(claim.call.caller)
+    return claim.seal.conceal(attributes) if claim.seal else attributes

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from callward.engine.claim.claim import Claim, Task, Turn
+from callward.engine.claim.frozen import refusal_if_frozen
 from callward.engine.claim.identity import holds_key
 from callward.engine.conversation.memory import count_success
 from callward.engine.operations.finds import ByKeys, Find, SentAfter
@@ -61,6 +62,8 @@ def join(claim: Claim, view: View, record: Record) -> Outcome | Turn | None:
         # The later receipts are of twins that waited for it, and are no continuation.
         if claim.receipt_for(record) != record.receipts[0]:
             return None
+        if frozen := refusal_if_frozen(claim, view):
+            return frozen
         record.take(claim.lease, now, claim.worker)
         record.sends += 1
         return Turn(claim, Task.SEND, record)
@@ -81,7 +84,7 @@ def answer_with(claim: Claim, view: View, record: Record) -> Outcome:
     claim.earlier = record
     if record.scope != claim.talk.scope:  # This conversation may now say that it is done.
         count_success(view, record.guard, claim.talk.scope, record.tool, record.retention)
-    record.answered = True
+    record.answered |= not claim.call.request.is_abandoned()
     record.add_receipt(claim.receipt_for(record))
     view.save(record)
     return report(claim.engine, claim.call, record)
@@ -169,7 +172,8 @@ def _is_stale(claim: Claim, view: View, record: Record) -> bool:
     has_contract, known = claim.call.tool.has_contract, record.active or 0
     if _went_elsewhere(claim, record) or view.now > known + (DAY if has_contract else _WITHOUT_CONTRACT):
         return True
-    return _has_written_since(view, record, known, any_tool=not has_contract)
+    # Approved calls are run in batches, so a later write says nothing of what their agent has heard.
+    return not record.deferred and _has_written_since(view, record, known, any_tool=not has_contract)
 
 
 def _is_outdated(view: View, record: Record) -> bool:

@@ -23,7 +23,7 @@ def _decide(claim: Claim, view: View) -> Ruling:
     others = [record for record in claim.about_same_subject(view) if record.subject and claim.subject]
     if not others:
         return None
-    denied = [one for one in others if one.state is State.DENIED and one.detail in _DENIALS_THAT_STAND]
+    denied = [one for one in others if claim.is_denied_by(one, view) and one.detail in _DENIALS_THAT_STAND]
     approved = any(one.state is State.APPROVED for one in claim.identical_records(view))
     if denied and not approved:
         wording = gist(claim.secret, claim.leaves)

@@ -8,10 +8,10 @@ from callward.contract.model import NEVER, Contract, Hook
 from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.operations import transitions
-from callward.engine.operations.decisions import unsettled
 from callward.engine.operations.recording import done, doubt_in, record_success, report, take_trail
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transitions import Success
+from callward.engine.people.decisions import caller_of, unsettled
 from callward.engine.request import Request
 from callward.engine.send.status import ask_status
 from callward.engine.state import Engine, journal_secret
@@ -29,9 +29,7 @@ def reconcile(engine: Engine, context: ContextFactory | None) -> Steps[list[Outc
         tool = engine.tools.get(record.tool)
         if record.state is not State.UNKNOWN or not (tool and tool.arguments and _can_ask(tool.contract, record)):
             continue
-        caller = Caller(
-            record.caller, tenant=record.tenant, conversation=record.conversation, attributes=record.attributes or {}
-        )
+        caller = caller_of(record)
         args = {name: value for name, value in record.args.items() if name not in record.sealed}
         call = Call(Request(record.tool, args, caller))
         call.begin(tool, engine.clock.monotonic())

@@ -90,7 +90,8 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
             step = NextStep.AWAIT_APPROVAL
             return call.outcome(Status.AWAITING_APPROVAL, next_step=step, operation_id=record.id, detail=detail)
         case State.DENIED:
-            return refused(call, Reason.DENIED, NextStep.ASK_USER, operation_id=record.id)
+            note = record.decision and record.decision["note"]
+            return refused(call, Reason.DENIED, NextStep.ASK_USER, operation_id=record.id, report=note)
         case State.RUNNING:
             return unknown(engine, call, Failure(Reason.TIMEOUT), operation_id=record.id, detail=Detail.STILL_RUNNING)
         case State.FAILED:

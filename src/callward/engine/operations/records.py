@@ -36,14 +36,14 @@ class State(StrEnum):
 TRANSITIONS: dict[State, frozenset[State]] = {
     State.NEW: frozenset({State.AWAITING, State.RUNNING}),
     State.AWAITING: frozenset({State.APPROVED, State.DENIED, State.EXPIRED, State.WITHDRAWN}),
-    State.APPROVED: frozenset({State.RUNNING, State.USED, State.EXPIRED}),
+    State.APPROVED: frozenset({State.RUNNING, State.USED, State.EXPIRED, State.AWAITING, State.WITHDRAWN}),
     State.RUNNING: frozenset({State.DONE, State.FAILED, State.UNKNOWN, State.PAUSED}),
     State.PAUSED: frozenset({State.RUNNING, State.DONE, State.FAILED}),
     State.UNKNOWN: frozenset({State.RUNNING, State.DONE, State.FAILED}),
     # Proof of an effect outranks whoever said that there was none.
     State.FAILED: frozenset({State.DONE, State.DROPPED}),
     State.DONE: frozenset({State.DROPPED}),
-    State.DENIED: frozenset({State.DROPPED}),
+    State.DENIED: frozenset({State.AWAITING, State.DROPPED}),
     State.EXPIRED: frozenset({State.DROPPED}),
     State.WITHDRAWN: frozenset({State.DROPPED}),
     State.USED: frozenset({State.DROPPED}),
@@ -69,6 +69,13 @@ class Share(TypedDict):
     amount: str
     window: float | None
     keep: float | None
+
+
+class Decision(TypedDict):
+    by: str
+    note: str | None
+    own: bool
+    """It was made by the user whom the call is for."""
 
 
 def terms_of(contract: Contract) -> Terms:
@@ -134,6 +141,18 @@ class Record:
     behind: str | None = None
     """The earlier operation because of which it awaits approval."""
     holds_others: bool = False
+    approval_window: float | None = None
+    needs_approver: bool = False
+    """Only someone who passes its contract's `approvers` may approve it."""
+    deferred: bool = False
+    """It runs on its approval, whether or not its agent comes back."""
+    turn: str | None = None
+    """The turn in which its approval was asked for."""
+    locale: str = "en"
+    decision: Decision | None = None
+    """The last that a person made."""
+    waited: str | None = None
+    """`run` or `resolved`: how its wait is ending, until the application has that news."""
     shares: list[Share] = field(default_factory=list)
     sends: int = 0
     answered: bool = False
@@ -145,7 +164,7 @@ class Record:
     sealed: list[str] = field(default_factory=list)
     """Arguments that are stored with something sensitive hashed."""
     attributes: dict[str, Any] | None = None
-    """The caller's, for a status check that runs without the caller."""
+    """The caller's, for whatever may have to run without the caller."""
     result: Any = None
     verified: bool = False
     report: str | None = None
@@ -190,11 +209,16 @@ class Record:
     def move(self, state: State, now: float, **details: Any) -> None:
         if state not in TRANSITIONS[self.state]:
             raise AssertionError(f"An operation cannot go from {self.state} to {state}.")
+        if self.state is State.AWAITING:
+            self.waited = "run"
+        elif self.state is State.UNKNOWN or (self.state is State.FAILED and self.decision):
+            self.waited = "resolved"
         self.state = state
         self.until = None
         self.log(now, state.value, **details)
         if state not in OPEN and state not in UNSPENT:
-            self.args = self.attributes = self.report = None
+            self.args, self.report = self.args if self.decision else None, None
+            self.attributes = self.attributes if state is State.DENIED else None  # A denial can be taken back.
 
     def log(self, now: float, event: str, **details: Any) -> None:
         self.updated = now

@@ -4,10 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from callward.engine.hashing import digest
 from callward.engine.operations.finds import EntryFind, Find, Named, RecordFind
-from callward.engine.operations.records import Record
+from callward.engine.operations.records import Record, State
 
 T = TypeVar("T")
+
+_APPLIED, _UNSENT = (State.DONE, State.USED), (State.DENIED, State.EXPIRED, State.WITHDRAWN)
+_ENDS = frozenset({*_APPLIED, *_UNSENT, State.FAILED})
 
 
 @dataclass(slots=True, repr=False)
@@ -64,8 +68,12 @@ class View:
         return {entry.name: entry.value for entry in self._rows(find)}
 
     def save(self, *records: Record) -> None:
+        """If a record's wait has ended, the news of that is saved with it."""
         for record in records:
             self.saved[record.id] = record
+            if record.waited and record.state in _ENDS:
+                self.put(_news_of(record, self.now))
+                record.waited = None
 
     def put(self, entry: Entry) -> None:
         self.written[entry.scope, entry.name] = entry
@@ -97,3 +105,22 @@ class Transaction(Generic[T]):
     """It may be run again, on a fresh view."""
     durable: bool = True
     """False where losing the change can only leave more doubt, so it need not wait for the disk."""
+
+
+def outbox(guard: str) -> str:
+    """The scope of the news that a guard's `on_settled` has yet to be told."""
+    return "settled:" + digest(b"", guard, 8)
+
+
+def _news_of(record: Record, now: float) -> Entry:
+    decision = record.decision
+    news = {
+        "operation_id": record.id,
+        "how": record.state.value if record.state in _UNSENT else record.waited,
+        "applied": record.state in _APPLIED,
+        "by": decision and decision["by"],
+        "note": decision and decision["note"],
+        "at": now,
+        **{name: getattr(record, name) for name in ("reason", "tool", "caller", "tenant", "conversation", "locale")},
+    }
+    return Entry(record.guard, outbox(record.guard), f"{now:020.6f}:{record.id}", news, now + record.retention)

@@ -8,6 +8,7 @@ from typing import Any
 from callward.contract.model import Contract
 from callward.engine.operations import consequences
 from callward.engine.operations.finds import ById, ByKeys
+from callward.engine.operations.freezes import FREEZES, is_frozen
 from callward.engine.operations.records import LEASE, Event, Record, State, terms_of
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.send.classify import Failure
@@ -110,14 +111,15 @@ def resend(
             view.save(record)
             record.timeline += trail
             seconds = time_to_resend(contract, record, now) if in_doubt else LEASE
-            if seconds >= 0 and _regain(record, lease, now):
+            is_allowed = seconds >= 0 and not is_frozen(view, record.guard, record.tool, record.tenant)
+            if is_allowed and _regain(record, lease, now):
                 record.sends += 1
                 record.active, record.until = now, now + LEASE
                 record.log(now, "resent")
                 return clock() + seconds
         return None
 
-    return Transaction([find], decide)
+    return Transaction([find, FREEZES], decide)
 
 
 def time_to_resend(contract: Contract, record: Record, now: float) -> float:
@@ -188,6 +190,19 @@ def clear_suspicion(operation_id: str, trail: Sequence[Event]) -> Change:
         return True
 
     return change(operation_id, edit)
+
+
+def withdraw_approval(operation_id: str, reason: str) -> Change:
+    """The approved call no longer passes its checks."""
+
+    def edit(record: Record, now: float) -> bool:
+        if record.state is not State.APPROVED:
+            return False
+        record.move(State.WITHDRAWN, now, reason=reason)
+        record.reason = reason
+        return True
+
+    return change(operation_id, edit, durable=True)
 
 
 def mark_unanswered(operation_id: str) -> Change:

@@ -82,6 +82,7 @@ REFUSALS = {
     Reason.DUPLICATE: "The same action has already been carried out, and it can be done only once.",
     Reason.LOOP: "It was held back because an attempt had just failed.",
     Reason.LIMIT: "It would go over a limit.",
+    Reason.FROZEN: "This kind of request has been paused by the people who run the service.",
     Reason.UNSOURCED: "It has a detail that came neither from you nor from our records.",
 }
 

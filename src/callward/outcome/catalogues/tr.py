@@ -81,6 +81,7 @@ REFUSALS = {
     Reason.DUPLICATE: "Aynı işlem daha önce yapılmış ve yalnızca bir kez yapılabiliyor.",
     Reason.LOOP: "Az önceki deneme başarısız olduğu için yeniden denenmedi.",
     Reason.LIMIT: "Bu istek bir sınırı aşıyor.",
+    Reason.FROZEN: "Bu tür istekler hizmetin yöneticileri tarafından durduruldu.",
     Reason.UNSOURCED: "İstekte, sizden ya da kayıtlarımızdan gelmeyen bir bilgi var.",
 }
 

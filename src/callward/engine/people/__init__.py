@@ -1,0 +1,1 @@
+"""What people decide about operations, and what follows from it."""
