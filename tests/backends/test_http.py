@@ -394,3 +394,18 @@ def test_a_first_request_can_be_made_while_the_program_ends(receiver):
         threading.Thread(target=look).start()
     """
     assert output_of(script) == "done"
+
+
+@pytest.mark.parametrize("loop_ends", [True, False])
+def test_closing_from_async_code_closes_every_connection(endpoint, receiver, clients, loop_ends):
+    backend = endpoint("GET")
+
+    async def main():
+        await asyncio.gather(*(backend.asend(attempt(backend)) for _ in range(8)))
+        clients.close()
+        while not loop_ends and receiver._server.connections:
+            await asyncio.sleep(0.01)
+
+    asyncio.run(main())
+    wait_until_hung_up(receiver)
+    assert len(receiver.requests) == 8

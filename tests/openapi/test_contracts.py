@@ -195,3 +195,8 @@ def test_a_file_that_would_be_too_large_to_load_is_refused(imported):
     paths = {f"/{n}": posting({"properties": {"a": ref("Wide")}}) for n in range(12)}
     with pytest.raises(ContractError, match="--only"):
         imported(paths, components={"schemas": {"Wide": wide}})
+
+
+def test_a_secret_in_the_body_is_kept_out_of_the_journal(imported):
+    (tool,) = tools(imported(posting({"properties": {"client_secret": TEXT, "client_name": TEXT}}))).values()
+    assert tool["sensitive"] == ["client_secret"]

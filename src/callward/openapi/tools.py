@@ -64,13 +64,16 @@ class ToolMaker:
         http |= arguments.http_keys(has_body_by_default=method in ("POST", "PUT", "PATCH"))
         if auth:
             http["auth"] = auth[0] if len(auth) == 1 else auth
+        schema = arguments.schema()
+        named_so = (name for name in schema["properties"] if self.security.is_credential("body", name))
+        sensitive = list(dict.fromkeys([*arguments.sensitive, *named_so]))
         said = dict.fromkeys(filter(None, (words(keys.get("summary")), words(keys.get("description")))))
         return {
             "effect": "read" if method in _READS else "write",
             "description": ("Deprecated. " if keys.get("deprecated") is True else "") + "\n".join(said),
             "http": http,
-            **({"sensitive": arguments.sensitive} if arguments.sensitive else {}),
-            "input_schema": arguments.schema(),
+            **({"sensitive": sensitive} if sensitive else {}),
+            "input_schema": schema,
         }
 
     def _parameters(self, operation: Operation, in_path: list[str]) -> list[Json]:

@@ -190,7 +190,8 @@ async def _closing_with_loop(client: "AsyncClient") -> AsyncGenerator[None]:
 
 
 def _close_on_loop(loop: "AbstractEventLoop", closer: Any) -> None:
-    loop.create_task(closer.aclose())
+    """Not at once: a loop that is about to end would cancel the task halfway, and closes the client by itself."""
+    loop.call_later(0.1, lambda: loop.create_task(closer.aclose()))
 
 
 _everyone: WeakSet[HttpClients] = WeakSet()

@@ -27,7 +27,6 @@ class ArgumentSchema:
         self._explainer = Explainer(document)
         self._normalizers = normalize
         self._shape = shape = Shape.of(document.root)
-        self._needs_sweep = shape.needs_sweep
 
         self.required = frozenset(shape.required)
         self.names: frozenset[str] | None = None
@@ -57,7 +56,7 @@ class ArgumentSchema:
         if self._normalizers and not self._is_valid(args):
             changes = normalize(args, self._shape, self._normalizers)
         own: list[Problem] = []
-        if self._needs_sweep and not self._is_swept(args):
+        if self._shape.needs_sweep and not self._is_swept(args):
             sweep(args, self._shape, (), own)
         if self._ours_to_close is not None and not self._ours_to_close.issuperset(args):
             self._find_unnamed(args, self._ours_to_close, own)
