@@ -116,8 +116,8 @@ def is_identifier_name(name: str) -> bool:
 
 def is_placeholder(value: object) -> bool:
     """Whether the whole value stands in for one that the model did not have, as `<order_id>` and `YOUR_ID` do."""
-    if not isinstance(value, str) or len(value) > _LONGEST_NAME:
-        return False
+    if not isinstance(value, str) or not 3 <= len(value) <= _LONGEST_NAME or value[-1].isdigit():
+        return value == "…"
     match = _PLACEHOLDER.fullmatch(value.strip())
     if match is None or match.lastgroup is None:
         return match is not None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 from callward.contract.model import Hook, Scope
 from callward.engine.call import Call
@@ -15,17 +15,31 @@ from callward.outcome.terms import Reason
 HOOK_TIMEOUT = 30.0
 
 
+class _Raised(NamedTuple):
+    error: Exception
+
+
 def evaluate(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
     """A hook's value, or a `Failure`. A sync one runs in place."""
+    return finish(engine, call, begin(hook, scope))
+
+
+def begin(hook: Hook, scope: Scope) -> Any:
+    """The value, or what `finish` makes one of. A condition that gives True needs no more."""
     try:
-        value = hook.run(scope)
+        return hook.run(scope)
     except Exception as error:
+        return _Raised(error)
+
+
+def finish(engine: Engine, call: Call, begun: Any) -> Steps[Any]:
+    if type(begun) is _Raised:
         # Only the driver's side knows a library's timeout, or a framework's interrupt, when it sees one.
-        rest = Invoke(partial(_raise, error), False, None)
+        rest = Invoke(partial(_raise, begun.error), False, None)
+    elif hasattr(type(begun), "__await__"):  # also from a lambda or a sync decorator around an async function
+        rest = Invoke(lambda: begun, True, call.contract.timeout or HOOK_TIMEOUT)
     else:
-        if not hasattr(type(value), "__await__"):  # also from a lambda or a sync decorator around an async function
-            return value
-        rest = Invoke(lambda: value, True, call.contract.timeout or HOOK_TIMEOUT)
+        return begun
     result = yield from _perform(engine, call, rest)
     return Failure(Reason.CONTRACT) if isinstance(result, Failure) and result.reason is Reason.TOOL_ERROR else result
 

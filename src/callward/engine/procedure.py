@@ -18,7 +18,7 @@ from callward.engine.operations.recording import record_arrears, without_journal
 from callward.engine.operations.transactions import Transaction
 from callward.engine.send.reading import read
 from callward.engine.send.writing import take_turn
-from callward.engine.stages import stages_of
+from callward.engine.stages import plan
 from callward.engine.state import Engine
 from callward.engine.walk import Purpose, walk
 from callward.outcome.outcome import Outcome
@@ -28,9 +28,8 @@ from callward.outcome.terms import Status
 def run(engine: Engine, call: Call) -> Steps[Outcome]:
     if not (outcome := find_tool(engine, call, to_send=True)):
         outcome = yield from (_read if call.contract.effect == "read" else _write)(engine, call)
-        for stage in stages_of(call.tool):
-            is_skipped = stage.judges_the_model and call.request.approval
-            if stage.learn and not is_skipped and (lesson := stage.learn(engine, call, outcome)):
+        for learn in plan(call.tool, deferred=bool(call.request.approval)).learners:
+            if lesson := learn(engine, call, outcome):
                 yield from lesson
         if lesson := history.learn(engine, call, outcome):
             yield from lesson

@@ -1,7 +1,7 @@
 """What was asked for. It never changes, so what was checked is what is sent, on every attempt."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from callward.checks.parse import Malformed, as_text
@@ -12,17 +12,16 @@ from callward.engine.tool import Tool
 Source = str | bytes | Mapping[str, Any] | None
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, init=False, repr=False)
 class Request:
     """One tool call, as a model made it."""
 
     tool: str
-    arguments: Source | Malformed
+    arguments: str | bytes | Malformed
     """The model's raw text. A mapping is turned into text at once, or into the reason why it cannot be."""
     caller: Caller
     call_id: str | None = None
     context: Any = None
-    _: KW_ONLY
     backend: Backend | None = None
     """Runs the tool, in place of the tool's own backend."""
     reach: Callable[[str], Backend | None] | None = None
@@ -39,13 +38,16 @@ class Request:
     """The approved operation that it runs, with its agent gone."""
     can_ask: bool = False
     """A person is at hand to approve a changed request."""
-    is_abandoned: Callable[[], bool] = field(default=bool)
+    is_abandoned: Callable[[], bool] = bool
     """Whether its caller has gone without cancelling, or will collect it later. Then its result is unanswered."""
     mcp: Mapping[str, str] | None = None
     """For a call that came to the gateway, what its span says of the request."""
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.caller, Caller):
-            raise TypeError(f"The caller must be a callward.Caller, not {type(self.caller).__name__}.")
-        if not isinstance(self.arguments, (str, bytes, Malformed)):
-            object.__setattr__(self, "arguments", as_text(self.arguments))
+    def __init__(
+        self, tool: str, arguments: Source, caller: Caller, call_id: str | None = None, context: Any = None, **more: Any
+    ) -> None:
+        """Most calls leave `more` at its defaults, which are then read from the class."""
+        if not isinstance(caller, Caller):
+            raise TypeError(f"The caller must be a callward.Caller, not {type(caller).__name__}.")
+        text = arguments if isinstance(arguments, (str, bytes)) else as_text(arguments)
+        vars(self).update(more, tool=tool, arguments=text, caller=caller, call_id=call_id, context=context)

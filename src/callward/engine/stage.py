@@ -27,16 +27,19 @@ class Hold(NamedTuple):
 
 
 Ruling: TypeAlias = Outcome | Hold | None
+Learner: TypeAlias = Callable[[Engine, Call, Outcome], Steps[None] | None]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stage:
+    """By itself it rules on nothing, and only learns."""
+
     applies: Callable[[Contract], object]
     in_drafts: bool = True
     """`guard.check` runs it too."""
     judges_the_model: bool = False
     """It is about what a model does next, so a call that is run on its approval skips it."""
-    learn: Callable[[Engine, Call, Outcome], Steps[None] | None] | None = None
+    learn: Learner | None = None
     """Sees the outcome of each real call that it applies to, whichever stage ended it."""
 
 

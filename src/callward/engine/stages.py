@@ -1,5 +1,7 @@
 """Every check on a call, in order. A new check is one new file, and one line here."""
 
+from typing import NamedTuple
+
 from callward.engine.before.approval import APPROVAL
 from callward.engine.before.arguments import ARGUMENTS
 from callward.engine.before.loops import BREAKER, LOOPS
@@ -16,10 +18,10 @@ from callward.engine.claim.sources import SOURCES
 from callward.engine.claim.waits import WAITS
 from callward.engine.conversation.evidence import READS_FOR_REVIEW, WRITES_FOR_REVIEW
 from callward.engine.conversation.history import HISTORY
-from callward.engine.stage import Check, JournalCheck
+from callward.engine.stage import Check, JournalCheck, Learner, Stage
 from callward.engine.tool import Tool
 
-STAGES: tuple[Check | JournalCheck, ...] = (
+STAGES: tuple[Stage, ...] = (
     ARGUMENTS,
     PLACEHOLDERS,
     PERMISSION,
@@ -42,8 +44,24 @@ STAGES: tuple[Check | JournalCheck, ...] = (
 )
 
 
-def stages_of(tool: Tool) -> list[Check | JournalCheck]:
-    """Those that apply to it."""
-    if not tool.stages:
-        tool.stages = [stage for stage in STAGES if stage.applies(tool.contract)]
-    return tool.stages
+class Plan(NamedTuple):
+    """The stages that apply to one kind of call to one tool."""
+
+    checks: list[Check | JournalCheck]
+    learners: list[Learner]
+
+
+def plan(tool: Tool, *, draft: bool = False, deferred: bool = False) -> Plan:
+    """A deferred call is one that is run on its approval."""
+    known: Plan | None = tool.plans.get((draft, deferred))
+    if known is None:
+        stages = [
+            stage
+            for stage in STAGES
+            if stage.applies(tool.contract)
+            and (stage.in_drafts or not draft)
+            and not (stage.judges_the_model and deferred)
+        ]
+        checks = [stage for stage in stages if isinstance(stage, Check | JournalCheck)]
+        known = tool.plans[draft, deferred] = Plan(checks, [stage.learn for stage in stages if stage.learn])
+    return known

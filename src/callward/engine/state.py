@@ -10,12 +10,15 @@ from callward.engine.call import Call
 from callward.engine.conversation.holds import Holds
 from callward.engine.conversation.runaways import Runaways
 from callward.engine.effects import ReadSecret, Steps
+from callward.engine.lru import LRU
 from callward.engine.operations.transactions import Transaction
 from callward.engine.send.breaker import Breakers
 from callward.engine.send.cache import ReplyCache
 from callward.engine.tool import Tool
 
 RETENTION = 30 * 86_400.0
+_NOTEBOOK_ROOM = 4_000_000
+"""In characters, for all of a guard's conversations."""
 
 
 class Clock(Protocol):
@@ -62,6 +65,8 @@ class Engine:
         self.runaways = Runaways()
         self.breakers = Breakers()
         self.cache = ReplyCache()
+        self.notebook: LRU[Any] = LRU(_NOTEBOOK_ROOM)
+        """The pages of `conversation/notebook.py`."""
 
     def disown_records(self) -> None:
         """A turn has ended unrecorded. Under a new name we no longer take its record for one that we are running."""

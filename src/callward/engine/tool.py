@@ -30,8 +30,8 @@ class Tool:
     """False for a server's or framework's tool whose effect no contract states."""
     may_repeat: bool = False
     """A contract says `repeat: run`, so the same call over and over is no runaway."""
-    stages: list[Any] = field(default_factory=list)
-    """Kept by `stages_of`."""
+    plans: dict[object, Any] = field(default_factory=dict)
+    """Kept by `stages.plan`."""
     defaults: dict[str, Any] = field(default_factory=dict)
     """What the tool takes for the arguments that a call leaves out, where that is a constant."""
     apply_types: Callable[[dict[str, Any]], dict[str, Any]] | None = None

@@ -18,7 +18,7 @@ from callward.engine.effects import Steps
 from callward.engine.operations.recording import without_journal
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.stage import Hold, JournalCheck
-from callward.engine.stages import stages_of
+from callward.engine.stages import plan
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import NextStep, Status
@@ -35,12 +35,11 @@ class Purpose(Enum):
 
 def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None) -> Steps[Outcome | Turn | None]:
     """None if every stage passes, and there is no operation to carry on. `last` is this call's previous claim."""
-    contract, steps, claim = call.contract, list[_Step](), None
+    steps: list[_Step]
+    contract, steps, claim = call.contract, [], None
     is_draft = purpose is Purpose.DRAFT
     try:
-        for stage in stages_of(call.tool):
-            if (is_draft and not stage.in_drafts) or (stage.judges_the_model and call.request.approval):
-                continue
+        for stage in plan(call.tool, draft=is_draft, deferred=bool(call.request.approval)).checks:
             if isinstance(stage, JournalCheck):
                 steps.append(stage)
                 continue

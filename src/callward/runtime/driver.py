@@ -150,6 +150,9 @@ class Driver:
         return job.answer, cancellation
 
     async def _read_secret(self) -> bytes:
-        import asyncio
-
-        return await asyncio.to_thread(self._journal.store.secret)
+        """It goes the way of a transaction, so that a crowd of first calls shares one thread."""
+        opened, cancellation = await self._transact(Transaction((), lambda view: None, durable=False))
+        if cancellation:
+            raise cancellation
+        opened.result()
+        return self._journal.store.secret()

@@ -84,6 +84,8 @@ class FunctionBackend:
             return None
         for name, is_caller in self._injected:
             named[name] = attempt.caller if is_caller else attempt.operation
+        if not self._positional:
+            return partial(self._function, **named)
         leading = [named.pop(name, default) for name, default in self._positional.items()]
         return partial(self._function, *leading, **named)
 

@@ -4,20 +4,18 @@ Pass a tool as `functools.partial(tool, ...)`: abandoned calls are counted for e
 """
 
 import sys
-from collections.abc import Awaitable, Callable, Hashable
+from collections.abc import Awaitable, Callable, Coroutine, Hashable
 from contextlib import suppress
 from functools import partial
 from threading import TIMEOUT_MAX, Lock
 from time import monotonic
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from callward.backends.exceptions import observe
 from callward.backends.running import workers
+from callward.backends.running.deadlines import Deadline
 from callward.engine.send.backend import Fault, Reply, Result
 from callward.outcome.terms import Reason
-
-if TYPE_CHECKING:
-    from asyncio import Task
 
 NO_LIMIT = TIMEOUT_MAX / 2
 """As a timeout, it moves a sync function off the caller's thread and waits for as long as it takes."""
@@ -45,12 +43,16 @@ def run(
     return result
 
 
-async def arun(
+def arun(
     function: Callable[[], Any], is_async: bool, timeout: float | None, late: Callable[[Result], None] | None = None
-) -> Result:
+) -> Coroutine[Any, Any, Result]:
     """As `run`. An async function runs in the caller's task."""
-    if is_async:
-        return await _in_this_task(function, timeout)
+    return _in_this_task(function, timeout) if is_async else _off_the_loop(function, timeout, late)
+
+
+async def _off_the_loop(
+    function: Callable[[], Any], timeout: float | None, late: Callable[[Result], None] | None
+) -> Result:
     started = monotonic()
     result = _in_place(function) if timeout is None else await _await_worker(function, timeout, late)
     if rest := _undone(result):
@@ -151,7 +153,7 @@ async def _in_this_task(function: Callable[[], Any], timeout: float | None) -> R
     task = asyncio.current_task()
     assert task is not None
     asked_before = task.cancelling()
-    deadline = _Deadline(task, timeout)
+    deadline = Deadline(task, timeout if timeout is None or timeout < NO_LIMIT else NO_LIMIT)
     try:
         value = await function()
     except asyncio.CancelledError as error:
@@ -163,27 +165,6 @@ async def _in_this_task(function: Callable[[], Any], timeout: float | None) -> R
     finally:
         deadline.lift()
     return Reply(value, value)
-
-
-class _Deadline:
-    """Unlike `asyncio.timeout`, it cancels again if the tool swallows the cancellation and carries on."""
-
-    def __init__(self, task: "Task[Any]", timeout: float | None) -> None:
-        self.expiries = 0
-        self._task = task
-        self._timeout = NO_LIMIT if timeout is None else min(timeout, NO_LIMIT)
-        self._timer = task.get_loop().call_later(self._timeout, self._expire)
-
-    def lift(self) -> None:
-        """Also takes back the cancellations that it made."""
-        self._timer.cancel()
-        for _ in range(self.expiries):
-            self._task.uncancel()
-
-    def _expire(self) -> None:
-        self.expiries += 1
-        self._task.cancel()
-        self._timer = self._task.get_loop().call_later(max(self._timeout, 1), self._expire)
 
 
 def _is_failure(error: BaseException) -> bool:

@@ -3,6 +3,7 @@
 from callward.engine.before.conditions import holds, undecided
 from callward.engine.call import Call
 from callward.engine.effects import Steps
+from callward.engine.hooks import begin
 from callward.engine.stage import Check, Hold, Ruling
 from callward.engine.state import Engine
 from callward.outcome.terms import Detail
@@ -10,7 +11,9 @@ from callward.outcome.terms import Detail
 
 def _check(engine: Engine, call: Call) -> Steps[Ruling]:
     condition = call.contract.approval
-    required = condition if isinstance(condition, bool) else (yield from holds(engine, call, condition, "rules"))
+    if isinstance(condition, bool):
+        return Hold(Detail.REQUIRED)
+    required = yield from holds(engine, call, condition, begin(condition, call.scope()), "rules")
     if required is None:  # A hook that forgot to answer must not wave the call through.
         return undecided(engine, call, "rules", None)
     return Hold(Detail.REQUIRED) if required is True else required or None

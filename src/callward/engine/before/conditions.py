@@ -3,7 +3,7 @@
 from callward.contract.model import Hook
 from callward.engine.call import Call
 from callward.engine.effects import Steps
-from callward.engine.hooks import evaluate
+from callward.engine.hooks import finish
 from callward.engine.outcomes import unverified
 from callward.engine.send.classify import Failure
 from callward.engine.state import Engine
@@ -12,10 +12,10 @@ from callward.outcome.terms import Problem
 
 
 def holds(
-    engine: Engine, call: Call, condition: Hook, stage: str, problems: tuple[Problem, ...] = ()
+    engine: Engine, call: Call, condition: Hook, begun: object, stage: str, problems: tuple[Problem, ...] = ()
 ) -> Steps[bool | Outcome | None]:
-    """The condition's value, or the refusal if it cannot be told. None is for the caller to read."""
-    value = yield from evaluate(engine, call, condition, call.scope())
+    """Given what `begin` gave: the condition's value, or the refusal if it cannot be told."""
+    value = yield from finish(engine, call, begun)
     if value is None or isinstance(value, bool):
         call.blamed = condition.reads or ()
         return value

@@ -4,7 +4,7 @@ from callward.contract.model import Hook
 from callward.engine.before.conditions import holds
 from callward.engine.call import Call
 from callward.engine.effects import Steps
-from callward.engine.hooks import invoke
+from callward.engine.hooks import begin, invoke
 from callward.engine.outcomes import refused, unverified
 from callward.engine.send.attempts import look_up
 from callward.engine.send.classify import Failure
@@ -26,7 +26,9 @@ def _check(engine: Engine, call: Call) -> Steps[Outcome | None]:
             return unverified(call, "rules", fact)
         facts[name] = fact
     for rule in call.contract.rules:
-        passed = yield from holds(engine, call, rule.require, "rules", (Problem(rule.field, rule.name),))
+        if (begun := begin(rule.require, call.scope())) is True:
+            continue
+        passed = yield from holds(engine, call, rule.require, begun, "rules", (Problem(rule.field, rule.name),))
         if passed is not True:
             problem = Problem(rule.field, rule.name, respell=rule.fixable, message=rule.message)
             next_step = NextStep.FIX_CALL if rule.fixable else NextStep.ASK_USER

@@ -15,7 +15,7 @@ from callward.engine.hashing import digest
 from callward.engine.operations.finds import Between, Named
 from callward.engine.operations.records import Record
 from callward.engine.operations.transactions import Transaction, View
-from callward.engine.stage import Check, JournalCheck
+from callward.engine.stage import JournalCheck, Stage
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Reason, Status
@@ -129,6 +129,4 @@ WRITES_FOR_REVIEW = JournalCheck(
     in_drafts=False,
     learn=_learn_write,
 )
-READS_FOR_REVIEW = Check(
-    lambda engine, call: None, applies=lambda contract: contract.effect == "read", in_drafts=False, learn=_learn_read
-)
+READS_FOR_REVIEW = Stage(applies=lambda contract: contract.effect == "read", learn=_learn_read)

@@ -7,20 +7,16 @@ so does whatever the journal may have missed.
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 from callward.checks.canonical import canonical
 from callward.contract.caller import Caller
 from callward.engine.claim.subject import Subject
-from callward.engine.lru import LRU
-from callward.engine.send.cache import ReplyCache
+from callward.engine.conversation.runaways import conversation_key
 from callward.engine.state import Engine
 
 MOST_SETBACKS = 32
 _MOST_REPLIES = 16
 _LONGEST_REPLY = 8_000
-_ROOM = 4_000_000
-"""In characters, for all of a guard's conversations."""
 _EMPTY_PAGE = 1_000
 
 
@@ -46,12 +42,9 @@ class Page:
     """The room that it has taken and not yet used, so that a small reply needs no lock."""
 
 
-_NOTEBOOKS: WeakKeyDictionary[ReplyCache, LRU[Page]] = WeakKeyDictionary()
-"""Each lasts as long as its engine's cache, which a fork or a restart replaces."""
-
-
 def page_of(engine: Engine, caller: Caller) -> Page:
-    if (page := _pages(engine).entries.get(_key(caller))) is None:
+    page: Page | None = engine.notebook.entries.get(conversation_key(caller))
+    if page is None:
         put_back(engine, caller, page := Page())
     return page
 
@@ -72,7 +65,7 @@ def keep_reply(engine: Engine, caller: Caller, tool: str, reply: Any) -> None:
 
 
 def tear_out(engine: Engine, caller: Caller) -> Page:
-    pages, key = _pages(engine), _key(caller)
+    pages, key = engine.notebook, conversation_key(caller)
     page = pages.entries.get(key) or Page()
     pages.drop(key)
     return page
@@ -80,12 +73,4 @@ def tear_out(engine: Engine, caller: Caller) -> Page:
 
 def put_back(engine: Engine, caller: Caller, page: Page) -> None:
     page.spare = _EMPTY_PAGE
-    _pages(engine).put(_key(caller), page, _EMPTY_PAGE + sum(map(len, page.replies)))
-
-
-def _pages(engine: Engine) -> LRU[Page]:
-    return _NOTEBOOKS.get(engine.cache) or _NOTEBOOKS.setdefault(engine.cache, LRU(_ROOM))
-
-
-def _key(caller: Caller) -> tuple[str | None, ...]:
-    return caller.tenant, caller.id, caller.conversation
+    engine.notebook.put(conversation_key(caller), page, _EMPTY_PAGE + sum(map(len, page.replies)))
