@@ -90,10 +90,12 @@ class Guard:
         on_pending: PendingHook | None = None,
     ) -> Self:
         """A file with no name takes `name`, or else its own path. `journal` and `on_pending` override the file's."""
+        from callward.contract.file.links import require_fixed
         from callward.contract.file.reader import read_contract_file
 
         file = read_contract_file(path)
-        name = file.name or name or os.path.realpath(path)
+        if not (name := file.name or name):
+            require_fixed(path, name := os.path.realpath(path))
         guard = cls(
             name,
             journal=journal or file.journal,

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from callward.engine.tool import Tool
 
 ADVICE = {
+    "no_name": "Only a file with a `name` can be moved. If this one is, its doubts, keys and approvals stay behind.",
     "no_effect": "It has no `effect`, so it runs as a write that may repeat, unless its server hints otherwise.",
     "no_input_schema": "Any arguments are sent on. Add `input_schema`.",
     "no_timeout": "A call can hang for ever. Give `timeout` a number of seconds.",
@@ -75,11 +76,13 @@ def schema() -> None:
 def _examine(path: Path) -> list[Finding]:
     from callward.guard import Guard
 
-    with Guard.from_file(path) as guard:
+    with Guard.from_file(path, name="lint") as guard:
         file, tools = guard._file, guard._engine.tools
     assert file
     contracts = {name: tool.contract for name, tool in tools.items()}
     findings: list[Finding] = []
+    if not file.name and any(keys.get("effect") != "read" for keys in file.tools.values()):
+        findings.append(Finding("warning", "no_name", None, None, ADVICE["no_name"]))
     for name in file.tools:
         line = file.line_of(name)
         if name not in tools:
@@ -177,7 +180,6 @@ def _withholds_id(contract: Contract) -> bool:
 def _print_by_tool(path: Path, findings: list[Finding]) -> None:
     heading = None
     for finding in findings:
-        if finding.tool != heading:
-            heading = finding.tool
-            print(visible(f"{path}:{finding.line}: {heading}"))
+        if (place := f"{path}:{finding.line}: {finding.tool}" if finding.tool else f"{path}:") != heading:
+            print(visible(heading := place))
         print(visible(f"  {finding.level} {finding.code}: {finding.message}"))

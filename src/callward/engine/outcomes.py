@@ -39,7 +39,8 @@ def failed(engine: Engine, call: Call, failure: Failure, **fields: Any) -> Outco
     reported = failure.reason is Reason.TOOL_ERROR and failure.report
     if failure.suspect and call.contract.effect != "read":
         fields["detail"] = Detail.TOOL_SAYS_FAILED
-    next_step = NextStep.ASK_USER if reported else _next_step(failure.reason)
+    after_report = NextStep.ASK_USER if call.tool.has_contract else NextStep.FIX_CALL
+    next_step = after_report if reported else _next_step(failure.reason)
     return call.outcome(Status.FAILED, next_step=next_step, **_explain(engine, call, failure), **fields)
 
 

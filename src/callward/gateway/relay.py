@@ -3,6 +3,8 @@
 import asyncio
 import itertools
 import logging
+import math
+import time
 from collections import OrderedDict
 from collections.abc import Coroutine, Hashable
 from contextlib import suppress
@@ -27,6 +29,8 @@ Serving: TypeAlias = asyncio.Task[str | None]
 
 RECENT_ANSWERS = 10_000
 """How many answered writes are remembered, in case an answer goes unread or a cancellation crossed it."""
+_CROSSING = 2
+"""Seconds after an answer was read in which a cancellation may still have crossed it."""
 _SETTLING = 1
 """Seconds that new calls give an abandoned one, in case it is recording its result just then."""
 _SETTLING_TWIN = 60
@@ -45,8 +49,8 @@ class Relay:
         self._running: dict[Serving, tuple[Hashable, Json]] = {}
         """Each open request, with its key. A client that sends a request twice has two with one key."""
         self._abandoned: set[Serving] = set()
-        self._answered: OrderedDict[Hashable, str] = OrderedDict()
-        """The operation that each request was told is done."""
+        self._answered: OrderedDict[Hashable, tuple[str, float]] = OrderedDict()
+        """The operation that each request was told is done, and by when its client had read that."""
         self._recording: set[asyncio.Task[Any]] = set()
         self._ids = itertools.count(1)
         self._servers_requests: dict[RequestId, tuple[RequestId, int]] = {}
@@ -71,18 +75,26 @@ class Relay:
 
     def not_read(self, key: Hashable) -> None:
         """The answer to this request was sent, and the client has not had it."""
-        self._owe_answer(self._answered.pop(key, None))
+        if key in self._answered:
+            self._owe_answer(self._answered.pop(key)[0])
+
+    def was_read(self, key: Hashable) -> None:
+        """The client has taken the answer to this request."""
+        if told := self._answered.get(key):
+            self._answered[key] = told[0], min(told[1], time.monotonic())
 
     def lost(self, serving: Serving, key: Hashable) -> None:
         """The same over HTTP, where clients with no session may share a key."""
         if serving.done() and not serving.cancelled() and (operation_id := serving.result()):
-            if self._answered.get(key) == operation_id:
+            if key in self._answered and self._answered[key][0] == operation_id:
                 del self._answered[key]
             self._owe_answer(operation_id)
 
     def cancel(self, key: Hashable, notice: Json | None = None) -> None:
         """The client has stopped waiting for a request, and will ignore its answer."""
-        self.not_read(key)
+        # Some clients cancel every request of a turn when it ends, long after they have used the answers.
+        if key in self._answered and time.monotonic() < self._answered[key][1] + _CROSSING:
+            self.not_read(key)
         for task, (its_key, _) in self._running.items():
             if its_key == key and task.cancel(notice):
                 self._abandon(task)
@@ -135,7 +147,7 @@ class Relay:
             self._owe_answer(operation_id)
             return None
         if operation_id:
-            self._answered[key] = operation_id
+            self._answered[key] = operation_id, math.inf
             if len(self._answered) > RECENT_ANSWERS:
                 self._answered.popitem(last=False)
         return operation_id

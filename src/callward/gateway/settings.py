@@ -13,6 +13,7 @@ from pathlib import Path
 
 from callward import Caller, ContractError, Guard
 from callward.gateway.protocol.resumption import RequestStates
+from callward.gateway.servers.environment import fingerprint
 from callward.gateway.servers.link import Connector
 from callward.gateway.servers.standalone import NoServer
 from callward.gateway.servers.upstream import Upstream
@@ -21,15 +22,16 @@ from callward.integration import Proxy
 
 
 class Gateway:
-    def __init__(self, proxy: Proxy, connector: Connector, *, runs_command: bool, config: Path | None) -> None:
+    def __init__(self, proxy: Proxy, connector: Connector, upstream: Upstream | None, config: Path | None) -> None:
         self.proxy, self.guard = proxy, proxy.guard
         self.connector = connector
-        self.runs_command = runs_command
+        self.runs_command = bool(upstream and upstream.command)
         self.settings = proxy.settings
+        self.environment = fingerprint(upstream, self.settings.get("headers", {}))
         self.caller = self.guard.caller or Caller("local")
         self.elicitation: bool = self.settings.get("elicitation", True)
         # Whoever starts a command already trusts it with their account.
-        self.tools = GuardedTools(proxy, trust_hints=self.settings.get("trust_hints", runs_command))
+        self.tools = GuardedTools(proxy, trust_hints=self.settings.get("trust_hints", self.runs_command))
         self.states = RequestStates(self.guard.name, proxy.signing_key)
         self._config = config
 
@@ -56,15 +58,17 @@ async def open_gateway(upstream: Upstream | None, config: Path | None, journal: 
     try:
         proxy = Proxy(guard)
         settings = proxy.settings
+        if config and upstream and upstream.command and guard.name == name:
+            proxy.require_fixed_folder()
         config = config and config.absolute()
         if upstream is None:
-            gateway = Gateway(proxy, partial(NoServer, guard.name), runs_command=False, config=config)
+            gateway = Gateway(proxy, partial(NoServer, guard.name), None, config)
             if not gateway.tools.own_listing:
                 raise ContractError(f"{config} has no tool with `http` or `python` to serve. Name a server after --.")
             yield gateway
             return
         withheld = {entry["token"] for entry in settings.get("tokens", ())} | {settings.get("jwt", {}).get("secret")}
         connector = upstream.connector(settings.get("headers", {}), withheld)
-        yield Gateway(proxy, connector, runs_command=bool(upstream.command), config=config)
+        yield Gateway(proxy, connector, upstream, config)
     finally:
         await asyncio.to_thread(guard.close)

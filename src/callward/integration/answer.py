@@ -1,19 +1,22 @@
 """What an adapter or a proxy gets back for a call."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
 from callward.contract.model import Effect
 from callward.engine.call import Call
 from callward.engine.operations.sensitive import sensitive_texts
+from callward.engine.send.words import texts_in
 from callward.outcome.outcome import Outcome
 from callward.outcome.providers import outcome_meta
-from callward.outcome.redaction import redact
+from callward.outcome.redaction import redact, redact_credentials
+from callward.outcome.terms import NextStep, Reason, Status
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Answer:
-    """How a call ended. Give the model `result` if it is `untouched`, and `outcome.as_text()` if not."""
+    """How a call ended. Give the model `result` if it is `untouched`, and `text` if not."""
 
     outcome: Outcome
     _call: Call
@@ -23,6 +26,22 @@ class Answer:
     """That result."""
     kept: dict[str, Any] = field(default_factory=dict)
     """What `FrameworkTool.keepsakes` gave when the outcome's value was made, which may have been in an earlier run."""
+    _report: str | None = None
+    _secrets: Collection[str] = ()
+
+    @property
+    def is_ordinary_error(self) -> bool:
+        """A tool with no contract has failed, and nothing is in doubt. Its own words are all that the model needs."""
+        return self.outcome.status is Status.FAILED and not self._call.tool.has_contract
+
+    @property
+    def text(self) -> str:
+        """What the model is told: an ordinary error in the tool's own words, and otherwise `outcome.as_text()`."""
+        outcome = self.outcome
+        if not (self._report and self.is_ordinary_error) or outcome.reason is Reason.UNAUTHENTICATED:
+            return outcome.as_text()
+        words = self.redact(self._report).encode(errors="backslashreplace").decode()
+        return f"{words}\n{outcome.for_model}" if outcome.next_step is NextStep.STOP else words
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -44,9 +63,12 @@ class Answer:
         """The outcome without its value, under `OUTCOME_META`, for the side of a result that the model does not see."""
         return outcome_meta(self.outcome)
 
-    def redact(self, text: str, secrets: tuple[str, ...] = ()) -> str:
-        """The tool's own words, without credentials, these `secrets`, or the values of `sensitive` arguments."""
-        return redact(text, [*secrets, *sensitive_texts(self.arguments, self.sensitive)])
+    def redact(self, text: str) -> str:
+        """The tool's own words without secrets. Under a contract, hosts and personal data are hidden too."""
+        secrets = [*self._secrets, *sensitive_texts(self.arguments, self.sensitive)]
+        if self._call.tool.has_contract:
+            return redact(text, secrets)
+        return redact_credentials(text, secrets, "\n".join(texts_in(self.arguments)))
 
 
 class RunStopped(Exception):

@@ -1,12 +1,15 @@
 """The way in for a program that stands in front of a server, as the gateway does."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Collection, Mapping
 from fnmatch import fnmatchcase
 from typing import Any
 
+from callward.checks.schema.respell import intended_name
 from callward.contract.caller import Caller
-from callward.contract.model import Effect, Schema
+from callward.contract.file.links import require_fixed
+from callward.contract.model import Effect, Schema, is_glob
 from callward.engine.call import Call
 from callward.engine.operations.recording import give_answer, owe_answer
 from callward.engine.request import Request, Source
@@ -55,6 +58,16 @@ class Proxy:
         """The names and globs whose contracts match no tool."""
         return self.guard._runtime.registry.unmatched()
 
+    def misspelt_contracts(self, tools: Collection[str]) -> dict[str, str]:
+        """Of all a server's `tools`, those that a contract misses by a slip, each with that contract's name."""
+        strays = [name for name in self.unmatched_contracts() if name not in tools and self._entries.get(name)]
+        free = [name for name in tools if not self._entries.get(name)] if strays else []
+        return {tool: name for name in strays if not is_glob(name) for tool in free if intended_name(name, [tool])}
+
+    def require_fixed_folder(self) -> None:
+        """For a guard that is named after the working folder. Raises `ContractError` if a deploy may move that."""
+        require_fixed(os.curdir, self.guard.name)
+
     def tighter_schemas(self, name: str) -> list[Any]:
         """The input schemas that the contract file lays over this tool's own."""
         matching = (keys for entry, keys in self._entries.items() if entry == name or fnmatchcase(name, entry))
@@ -69,6 +82,7 @@ class Proxy:
         call_id: str | None = None,
         context: Any = None,
         backend: Backend | None = None,
+        environment: str | None = None,
         can_ask: bool = False,
         is_abandoned: Callable[[], bool] = bool,
         span: Mapping[str, str] | None = None,
@@ -76,12 +90,13 @@ class Proxy:
         """
         As `Guard.acall`. A `backend` sends this one call, in place of the one that the tool was adopted with.
 
+        `environment` names where the call goes, so that one server's lost answer is never given for another.
         `can_ask` says that a person is at hand to approve a changed request. While `is_abandoned`, nobody waits for
         the result, so a write counts as unanswered. `span` holds MCP's attributes for the call's trace span.
         """
         asked = tool, arguments, caller, call_id, context
-        call = Call(Request(*asked, backend=backend, can_ask=can_ask, is_abandoned=is_abandoned, mcp=span))
-        return Answer(await self.guard._runtime.acall(call), call)
+        call = Call(Request(*asked, backend=backend, environment=environment, can_ask=can_ask, is_abandoned=is_abandoned, mcp=span))
+        return Answer(await self.guard._runtime.acall(call), call, _secrets=self.secrets)
 
     async def aundelivered(self, operation_id: str | None) -> None:
         """The client never had the answer to this done write, so its next identical call is owed that answer."""

@@ -14,6 +14,7 @@ from callward.outcome.display import shortened, without_hidden
 
 REDACTED = "[redacted]"
 REPORT_LIMIT = 500
+_MOST_QUOTES = 200
 
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|_pass|pwd(?!=/)|secret|token|credentials?|signature|cv[vc]|parola|şifre"
@@ -25,10 +26,10 @@ _HOST_ENDINGS = "com|net|org|edu|gov|io|ai|cloud|tr|uk|eu|example|internal|intra
 _PORT = r"(?::\d{1,5}\b)?"
 
 
-def _is_not_a_path(found: re.Match[str]) -> bool:
-    """`/run/secret: Permission denied` names a file."""
+def _names_a_secret(found: re.Match[str]) -> bool:
+    """`/run/secret: Permission denied` names a file, and `Unexpected token: }` is a parser's."""
     before = found.string[max(0, found.start() - 64) : found.start()]
-    return not (re.search(r"/[\w.-]*\Z", before) and re.match(r"\w+: ", found[0]))
+    return not (re.search(r"(?i)(?:/[\w.-]*|unexpected )\Z", before) and re.match(r"\w+: ", found[0]))
 
 
 def _is_address(found: re.Match[str]) -> bool:
@@ -45,15 +46,15 @@ def _is_card(found: re.Match[str]) -> bool:
 
 
 # What a pattern captures is hidden, if its test, where it has one, agrees.
-_PATTERNS: tuple[tuple[str, Callable[[re.Match[str]], bool] | None], ...] = (
-    # A URL's credentials, host, query and fragment. Its path stays.
-    (r""":(?://|\\/\\/)([^\s/\\?#"'<>)]*+)[^\s?#"'<>]*+(?:[?#]([^\s"'<>]++))?""", None),
-    (r"://([^\s/:@]{0,128}+:(?!\d+/)[^\s]{1,256}@[\w.:-]++)", None),
-    (r"""\?(?<=[\w/\]]\?)([\w.%-]{1,64}+=[^\s"'<>]*+)""", None),
+_Patterns = tuple[tuple[str, Callable[[re.Match[str]], bool] | None], ...]
+_CREDENTIALS: _Patterns = (
+    # Credentials in a URL.
+    (r":(?://|\\/\\/)([^\s/:@]{0,128}+:(?!\d+/)[^\s]{1,256}|[\w.~%-]{16,256}+)@", None),
+    (r"""(?i)[?&#](?:key|sig|code|auth|jwt|pass|pw)=([^\s"'<>&]++)""", None),
     # Credentials that are named as such.
     (rf"""(?im)(?:authorization|cookie){_ASSIGNED}(?:(?=\\?["']|b["']){_VALUE}|([^\r\n]++))""", None),
     (r"\b(?:[Bb]earer|BEARER|Basic)[ \t]{1,8}(?![A-Za-z][a-z]{0,14}\b(?![\w+/=~-]|\.\w))([\w.~+/=-]{4,}+)", None),
-    (rf"(?im){_SECRET_NAME}{_ASSIGNED}{_VALUE}", _is_not_a_path),
+    (rf"(?im){_SECRET_NAME}{_ASSIGNED}{_VALUE}", _names_a_secret),
     (r"--(?:password|token|secret|api-key) ([^\s-]\S*+)", None),
     # Credentials that are known by their shape.
     (r"(?s)(-----BEGIN [A-Z ]{0,24}PRIVATE KEY.*?(?:-----END [A-Z ]{1,48}-----|\Z))", None),
@@ -63,6 +64,12 @@ _PATTERNS: tuple[tuple[str, Callable[[re.Match[str]], bool] | None], ...] = (
         r"|AIza[\w-]{30,}+|ya29\.[\w-]{20,}+|(?:hf|npm)_[A-Za-z0-9]{30,}+|SG\.[\w-]{16,}+\.[\w-]{16,}+)",
         None,
     ),
+)
+_PRIVATE: _Patterns = (
+    # A URL's credentials, host, query and fragment. Its path stays.
+    (r""":(?://|\\/\\/)([^\s/\\?#"'<>)]*+)[^\s?#"'<>]*+(?:[?#]([^\s"'<>]++))?""", None),
+    (r"://([^\s/:@]{0,128}+:(?!\d+/)[^\s]{1,256}@[\w.:-]++)", None),
+    (r"""\?(?<=[\w/\]]\?)([\w.%-]{1,64}+=[^\s"'<>]*+)""", None),
     # Hosts and addresses. A dotted name is a host only by its ending or its setting: most are files or modules.
     (rf"(?<![\w./\\-])((?:[A-Za-z0-9-]++\.)+(?:{_HOST_ENDINGS})(?![\w(-]|\.\w){_PORT}|localhost\b{_PORT})", None),
     (r"""(?i)\b(?:host(?: ?name)?["']?(?:=|: ?(?=["'])| (?=["']))|server at (?=")|ENOTFOUND )["']?([\w.-]++)""", None),
@@ -91,9 +98,7 @@ _STACK_TRACE = (
 _ESCAPED_STACK_TRACE = r'\\n(?: {2,8}|\\t)(?:at |File \\"|/)'
 
 
-@cache
-def _compiled() -> list[tuple[re.Pattern[str], Callable[[re.Match[str]], bool] | None]]:
-    return [(re.compile(pattern), agrees) for pattern, agrees in _PATTERNS]
+_compiled = cache(re.compile)
 
 
 def _spellings(secret: str) -> set[str]:
@@ -125,12 +130,25 @@ def _secret_spans(text: str, secret: str) -> Iterator[tuple[int, int]]:
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """Hides the given secrets, and whatever looks like a credential, a host, an e-mail address or a card number."""
-    # All are sought in the text as it came: hiding one first could break up another, and leave the rest of it.
-    spans = [span for secret in secrets for span in _secret_spans(text, secret.strip())]
-    for pattern, agrees in _compiled():
-        for found in pattern.finditer(text):
+    return _hide(text, secrets, _matches(text, _CREDENTIALS + _PRIVATE))
+
+
+def redact_credentials(text: str, secrets: Iterable[str], arguments: str) -> str:
+    """Hides only secrets and credentials. What merely looks like one stays if it is quoted from the `arguments`."""
+    found = enumerate(_matches(text, _CREDENTIALS))
+    return _hide(text, secrets, ((a, b) for n, (a, b) in found if n >= _MOST_QUOTES or text[a:b] not in arguments))
+
+
+def _matches(text: str, patterns: _Patterns) -> Iterator[tuple[int, int]]:
+    for pattern, agrees in patterns:
+        for found in _compiled(pattern).finditer(text):
             if agrees is None or agrees(found):
-                spans += (found.span(group) for group, part in enumerate(found.groups(), 1) if part)
+                yield from (found.span(group) for group, part in enumerate(found.groups(), 1) if part)
+
+
+def _hide(text: str, secrets: Iterable[str], matches: Iterable[tuple[int, int]]) -> str:
+    # All are sought in the text as it came: hiding one first could break up another, and leave the rest of it.
+    spans = [*(span for secret in secrets for span in _secret_spans(text, secret.strip())), *matches]
     pieces: list[str] = []
     shown_from = 0
     for start, end in sorted(spans):

@@ -7,6 +7,7 @@ from functools import partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
+from callward.checks.schema.defaults import with_optional_defaults
 from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.build import Keys, build_contract, matching_globs, read_entries
 from callward.contract.consistency import check_fields, check_references, lookups
@@ -204,11 +205,12 @@ class Registry:
         contract = build_contract(name, *(named if origin.adopted else [first, *rest]), shared=shared, builder=_builder)
         contract = _with_schema(contract, None if origin.adopted else first.get("input_schema"))
         tool = self._with_backend(contract, origin.backend)
+        tool.has_contract = not origin.adopted or _states_effect([*matching_globs(name, self._globs), *named])
         if origin.adopted:
-            _compile_foreign(tool, origin.keys)
+            is_open = any(isinstance(one, Mapping) and one.get("additionalProperties") is True for one in tighter)
+            _compile_foreign(tool, origin.keys, takes_unnamed=is_open)
         else:
             _compile(tool)
-        tool.has_contract = not origin.adopted or _states_effect([*matching_globs(name, self._globs), *named])
         tool.may_repeat = any(
             keys.get("repeat") == "run" for keys in (*matching_globs(name, self._globs), first, *rest)
         )
@@ -287,24 +289,25 @@ def _builder(hook: str, name: str, annotation: Any) -> Callable[[Any], Any] | No
     return builder(hook, name, annotation)
 
 
-def _compile(tool: Tool) -> None:
+def _compile(tool: Tool, *, takes_unnamed: bool = False) -> None:
     try:
         tool.replies = None if tool.output_schema is None else ReplySchema(tool.output_schema)
     except ContractError as error:
         raise Place(tool.contract.name, ("output_schema",)).error(str(error)) from None
     try:
-        tool.arguments = ArgumentSchema(tool.input_schema, tool.contract.normalize)
+        schema = tool.input_schema if tool.has_contract else with_optional_defaults(tool.input_schema)
+        tool.arguments = ArgumentSchema(schema, tool.contract.normalize, takes_unnamed=takes_unnamed, takes_dummy=not tool.has_contract)
     except ContractError as error:
         raise Place(tool.contract.name, ("input_schema",)).error(str(error)) from None
 
 
-def _compile_foreign(tool: Tool, own: Keys) -> None:
+def _compile_foreign(tool: Tool, own: Keys, *, takes_unnamed: bool) -> None:
     """A schema that is not ours to mend makes its tool alone unavailable."""
     _compile(tool)
     tool.input_schema = own["input_schema"]
     if tool.output_schema is None:
         tool.output_schema = own["output_schema"]
     try:
-        _compile(tool)
+        _compile(tool, takes_unnamed=takes_unnamed)
     except ContractError as error:
         tool.arguments, tool.flaw = None, str(error)

@@ -15,12 +15,15 @@ from callward.outcome.terms import Problem
 
 # What a dynamic reference names is not known until a value is checked.
 _OPENERS = ("additionalProperties", "unevaluatedProperties", "$dynamicRef", "$recursiveRef")
+_DUMMY = "random_string"
+"""Some clients give this parameter to every tool that has none."""
 
 
 class ArgumentSchema:
     """A tool's input schema, with its normalisers and our own two rules: no unnamed argument, no blank identifier."""
 
-    def __init__(self, schema: Schema | None, normalize: frozenset[str] = frozenset()) -> None:
+    def __init__(self, schema: Schema | None, normalize: frozenset[str] = frozenset(), *, takes_unnamed: bool = False, takes_dummy: bool = False) -> None:
+        """`takes_unnamed` lifts our first rule. With `takes_dummy`, a tool with no parameters ignores `_DUMMY`."""
         document = Document(True if schema is None else schema, for_arguments=True)
         self._is_valid = document.validator.is_valid
         self._too_long = document.too_long
@@ -36,6 +39,9 @@ class ArgumentSchema:
             if not any(part.keywords.get(key, False) is not False for part in shape.possible for key in _OPENERS):
                 self.closed_to = self.names
         closes_itself = document.root.keywords.get("additionalProperties") is False
+        self._drops_dummy = takes_dummy and not self.names and (closes_itself or self.closed_to is not None)
+        if takes_unnamed and not closes_itself:
+            self.closed_to = None
         self._ours_to_close = None if closes_itself else self.closed_to
 
     @cached_property
@@ -50,6 +56,8 @@ class ArgumentSchema:
 
     def check(self, args: dict[str, Any]) -> tuple[dict[str, Any], tuple[Problem, ...], tuple[tuple[str, str], ...]]:
         """The arguments to use (`args`, changed in place), their problems, and each (field, normaliser) applied."""
+        if self._drops_dummy:
+            args.pop(_DUMMY, None)
         if problem := self._too_long(args):
             return args, (problem,), ()
         changes: tuple[tuple[str, str], ...] = ()

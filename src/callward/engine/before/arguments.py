@@ -4,12 +4,13 @@ import re
 from collections import Counter
 
 from callward.checks.parse import Malformed
+from callward.checks.roles import is_identifier_name
 from callward.engine.call import Call
 from callward.engine.outcomes import refused, unverified
 from callward.engine.stage import Check
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import Detail, NextStep, Reason, Status
+from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
 
 _LONGEST_NAME = 128
 _MOST_COMPARED = 30
@@ -41,8 +42,17 @@ def _check(engine: Engine, call: Call) -> Outcome | None:
         problems = problems or precheck(call.args)
     if not problems:
         return None
-    next_step = NextStep.FIX_CALL if all(problem.respell for problem in problems) else NextStep.ASK_USER
+    next_step = NextStep.FIX_CALL if all(_model_may_mend(call, one) for one in problems) else NextStep.ASK_USER
     return refused(call, Reason.SCHEMA, next_step, problems=problems, stage="schema")
+
+
+def _model_may_mend(call: Call, problem: Problem) -> bool:
+    """With no contract it may, unless it would have to invent an identifier, or drop something like `dry_run`."""
+    if problem.respell or call.tool.has_contract:
+        return problem.respell
+    if problem.rule in ("additionalProperties", "unevaluatedProperties"):
+        return call.contract.effect == "read"
+    return not (problem.rule == "required" and is_identifier_name((problem.field or "").rpartition(".")[2]))
 
 
 def _unknown_tool(engine: Engine, call: Call) -> Outcome:

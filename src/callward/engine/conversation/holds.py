@@ -48,6 +48,8 @@ class Holds:
 
     def count_failure(self, call: Call, outcome: Outcome, now: float) -> None:
         assert outcome.reason
+        if not (call.tool.has_contract or outcome.retry_after or outcome.reason is Reason.UNAUTHENTICATED):
+            return  # Trying again is ordinary work, such as polling for a file, unless the receiver has said otherwise.
         caller, fingerprint = call.caller, _fingerprint(call)
         holds = self._conversations.entries.get(conversation_key(caller), {})
         self._conversations.put(conversation_key(caller), holds)

@@ -23,6 +23,9 @@ def wait_to_retry(engine: Engine, call: Call, failure: Failure) -> Steps[bool]:
     """Waits and says True, or says False at once if there is to be no other attempt."""
     if failure.reason not in call.contract.retry_on or call.attempts >= call.contract.attempts:
         return False
+    # With no contract, only words or a hint would speak for it. Then the model decides.
+    if not call.tool.has_contract and (failure.by_words or (failure.possible and call.contract.effect == "idempotent")):
+        return False
     ceiling = min(FIRST_WAIT * 2 ** min(call.attempts - 1, 16), LONGEST_WAIT)
     seconds = (failure.retry_after or 0) + ceiling * engine.random.uniform(0.5, 1)
     if seconds + _SHORTEST_ATTEMPT > time_left(engine, call):

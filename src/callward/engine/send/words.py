@@ -151,7 +151,7 @@ def stated_break(text: str, args: Any) -> Reason | None:
     ]
     if not mentions:
         return None
-    given = fold("\n".join(_texts(args)))
+    given = fold("\n".join(texts_in(args)))
     return next(
         (reason for n, (reason, one) in enumerate(mentions) if n >= _MOST_MENTIONS or not _is_echo(one, text, given)),
         None,
@@ -213,9 +213,9 @@ def _is_echo(mention: re.Match[str], report: str, given: str) -> bool:
     return any(re.sub(_FILLER, "", one.replace(words, "")) for one in around)
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
+            yield from texts_in(part)

@@ -193,6 +193,7 @@ class Endpoint:
             stream.on_abandoned = partial(session.relay.disconnected, serving, key, stream.put)
         connection.answering(stream.abandon)
         await stream.write(request.receive, connection.ending_whole(send))
+        session.relay.was_read(key)
         connection.answered(partial(session.relay.lost, serving, key))
         if opens and (stream.abandoned or "result" not in (stream.answer or {})):
             self.sessions.end(session)

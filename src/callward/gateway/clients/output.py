@@ -12,6 +12,9 @@ from callward.gateway.clients.unread import unread, was_reset
 from callward.gateway.protocol.wire import RequestId
 from callward.gateway.relay import RECENT_ANSWERS
 
+_LOOK_EVERY = 0.2
+"""Seconds between looks at whether the client has read its answers. The kernel does not announce it."""
+
 
 def is_pipe(descriptor: int) -> bool:
     """Whether the event loop can watch it. It cannot watch a file, nor anything on Windows."""
@@ -26,15 +29,17 @@ class Output:
     asyncio's own transport takes a socket that is also our input for closed, and hides what it has dropped.
     """
 
-    def __init__(self, descriptor: int, on_unread: Callable[[RequestId], None]) -> None:
+    def __init__(self, descriptor: int, on_read: Callable[[RequestId], None], on_unread: Callable[[RequestId], None]) -> None:
         self._descriptor, self._file = descriptor, os.fdopen(descriptor, "wb", buffering=0)
         self._is_pipe, self._is_socket = is_pipe(descriptor), stat.S_ISSOCK(os.fstat(descriptor).st_mode)
-        self._on_unread = on_unread
+        self._on_read, self._on_unread = on_read, on_unread
         self._held = bytearray()
         self._flushed = asyncio.Event()
         self._broken = self._is_blocked = False
         self._answers: deque[RequestId] = deque(maxlen=RECENT_ANSWERS)
         """Those written since the client last had nothing to read."""
+        self._watched: deque[RequestId] = deque(maxlen=RECENT_ANSWERS)
+        """Those not yet reported as read."""
         if self._is_pipe:
             os.set_blocking(descriptor, False)
 
@@ -54,6 +59,9 @@ class Output:
             self._answers.clear()
         if answers is not None:
             self._answers.append(answers)
+            if not self._watched:
+                asyncio.get_running_loop().call_later(_LOOK_EVERY, self._look)
+            self._watched.append(answers)
         return not self._broken
 
     def write_off_unread(self) -> None:
@@ -69,6 +77,15 @@ class Output:
             asyncio.get_running_loop().remove_writer(self._descriptor)
         self._broken = True
         self._file.close()
+
+    def _look(self) -> None:
+        if self._broken:
+            return
+        unread_at_most = len(self._answers) if self._is_behind() else 0
+        while len(self._watched) > unread_at_most:
+            self._on_read(self._watched.popleft())
+        if self._watched:
+            asyncio.get_running_loop().call_later(_LOOK_EVERY, self._look)
 
     def _is_behind(self) -> bool:
         return self._is_pipe and (self._is_blocked or unread(self._descriptor, self._is_socket) > 0)

@@ -67,7 +67,7 @@ async def serve(gateway: Gateway, streams: tuple[int, int]) -> None:
         signalled.set()
 
     relay = Relay(gateway, send, "pipe")
-    output = Output(streams[1], relay.not_read)
+    output = Output(streams[1], relay.was_read, relay.not_read)
     lines = wire.Lines(take, refuse)
     if sys.platform != "win32":
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

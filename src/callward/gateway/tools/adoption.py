@@ -33,6 +33,7 @@ class GuardedTools:
         self.header_schemas: dict[str, Json] = {}
         """The input schemas that ask for arguments to be repeated in HTTP headers."""
         self._definitions: dict[str, Json] = {}
+        self._misspelt: dict[str, str] = {}
         self._reported: set[str] = set()
 
     def use(self, definitions: dict[str, Json]) -> dict[str, Json]:
@@ -46,7 +47,11 @@ class GuardedTools:
             self._definitions = definitions
         return self._definitions
 
-    def report_unmatched(self) -> None:
+    def match_contracts(self) -> None:
+        """For when the list is whole. A tool that a contract misses by a slip must not run without it."""
+        before, self._misspelt = self._misspelt, self._proxy.misspelt_contracts(self._definitions)
+        for name in (before.keys() ^ self._misspelt.keys()) & (self._definitions.keys() - self.own):
+            self._adopt(name, self._definitions[name])
         for name in self._proxy.unmatched_contracts():
             if name not in self._definitions:
                 self._warn(f"The contract {name!r} matches none of the server's tools.")
@@ -58,6 +63,9 @@ class GuardedTools:
 
     def _adopt(self, name: str, definition: Json) -> None:
         self._drop(name)
+        if slip := self._misspelt.get(name):
+            self._warn(f"The tool {name!r} is withheld, because the contract {slip!r} looks like a typo of its name.")
+            return
         description = definition.get("description")
         description = description if type(description) is str else ""
         try:

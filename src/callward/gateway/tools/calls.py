@@ -90,6 +90,7 @@ class Calls:
                     call_id=progress.call_id,
                     context=visit,
                     backend=backend,
+                    environment=gateway.environment,
                     can_ask=can_ask,
                     is_abandoned=abandoned.is_set,
                     span=span,
@@ -146,7 +147,7 @@ class Calls:
             return {"error": error}
         else:
             advice = Question.by_command(outcome, gateway.command_line)
-            result = results.failure(answer, visit, gateway.proxy.secrets, advice)
+            result = results.failure(answer, visit, advice)
         return {"result": results.stamped(result, answer, stateless=wire.VERSION in visit.meta)}
 
 

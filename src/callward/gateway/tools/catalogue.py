@@ -126,4 +126,4 @@ class Catalogue:
     def _keep(self, definitions: dict[str, Json], edition: tuple[int, int]) -> None:
         self._definitions = self._tools.use(definitions)
         self._read_in, self._read_at = edition, time.monotonic()
-        self._tools.report_unmatched()
+        self._tools.match_contracts()

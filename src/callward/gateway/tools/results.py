@@ -1,10 +1,9 @@
 """An outcome as the response to `tools/call`."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any, TypeAlias
 
-from callward import Outcome, Reason, Status
+from callward import NextStep, Outcome, Reason, Status
 from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import Json, section
 from callward.gateway.servers.backend import Visit, is_tool_result, text_of
@@ -34,11 +33,15 @@ def success(outcome: Outcome, *, from_server: bool, promises_structure: bool) ->
     return result
 
 
-def failure(answer: Answer, visit: Visit, secrets: tuple[str, ...], advice: str | None) -> Json:
+def failure(answer: Answer, visit: Visit, advice: str | None) -> Json:
     outcome = answer.outcome
-    content = [_text(outcome.for_model)]
+    content: list[Json] = []
     if visit.response and outcome.reason not in (Reason.UNAUTHENTICATED, Reason.BAD_REPLY):
-        content += _servers_words(visit.response, partial(answer.redact, secrets=secrets))
+        content += _servers_words(visit.response, answer.redact)
+    if not (content and answer.is_ordinary_error):
+        content.insert(0, _text(outcome.for_model))
+    elif outcome.next_step is NextStep.STOP:
+        content.append(_text(outcome.for_model))
     if advice:
         content.append(_text(advice))
     return {"content": content, "isError": True}

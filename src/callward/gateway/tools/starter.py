@@ -16,8 +16,9 @@ from callward.gateway.tools.catalogue import read_tools
 from callward.integration import visible
 
 _HEAD = """\
-# Contracts for the tools of {label}. Check each `effect`, then add what you need:
+# Contracts for the tools of {label}. As it stands, this file changes nothing. Add what you need:
 #
+#   effect: write                    makes the entry a whole contract: a timeout, and doubts that never lapse
 #   approval: true                   a person decides each call; or a condition, such as args.amount > 100
 #   allow: args.path.startsWith("/srv/notes/")    who may call, with what (conditions need the `cel` extra)
 #   internal: true                   hides the tool from the model
@@ -26,11 +27,6 @@ _HEAD = """\
 #
 # A name may be a glob, such as "delete_*". A tool that is not listed here is still guarded.
 name: {name}
-"""
-_COMMON = """
-tools:
-  "*":
-    timeout: 600  # seconds for an attempt
 """
 
 
@@ -58,7 +54,8 @@ def contract_text(upstream: Upstream, tools: Mapping[str, Json], token_variable:
     if token_variable:
         text += f'\ngateway:\n  headers: {{Authorization: "Bearer ${{{token_variable}}}"}}\n'
     entries = ("\n".join(_entry(name, tool, trusted=not upstream.url)) for name, tool in tools.items() if name)
-    return text + _COMMON + "".join(f"\n{entry}\n" for entry in entries)
+    listed = "\n".join(f"{entry}\n" for entry in entries)
+    return f"{text}\ntools:\n{listed}" if listed else text
 
 
 def client_settings(upstream: Upstream, config: Path, token_variable: str | None) -> str:
@@ -89,12 +86,8 @@ def _entry(name: str, tool: Json, *, trusted: bool) -> Iterator[str]:
         yield f"  # Arguments: {visible(', '.join(arguments))}"
     yield f"  {_text(re.sub(r'[*?[]', lambda mark: f'[{mark[0]}]', name))}:"
     hinted = hinted_effect(tool)
-    if hinted == "write" or trusted:
-        yield f"    effect: {hinted}" + ("" if hinted == "write" else "  # by the server's own word")
-    else:
-        yield f"    effect: write  # the server says {hinted}; change it if you trust that"
-    if hinted == "write" or not trusted:
-        yield "    repeat: run"
+    why = "" if hinted == "write" else "  # by the server's own word" + ("" if trusted else ", if you trust that")
+    yield f"    # effect: {hinted}{why}"
     if hinted != "read" and section(tool, "annotations").get("destructiveHint") is True:
         yield "    # approval: true  # the server calls this tool destructive"
 
