@@ -11,7 +11,7 @@ from benchmarks.scoreboard.chats.langchain import LangChainChat
 from tests.support.public_data import public_data
 
 
-def test_no_call_gets_anothers_answer_and_none_that_succeeded_is_blocked(guard):
+def test_no_call_gets_anothers_answer_and_none_is_blocked_or_reworded(guard):
     folder = public_data("tau-bench/airline")
     calls = [json.loads(line) for line in (folder / "calls.jsonl").read_text(encoding="utf-8").splitlines()]
 
@@ -31,9 +31,6 @@ def test_no_call_gets_anothers_answer_and_none_that_succeeded_is_blocked(guard):
             chat.config, chat.history = config, []
         told = chat.say(*(Ask(call["name"], call["arguments"], call["call_id"]) for call in turn))
         for call, text in zip(turn, told, strict=True):
-            if call["error_kind"]:
-                assert call["reply"] in text or text.startswith("Refused"), call
-            else:
-                assert text == call["reply"], call
+            assert text == call["reply"], call
             answered += 1
     assert answered == len(calls) == 1164

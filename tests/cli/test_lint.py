@@ -25,8 +25,10 @@ PROBE = {"effect": "read", "internal": True, "http": {"method": "GET", "url": "h
 def lint(tmp_path, monkeypatch):
     monkeypatch.setenv("CALLWARD_JOURNAL", str(tmp_path / "journal.db"))
 
-    def lint(tools, *options):
-        (tmp_path / "tools.json").write_text(json.dumps({"tools": tools}, indent=1))
+    def lint(tools, *options, name="shop"):
+        (tmp_path / "tools.json").write_text(
+            json.dumps({"tools": tools, "name": name} if name else {"tools": tools}, indent=1)
+        )
         return CliRunner().invoke(app, ["lint", str(tmp_path / "tools.json"), *options])
 
     return lint
@@ -133,3 +135,9 @@ def test_the_printed_schema_judges_contract_files():
     validator = jsonschema_rs.validator_for(json.loads(CliRunner().invoke(app, ["schema"]).stdout), offline=True)
     assert validator.is_valid({"tools": {"order": GUARDED}})
     assert not validator.is_valid({"tools": {"order": GUARDED | {"timout": 1}}})
+
+
+def test_a_file_that_writes_is_told_that_it_needs_a_name_to_be_moved(lint):
+    assert [one["code"] for one in findings(lint({"order": GUARDED}, "--json", name=None))] == ["no_name"]
+    assert "no_name: Only a file with a `name` can be moved" in lint({"order": GUARDED}, name=None).stdout
+    assert findings(lint({"probe": PROBE}, "--json", name=None)) == []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 
 from callward.contract.file.reader import read_contract_file
@@ -26,7 +27,7 @@ def effects(rig):
 
 def test_the_printed_settings_start_a_gateway_that_works_as_it_did_without_the_file(rig):
     client = connect_as_told(rig, init(rig))
-    assert effects(rig) == {"*": None, "post": "write", "echo": "read", "count": "read", "find": "read"}
+    assert effects(rig) == dict.fromkeys(["post", "echo", "count", "find"])
     assert [verdict(client.call("post", NOTE)) for _ in range(2)] == [("done", None)] * 2
     assert "callward:" not in rig.stderr
 
@@ -60,14 +61,14 @@ def test_a_servers_words_stay_text_in_the_file(rig):
     client = connect_as_told(rig, init(rig, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}))
     assert [tool["name"] for tool in client.request("tools/list")["result"]["tools"]] == names
     assert "callward:" not in rig.stderr
-    assert len(effects(rig)) == len(names) + 1
+    assert len(effects(rig)) == len(names)
 
 
 def test_a_urls_hints_are_not_trusted_and_its_token_is_not_written(rig, monkeypatch):
     rig.use_remote_server()
     monkeypatch.setenv("LEDGER_KEY", "k-123")
     result = init(rig, "--token-env", "LEDGER_KEY")
-    assert set(effects(rig).values()) == {None, "write"}
+    assert set(effects(rig).values()) == {None}
     assert "k-123" not in result.stdout + (rig.folder / "callward.yaml").read_text()
     assert verdict(connect_as_told(rig, result).call("echo", NOTE)) == ("done", None)
     assert {each["headers"]["authorization"] for each in rig.received("tools/list")} == {"Bearer k-123"}
@@ -89,9 +90,13 @@ def test_all_of_githubs_tools_load_and_get_a_valid_contract(rig):
     client = connect_as_told(rig, init(rig))
     assert client.request("tools/list")["result"]["tools"] == list(tools.values())
     reads = {name for name, tool in tools.items() if (tool["annotations"] or {}).get("readOnlyHint")}
-    assert {name for name, effect in effects(rig).items() if effect == "read"} == reads
+    assert (
+        set(re.findall(r"(\w+):\n +# effect: read", (rig.folder / "callward.yaml").read_text(encoding="utf-8")))
+        == reads
+    )
     for name, tool in tools.items():
         problems = outcome(client.call(name, {}))["problems"]
         missing = {problem["field"] for problem in problems if problem["rule"] == "required"}
-        assert missing == set(tool["inputSchema"].get("required", ())), name
+        schema = tool["inputSchema"]
+        assert missing == {one for one in schema.get("required", ()) if "default" not in schema["properties"][one]}
     assert "callward:" not in rig.stderr

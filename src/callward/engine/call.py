@@ -31,6 +31,8 @@ class Call:
     """What it adds to each of its contract's limits."""
     reply: Any = None
     """What a read's checks saw."""
+    report: str | None = None
+    """What the tool said when it failed, whole and not yet redacted."""
     attempts = 0
     normalized: tuple[tuple[str, str], ...] = ()
     trail: tuple[Event, ...] = ()

@@ -36,6 +36,7 @@ def breaker_open(engine: Engine, call: Call, wait: float) -> Outcome:
 
 
 def failed(engine: Engine, call: Call, failure: Failure, **fields: Any) -> Outcome:
+    call.report = failure.report
     reported = failure.reason is Reason.TOOL_ERROR and failure.report
     if failure.suspect and call.contract.effect != "read":
         fields["detail"] = Detail.TOOL_SAYS_FAILED

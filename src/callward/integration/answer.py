@@ -11,7 +11,7 @@ from callward.engine.send.words import texts_in
 from callward.outcome.outcome import Outcome
 from callward.outcome.providers import outcome_meta
 from callward.outcome.redaction import redact, redact_credentials
-from callward.outcome.terms import NextStep, Reason, Status
+from callward.outcome.terms import NextStep, Status
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -26,7 +26,6 @@ class Answer:
     """That result."""
     kept: dict[str, Any] = field(default_factory=dict)
     """What `FrameworkTool.keepsakes` gave when the outcome's value was made, which may have been in an earlier run."""
-    _report: str | None = None
     _secrets: Collection[str] = ()
 
     @property
@@ -37,10 +36,10 @@ class Answer:
     @property
     def text(self) -> str:
         """What the model is told: an ordinary error in the tool's own words, and otherwise `outcome.as_text()`."""
-        outcome = self.outcome
-        if not (self._report and self.is_ordinary_error) or outcome.reason is Reason.UNAUTHENTICATED:
+        outcome, report = self.outcome, self._call.report
+        if not (report and self.is_ordinary_error):
             return outcome.as_text()
-        words = self.redact(self._report).encode(errors="backslashreplace").decode()
+        words = self.redact(report).encode(errors="backslashreplace").decode()
         return f"{words}\n{outcome.for_model}" if outcome.next_step is NextStep.STOP else words
 
     @property

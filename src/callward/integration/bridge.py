@@ -83,7 +83,7 @@ class Bridge:
         ours, backend = self._begin(call)
         with self._running(ours):
             outcome = self.guard._runtime.call(ours)
-        answer = backend.answer(outcome, ours) if backend else Answer(outcome, ours)
+        answer = backend.answer(outcome, ours, self.guard._engine.secrets) if backend else Answer(outcome, ours)
         if self._on_outcome:
             with _logging_failure():
                 if isawaitable(rest := self._on_outcome(answer.outcome, call.place.run)):
@@ -96,7 +96,7 @@ class Bridge:
         ours, backend = self._begin(call)
         with self._running(ours):
             outcome = await self.guard._runtime.acall(ours)
-        answer = backend.answer(outcome, ours) if backend else Answer(outcome, ours)
+        answer = backend.answer(outcome, ours, self.guard._engine.secrets) if backend else Answer(outcome, ours)
         await self._announce(answer.outcome, call.place)
         return answer
 

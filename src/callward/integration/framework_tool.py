@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -83,7 +83,7 @@ class ToolBackend:
             result.told = await self._tool.tell(result.error) or result.told
         return result
 
-    def answer(self, outcome: Outcome, call: Call) -> Answer:
+    def answer(self, outcome: Outcome, call: Call, secrets: Collection[str]) -> Answer:
         value, reply = outcome.value, self._reply
         untouched = bool(
             reply and value is reply.value and outcome.has_result and not (outcome.detail or outcome.source)
@@ -91,7 +91,7 @@ class ToolBackend:
         kept = {}
         if outcome.write and type(value) is dict and value.keys() == {_KEPT, "reply"}:
             outcome, kept = replace(outcome, value=value["reply"]), value[_KEPT]
-        return Answer(outcome, call, untouched, self._native if untouched else None, kept)
+        return Answer(outcome, call, untouched, self._native if untouched else None, kept, secrets)
 
     def _take(self, result: Result, attempt: Send) -> Result:
         translated = self._translate(result, to_store=attempt.late is not None)

@@ -95,7 +95,11 @@ class Proxy:
         the result, so a write counts as unanswered. `span` holds MCP's attributes for the call's trace span.
         """
         asked = tool, arguments, caller, call_id, context
-        call = Call(Request(*asked, backend=backend, environment=environment, can_ask=can_ask, is_abandoned=is_abandoned, mcp=span))
+        call = Call(
+            Request(
+                *asked, backend=backend, environment=environment, can_ask=can_ask, is_abandoned=is_abandoned, mcp=span
+            )
+        )
         return Answer(await self.guard._runtime.acall(call), call, _secrets=self.secrets)
 
     async def aundelivered(self, operation_id: str | None) -> None:

@@ -7,7 +7,6 @@ from functools import partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
-from callward.checks.schema.defaults import with_optional_defaults
 from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.build import Keys, build_contract, matching_globs, read_entries
 from callward.contract.consistency import check_fields, check_references, lookups
@@ -295,8 +294,9 @@ def _compile(tool: Tool, *, takes_unnamed: bool = False) -> None:
     except ContractError as error:
         raise Place(tool.contract.name, ("output_schema",)).error(str(error)) from None
     try:
-        schema = tool.input_schema if tool.has_contract else with_optional_defaults(tool.input_schema)
-        tool.arguments = ArgumentSchema(schema, tool.contract.normalize, takes_unnamed=takes_unnamed, takes_dummy=not tool.has_contract)
+        tool.arguments = ArgumentSchema(
+            tool.input_schema, tool.contract.normalize, takes_unnamed=takes_unnamed, lenient=not tool.has_contract
+        )
     except ContractError as error:
         raise Place(tool.contract.name, ("input_schema",)).error(str(error)) from None
 

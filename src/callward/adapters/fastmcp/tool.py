@@ -98,7 +98,7 @@ class FastMCPTool(FrameworkTool):
         if self._wraps and outcome.has_result and not outcome.detail:
             structured, meta["fastmcp"] = {"result": value}, {"wrap_result": True}
         content = [
-            TextContent(type="text", text=outcome.as_text()),
+            TextContent(type="text", text=answer.text),
             *_BLOCKS.validate_python(answer.kept.get("blocks", [])),
         ]
         # Clients throw away a success that lacks the promised structure, and the model would learn nothing.

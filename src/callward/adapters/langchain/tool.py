@@ -102,7 +102,7 @@ class LangChainTool(FrameworkTool):
         if answer.untouched:
             return answer.result
         outcome = answer.outcome
-        text, blocks = outcome.as_text(), answer.kept.get("blocks")
+        text, blocks = answer.text, answer.kept.get("blocks")
         message = ToolMessage(
             [{"type": "text", "text": text}, *blocks] if blocks else text,
             tool_call_id=self.call_id,

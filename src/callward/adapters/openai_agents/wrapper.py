@@ -151,8 +151,9 @@ class _Wrapper:
             # Marks the text as a message about the call, which the SDK does not hold to the output schema.
             setattr(ctx, _DEFAULT_FAILURE_HANDLED_ATTR, True)
         if blocks := answer.kept.get("blocks"):
-            return [{"type": "text", "text": outcome.as_text()}, *blocks]
-        return outcome.as_text() + (run.reference(call_id) if outcome.operation_id and not outcome.has_result else "")
+            return [{"type": "text", "text": answer.text}, *blocks]
+        is_ours = outcome.operation_id and not (outcome.has_result or answer.is_ordinary_error)
+        return answer.text + (run.reference(call_id) if is_ours else "")
 
     async def _record_approval(self, asked: Question, call: ToolCall) -> None:
         bridge = self._bridge

@@ -52,8 +52,8 @@ class PydanticAITool(FrameworkTool):
         outcome = answer.outcome
         if not outcome.has_result:
             # Not `ModelRetry`, which tells the model to try again, and ends the run on the second refusal.
-            raise ToolFailed(outcome.for_model)
-        return ToolReturn(outcome.as_text(), **answer.kept)
+            raise ToolFailed(answer.text)
+        return ToolReturn(answer.text, **answer.kept)
 
     async def _look_up(self, args: dict[str, Any]) -> Any:
         ctx = replace(self._ctx, tool_name=self.name)

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urldefrag, urljoin
 import jsonschema_rs
 
 from callward.checks.paths import field_name
+from callward.checks.schema.defaults import with_optional_defaults
 from callward.checks.schema.dialect import is_old_draft, standard_form, subschemas
 from callward.checks.schema.patterns import (
     BACKTRACKING,
@@ -28,12 +29,12 @@ _NEWER_FORMATS = ("uuid", "duration")
 
 
 class Document:
-    def __init__(self, schema: object, *, for_arguments: bool) -> None:
+    def __init__(self, schema: object, *, for_arguments: bool, defaults_suffice: bool = False) -> None:
         self._options: dict[str, Any] = {"offline": True, "validate_formats": for_arguments}
         self._parts: dict[str, Part] = {}
         self._limits_all_text = False
         try:
-            self.schema = standard_form(schema)
+            self.schema = (with_optional_defaults if defaults_suffice else standard_form)(schema)
             self.ref_hides_siblings = is_old_draft(self.schema)
             if for_arguments and self.ref_hides_siblings:
                 self._options["formats"] = _newer_formats()

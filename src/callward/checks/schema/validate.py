@@ -22,9 +22,16 @@ _DUMMY = "random_string"
 class ArgumentSchema:
     """A tool's input schema, with its normalisers and our own two rules: no unnamed argument, no blank identifier."""
 
-    def __init__(self, schema: Schema | None, normalize: frozenset[str] = frozenset(), *, takes_unnamed: bool = False, takes_dummy: bool = False) -> None:
-        """`takes_unnamed` lifts our first rule. With `takes_dummy`, a tool with no parameters ignores `_DUMMY`."""
-        document = Document(True if schema is None else schema, for_arguments=True)
+    def __init__(
+        self,
+        schema: Schema | None,
+        normalize: frozenset[str] = frozenset(),
+        *,
+        takes_unnamed: bool = False,
+        lenient: bool = False,
+    ) -> None:
+        """`takes_unnamed` lifts our first rule. A `lenient` one lets defaults stand in, and ignores `_DUMMY`."""
+        document = Document(True if schema is None else schema, for_arguments=True, defaults_suffice=lenient)
         self._is_valid = document.validator.is_valid
         self._too_long = document.too_long
         self._explainer = Explainer(document)
@@ -39,7 +46,7 @@ class ArgumentSchema:
             if not any(part.keywords.get(key, False) is not False for part in shape.possible for key in _OPENERS):
                 self.closed_to = self.names
         closes_itself = document.root.keywords.get("additionalProperties") is False
-        self._drops_dummy = takes_dummy and not self.names and (closes_itself or self.closed_to is not None)
+        self._drops_dummy = lenient and not self.names and (closes_itself or self.closed_to is not None)
         if takes_unnamed and not closes_itself:
             self.closed_to = None
         self._ours_to_close = None if closes_itself else self.closed_to

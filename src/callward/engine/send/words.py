@@ -109,6 +109,8 @@ _NOT_A_STATEMENT = (
     # The database undoes a statement that it cancels.
     r"^.*(?:cancell?ing statement|lock (?:wait|request) time|statement timeout|waiting for (?:a )?lock).*",
 )
+# What follows one of these is what the tool was asked to look for.
+_SOUGHT = r"(?:not|n't|unable to|failed to) (?:find|locate|match)|not found|no (?:exact )?match|did not appear"
 _FILLER = r"\b(?:the|an?|error|request|operation|upstream|read|connection|server|by|peer|http|5\d\d)\b|\W"
 # Playwright logs each step. Until it performs the action, it has only been looking at the page.
 _WAITED_TO_ACT = r"call log:\s+(?:- )?waiting for "
@@ -205,6 +207,11 @@ def _is_echo(mention: re.Match[str], report: str, given: str) -> bool:
             quoted = before.rpartition(quote)[2] + words + after.partition(quote)[0]
             if all(part in given for part in quoted.removesuffix("...").split("\\n")):
                 return True
+            # The tool may have made a path or a reference of it.
+            if words in (name := quoted.rpartition("/")[2]) and name in given.split("\n"):
+                return True
+    if re.search(_SOUGHT, report[: max(report.find(words), 0)]):
+        return True
     if line in given and not report.startswith(line) and (len(line) > len(words) + 1 or f"\n{line}\n" in report):
         return True
     # An argument such as "The request timed out" is just what a real timeout would say, so an echo must hold more.

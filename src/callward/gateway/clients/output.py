@@ -29,7 +29,9 @@ class Output:
     asyncio's own transport takes a socket that is also our input for closed, and hides what it has dropped.
     """
 
-    def __init__(self, descriptor: int, on_read: Callable[[RequestId], None], on_unread: Callable[[RequestId], None]) -> None:
+    def __init__(
+        self, descriptor: int, on_read: Callable[[RequestId], None], on_unread: Callable[[RequestId], None]
+    ) -> None:
         self._descriptor, self._file = descriptor, os.fdopen(descriptor, "wb", buffering=0)
         self._is_pipe, self._is_socket = is_pipe(descriptor), stat.S_ISSOCK(os.fstat(descriptor).st_mode)
         self._on_read, self._on_unread = on_read, on_unread

@@ -12,6 +12,8 @@ from callward.gateway.tools.adoption import GuardedTools
 from callward.integration import Proxy
 
 _MOST_PAGES = 1000
+_SHORT_LIST = 1000
+"""A list of up to this many tools is read again whenever a call names one that it lacks."""
 _MAX_AGE = 60
 """Seconds after which the list is read again, in the background, for servers that do not announce changes."""
 
@@ -70,7 +72,8 @@ class Catalogue:
 
     async def update(self, name: str, meta: Json) -> None:
         """Brings the list up to date for a call to this tool. Raises RpcError if nothing is known of the tool."""
-        if self._read_in != self.edition or not self._knows(name):
+        may_be_new = not self._knows(name) and len(self._definitions) <= _SHORT_LIST
+        if self._read_in != self.edition or may_be_new:
             error = await asyncio.shield(self._refresh(meta))
             # With an older list the guard can still answer: from its journal, a fallback, or a retry.
             if error and not self._knows(name):
