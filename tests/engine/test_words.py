@@ -172,6 +172,8 @@ def test_a_hidden_crash_or_a_broken_exchange_leaves_doubt(text):
         ("No match for say: the request timed out", "say: the request timed out"),
         ("No match for:\nretry()\nconnection reset\nstop()", "retry()\nconnection reset\nstop()"),
         ('No match for "a()\\n connection reset"', "a()\n connection reset"),
+        ("Could not find exact match for edit:\nInternal Server Error", "Internal Server Error"),
+        ("Invalid reference 'refs/heads/request timed out'", "request timed out"),
         ("An issue titled 'Request timed out' exists", "Request timed out"),
         ("Duplicate of: Checkout gives 502 Bad Gateway on Fridays", "Checkout gives 502 Bad Gateway on Fridays"),
         ('No match for "when it timed out, we..."', "when it timed out, we gave up"),

@@ -21,6 +21,8 @@ CALLWARD = [sys.executable, "-m", "callward"]
 LEDGER = Path(__file__).with_name("ledger.py")
 PATIENCE = 60
 NOTE = {"text": "rent"}
+BY_TEXT = {"post": {"subject": ["text"]}}
+"""Makes each entry its own subject, so that a doubt about one holds no other."""
 FORMS = {"elicitation": {}}
 
 

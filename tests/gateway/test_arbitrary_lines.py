@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from callward.gateway.protocol import wire
 from tests.gateway.ledger import ENTRY
-from tests.gateway.rig import FORMS, NOTE, Rig, messages, stateless, texts, verdict
+from tests.gateway.rig import BY_TEXT, FORMS, NOTE, Rig, messages, stateless, texts, verdict
 
 seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
@@ -152,7 +152,7 @@ def test_any_body_over_http_gets_a_clear_answer(shared_rig):
 
 
 def test_whatever_a_server_says_a_write_gets_an_outcome_and_a_doubt_is_not_resent(shared_rig):
-    client = shared_rig.connect()
+    client = shared_rig.connect(tools=BY_TEXT)
     numbers = itertools.count()
     chatter = st.fixed_dictionaries({"jsonrpc": st.just("2.0"), "method": METHODS | VALUES, "params": OBJECTS | VALUES})
 

@@ -13,6 +13,7 @@ import pytest
 
 from tests.gateway.ledger import ENTRY, said
 from tests.gateway.rig import (
+    BY_TEXT,
     CALLWARD,
     NOTE,
     ON_A_QUICK_DISK,
@@ -83,7 +84,7 @@ def test_arguments_are_judged_as_the_client_wrote_them(rig):
 
 
 def test_each_kind_of_bad_answer_to_a_write_gets_its_true_verdict(rig):
-    client = rig.connect()
+    client = rig.connect(tools=BY_TEXT)
     cases = [
         ({"answer": failed("The ledger is closed")}, "failed"),
         ({"answer": error(-32602)}, "failed"),
@@ -117,10 +118,10 @@ def test_each_kind_of_bad_answer_to_a_write_gets_its_true_verdict(rig):
     assert rig.effects == [f"e{number}" for number in range(len(cases))]
 
 
-def test_the_servers_error_follows_our_text_redacted_but_whole(rig):
+def test_under_a_contract_the_servers_error_follows_our_text_redacted_but_whole(rig):
     shape = {"type": "object", "required": ["id"]}
     rig.set("tools", [{"name": "post", "inputSchema": ENTRY, "outputSchema": shape}])
-    contract = {"sensitive": ["text"], "description": "${PLANTED}"}
+    contract = {"effect": "write", "sensitive": ["text"], "description": "${PLANTED}"}
     client = rig.connect(env=os.environ | {"PLANTED": "planted-value"}, tools={"post": contract})
     log = "test passed\n" * 2000
     rig.next(
@@ -247,7 +248,7 @@ def test_a_call_leaves_nothing_for_the_garbage_collector(rig):
 
 @pytest.mark.parametrize("program", [CALLWARD, ON_A_QUICK_DISK], ids=["this disk", "a quick disk"])
 def test_whenever_the_cancellation_comes_the_retry_behind_it_causes_no_second_effect(rig, program):
-    client = rig.connect(program=program)
+    client = rig.connect(program=program, tools=BY_TEXT)
     client.call("post", NOTE)
     for number in range(150):
         arguments = {"text": f"e{number}"}

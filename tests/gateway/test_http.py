@@ -148,7 +148,7 @@ def test_a_jwt_must_be_the_issuers_and_meant_for_us_and_its_claims_make_the_call
 
 def test_repeats_and_holds_are_scoped_to_a_session_or_else_to_the_caller(rig):
     errors = [{"contains": "no such", "reason": "not_found"}]
-    url = rig.listen(gateway=TOKENS, tools={"post": {"effect": "write"}, "echo": {"errors": errors}})
+    url = rig.listen(gateway=TOKENS, tools={"post": {"effect": "write"}, "echo": {"effect": "read", "errors": errors}})
     statuses = [verdict(rig.web_client(url, token).call("post", NOTE))[0] for token in (ADA, ADA, BORA)]
     assert statuses == ["done", "awaiting_approval", "done"]
     rig.next(answer={"result": {"content": [{"type": "text", "text": "No such entry"}], "isError": True}})

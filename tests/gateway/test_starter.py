@@ -5,7 +5,9 @@ import os
 import re
 import subprocess
 
+from callward import Guard
 from callward.contract.file.reader import read_contract_file
+from callward.integration import Proxy
 from tests.gateway.rig import CALLWARD, NOTE, Client, outcome, verdict
 from tests.support.public_data import public_data
 
@@ -22,14 +24,29 @@ def connect_as_told(rig, result):
 
 
 def effects(rig):
-    return {name: keys.get("effect") for name, keys in read_contract_file(rig.folder / "callward.yaml").tools.items()}
+    """Those of the file once each tool's entry is uncommented."""
+    text = (rig.folder / "callward.yaml").read_text(encoding="utf-8")
+    (edited := rig.folder / "edited.yaml").write_text(re.sub(r"  # (.*\n)  # (?=  effect)", r"  \1  ", text), "utf-8")
+    return {name: keys.get("effect") for name, keys in read_contract_file(edited).tools.items()}
 
 
 def test_the_printed_settings_start_a_gateway_that_works_as_it_did_without_the_file(rig):
     client = connect_as_told(rig, init(rig))
-    assert effects(rig) == dict.fromkeys(["post", "echo", "count", "find"])
+    assert effects(rig) == {"*": None, "post": "write", "echo": "read", "count": "read", "find": "read"}
     assert [verdict(client.call("post", NOTE)) for _ in range(2)] == [("done", None)] * 2
     assert "callward:" not in rig.stderr
+
+
+def test_the_untouched_file_gives_each_tool_the_terms_that_it_has_with_no_file(rig):
+    def terms(guard):
+        with guard:
+            Proxy(guard).adopt("post", input_schema=None)
+            tool = guard._engine.tools["post"]
+            return tool.contract, tool.has_contract, tool.may_repeat
+
+    init(rig)
+    from_file = Guard.from_file(rig.folder / "callward.yaml", journal=rig.journal)
+    assert terms(from_file) == terms(Guard("none", journal=rig.journal))
 
 
 def test_a_file_is_never_overwritten(rig):
@@ -61,16 +78,17 @@ def test_a_servers_words_stay_text_in_the_file(rig):
     client = connect_as_told(rig, init(rig, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}))
     assert [tool["name"] for tool in client.request("tools/list")["result"]["tools"]] == names
     assert "callward:" not in rig.stderr
-    assert len(effects(rig)) == len(names)
+    assert len(effects(rig)) == len(names) + 1
 
 
 def test_a_urls_hints_are_not_trusted_and_its_token_is_not_written(rig, monkeypatch):
     rig.use_remote_server()
     monkeypatch.setenv("LEDGER_KEY", "k-123")
     result = init(rig, "--token-env", "LEDGER_KEY")
-    assert set(effects(rig).values()) == {None}
+    assert "if you trust that" in (rig.folder / "callward.yaml").read_text()
     assert "k-123" not in result.stdout + (rig.folder / "callward.yaml").read_text()
     assert verdict(connect_as_told(rig, result).call("echo", NOTE)) == ("done", None)
+    assert "callward/operationId" in rig.received("tools/call")[0]["params"]["_meta"]
     assert {each["headers"]["authorization"] for each in rig.received("tools/list")} == {"Bearer k-123"}
 
 
@@ -90,10 +108,7 @@ def test_all_of_githubs_tools_load_and_get_a_valid_contract(rig):
     client = connect_as_told(rig, init(rig))
     assert client.request("tools/list")["result"]["tools"] == list(tools.values())
     reads = {name for name, tool in tools.items() if (tool["annotations"] or {}).get("readOnlyHint")}
-    assert (
-        set(re.findall(r"(\w+):\n +# effect: read", (rig.folder / "callward.yaml").read_text(encoding="utf-8")))
-        == reads
-    )
+    assert {name for name, effect in effects(rig).items() if effect == "read"} == reads
     for name, tool in tools.items():
         problems = outcome(client.call(name, {}))["problems"]
         missing = {problem["field"] for problem in problems if problem["rule"] == "required"}

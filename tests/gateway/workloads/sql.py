@@ -40,7 +40,7 @@ def work(call):
     for _ in range(7):
         write("UPDATE jobs SET tries = tries + 1 WHERE id = 1")
         read("SELECT tries FROM jobs WHERE id = 1")
-    for _ in range(5):
+    for _ in range(10):
         read("SELECT count(*) FROM jobs WHERE name = 'finished'")
     write("SELECT 1")
     read("DELETE FROM jobs")

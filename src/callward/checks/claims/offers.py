@@ -175,6 +175,14 @@ class Offers:
         )
         return _Offer(kinds, things, mentions | kinds)
 
+    def only_looks(self, name: str) -> bool:
+        """Whether a tool's name says that it changes nothing, as `job_status` does and `update_status` does not."""
+        words = _words(name)
+        first = next((at for at, word in enumerate(words) if word in self._looking), None)
+        if first is None or not {"and", "or", "in", "out"}.isdisjoint(words):
+            return False
+        return not any(self._verb(word) for word in words[:first])
+
     def _read_phrase(self, words: list[str]) -> tuple[frozenset[str], frozenset[str]]:
         """The kinds and things in a name such as `cancel_pending_order`, `orders.cancel` or `siparis_iptal`."""
         english = self._languages[0]

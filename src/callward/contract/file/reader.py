@@ -49,7 +49,7 @@ def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] =
         settings = _settings(document.data)
         on_pending = _on_pending(document.data.get("on_pending"), folder)
         tools = {
-            name: _tool(name, {} if keys is None else keys, folder)
+            name: _tool(name, keys, folder)
             for name, keys in values.mapping(document.data.get("tools", {}), Place(None, ("tools",))).items()
         }
         globs = {name: keys for name, keys in tools.items() if is_glob(name)}

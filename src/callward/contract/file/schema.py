@@ -117,7 +117,7 @@ def file_schema() -> dict[str, Any]:
         "description": "Contracts for an agent's tools. Times are seconds. "
         "Any text may hold ${VARIABLE} from the environment.",
         **SETTINGS,
-        "properties": {**settings, "tools": {**settings["tools"], **mapping_of({**tool, "type": ["object", "null"]})}},
+        "properties": {**settings, "tools": {**settings["tools"], **mapping_of(tool)}},
     }
 
 

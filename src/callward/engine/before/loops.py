@@ -17,8 +17,15 @@ def _check_loops(engine: Engine, call: Call) -> Ruling:
     if hold and not (call.contract.fallback and hold.reason in TRANSIENT):
         return held(call, hold, now)
     if call.contract.effect == "write" and not call.tool.may_repeat and engine.runaways.repeats_a_write(call):
-        return Hold(Detail.RUNAWAY)
+        return None if _is_polling(call) else Hold(Detail.RUNAWAY)
     return None
+
+
+def _is_polling(call: Call) -> bool:
+    """With no contract and no hint, even `job_status` counts as a write."""
+    from callward.checks.claims.offers import offers_of
+
+    return not call.tool.has_contract and offers_of(()).only_looks(call.name)
 
 
 def _check_breaker(engine: Engine, call: Call) -> Outcome | None:

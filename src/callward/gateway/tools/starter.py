@@ -16,7 +16,8 @@ from callward.gateway.tools.catalogue import read_tools
 from callward.integration import visible
 
 _HEAD = """\
-# Contracts for the tools of {label}. As it stands, this file changes nothing. Add what you need:
+# Contracts for the tools of {label}. As it stands, this file changes nothing.
+# Take the # from a tool's entry, and add what you need:
 #
 #   effect: write                    makes the entry a whole contract: a timeout, and doubts that never lapse
 #   approval: true                   a person decides each call; or a condition, such as args.amount > 100
@@ -27,6 +28,10 @@ _HEAD = """\
 #
 # A name may be a glob, such as "delete_*". A tool that is not listed here is still guarded.
 name: {name}
+"""
+_TOOLS = """
+tools:
+  "*": {}
 """
 
 
@@ -54,8 +59,7 @@ def contract_text(upstream: Upstream, tools: Mapping[str, Json], token_variable:
     if token_variable:
         text += f'\ngateway:\n  headers: {{Authorization: "Bearer ${{{token_variable}}}"}}\n'
     entries = ("\n".join(_entry(name, tool, trusted=not upstream.url)) for name, tool in tools.items() if name)
-    listed = "\n".join(f"{entry}\n" for entry in entries)
-    return f"{text}\ntools:\n{listed}" if listed else text
+    return text + _TOOLS + "".join(f"\n{entry}\n" for entry in entries)
 
 
 def client_settings(upstream: Upstream, config: Path, token_variable: str | None) -> str:
@@ -84,12 +88,12 @@ def _entry(name: str, tool: Json, *, trusted: bool) -> Iterator[str]:
         yield line if len(line) <= 118 else f"{line[:117]}…"
     if arguments := section(section(tool, "inputSchema"), "properties"):
         yield f"  # Arguments: {visible(', '.join(arguments))}"
-    yield f"  {_text(re.sub(r'[*?[]', lambda mark: f'[{mark[0]}]', name))}:"
+    yield f"  # {_text(re.sub(r'[*?[]', lambda mark: f'[{mark[0]}]', name))}:"
     hinted = hinted_effect(tool)
     why = "" if hinted == "write" else "  # by the server's own word" + ("" if trusted else ", if you trust that")
-    yield f"    # effect: {hinted}{why}"
+    yield f"  #   effect: {hinted}{why}"
     if hinted != "read" and section(tool, "annotations").get("destructiveHint") is True:
-        yield "    # approval: true  # the server calls this tool destructive"
+        yield "  #   approval: true  # the server calls this tool destructive"
 
 
 def _text(text: str) -> str:
