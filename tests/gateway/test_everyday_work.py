@@ -10,7 +10,7 @@ from tests.gateway.workloads.running import run
 def test_everyday_work_is_not_blocked_replayed_or_reworded(rig, name):
     direct, guarded = run(rig, WORKLOADS[name]), run(rig, WORKLOADS[name], options=[])
     for alone, step in zip(direct.steps, guarded.steps, strict=True):
-        outcome, works = step.result["_meta"]["callward/outcome"], not alone.result.get("isError")
+        outcome, works = step.result["_meta"]["callward/outcome"], not alone.is_error
         if step.written is None:
             assert (works, outcome["status"], outcome["reason"]) == (False, "refused", "schema"), step
         else:

@@ -32,6 +32,11 @@ def test_an_error_is_passed_on_alone_and_only_credentials_are_hidden(rig):
     assert texts(response) == [text.replace("app:", "").format("[redacted]", "[redacted]")]
     assert (verdict(response), outcome(response)["next_step"]) == (("failed", "tool_error"), "fix_call")
 
+    link = {"type": "resource_link", "name": "log", "uri": "https://ci.example/1"}
+    whole = {"content": [*said("Build failed")["content"], link], "structuredContent": {"step": 2}, "isError": True}
+    rig.next(answer={"result": whole})
+    assert client.call("post", NOTE)["result"].items() >= whole.items()
+
     rig.next(answer=failed("The request timed out"))
     response = client.call("post", NOTE)
     assert texts(response)[:2] == [outcome(response)["for_model"], "The request timed out"]

@@ -75,6 +75,9 @@ def work(folder, call):
     for missing in ("logs/504 Gateway Timeout.txt", "timed out.log", "connection reset/notes.md", "secret", "token"):
         on("get_file_info", missing)
         on("write_file", f"absent/{missing}", content="x")
+    for text in ("Error: the request timed out", '{"ok": false, "error": "502 Bad Gateway", "token": "abc123"}', ""):
+        on("write_file", "last.log", content=text)
+        on("read_text_file", "last.log")
     on("read_text_file", "client.py", head=2, tail=2)
     on("read_text_file", "client.py", head="two")
     on("read_text_file", "")

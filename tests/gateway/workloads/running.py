@@ -44,6 +44,12 @@ class Step(NamedTuple):
     written: dict | None
     """The server's own result, or None if the call did not reach it."""
 
+    @property
+    def is_error(self):
+        """The SQLite server sets no flag on its errors."""
+        is_unflagged = self.tool.endswith("_query") and self.result["content"][0]["text"].startswith("Error:")
+        return self.result.get("isError") or is_unflagged
+
 
 class Run(NamedTuple):
     steps: list[Step]

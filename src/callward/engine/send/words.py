@@ -134,7 +134,7 @@ def tells_of_bad_output(text: str) -> bool:
 
 def stated_break(text: str, args: Any) -> Reason | None:
     """The timeout, lost connection or server error that the tool itself says it met."""
-    text = _without_json(text)
+    text = _without_json(text, args)
     if len(text) > 2 * _LONGEST_TEXT:
         text = f"{text[:_LONGEST_TEXT]}\n{text[-_LONGEST_TEXT:]}"
     text = _unwrapped(fold(re.sub(r"\x1b\[[0-9;]{0,20}m|\r", "", text)))
@@ -164,11 +164,13 @@ def _unwrapped(text: str) -> str:
     return re.sub(rf"(?m)\A(?:{_WRAPPER}){{1,8}}", "", text.strip())
 
 
-def _without_json(text: str) -> str:
+def _without_json(text: str, args: Any) -> str:
     """Puts a JSON error's message in its place, since its other fields may hold anything."""
     if start := re.search(r'(?:\[\s{0,8})?\{\s{0,80}"', text[:400]):
         with suppress(ValueError, RecursionError):
             body, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())
+            if start.start() and any(text[start.start() : end] in one for one in texts_in(args)):
+                return text  # It is quoted from the arguments.
             said = [text[: start.start()], message_in(body).replace("; ", "\n"), text[end:]]
             if status := status_in(body):
                 said.insert(1, f"status {status}")

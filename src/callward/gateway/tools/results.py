@@ -11,6 +11,7 @@ from callward.integration import Answer
 
 Verdict: TypeAlias = tuple[Json, Outcome | None]
 """A `result` or an `error` for the client, and the outcome that it tells of."""
+_UNQUOTED = (Reason.UNAUTHENTICATED, Reason.BAD_REPLY)
 
 
 def done_write(outcome: Outcome) -> str | None:
@@ -35,8 +36,12 @@ def success(outcome: Outcome, *, from_server: bool, promises_structure: bool) ->
 
 def failure(answer: Answer, visit: Visit, advice: str | None) -> Json:
     outcome = answer.outcome
+    if answer.is_ordinary_error and outcome.next_step is not NextStep.STOP and outcome.reason not in _UNQUOTED:
+        own = section(visit.response, "result")
+        if text_of(own) and answer.redact(whole := wire.encode(own).decode()) == whole:
+            return {**own, "isError": True}
     content: list[Json] = []
-    if visit.response and outcome.reason not in (Reason.UNAUTHENTICATED, Reason.BAD_REPLY):
+    if visit.response and outcome.reason not in _UNQUOTED:
         content += _servers_words(visit.response, answer.redact)
     if not (content and answer.is_ordinary_error):
         content.insert(0, _text(outcome.for_model))
