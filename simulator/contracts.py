@@ -9,40 +9,85 @@ from callward.engine.state import Engine
 from callward.runtime.registry import Registry
 from simulator.world import World
 
-WINDOW = 40.0
 KEY_WINDOW = 60.0
 DOUBT_WINDOW = 300.0
+APPROVAL_WINDOW = 3600.0
 CARD = "card-4242"
+ORDERS = ("A-11", "B-22", "C-33")
+SHIPPED = ORDERS[2]
+LARGEST_AMOUNT = 100
+LARGEST_UNASKED = 50
 
-_VARIANTS = 1000
+_VARIANTS = 3000
+_CHANGES = ("window", "window", "window length", "key", "key order", "effect", "doubt_window")
 _TEXT = {"type": "string"}
-_SCHEMA = {"type": "object", "properties": {"order": _TEXT, "note": _TEXT, "card": _TEXT}, "required": ["order"]}
+_PROPERTIES = {**dict.fromkeys(("order", "shop", "note", "request_id", "card"), _TEXT), "amount": {"type": "integer"}}
+_SCHEMA = {"type": "object", "properties": _PROPERTIES, "required": ["order"]}
+
+
+class Limit(NamedTuple):
+    sums: bool
+    """It adds up the amounts, or else counts the calls."""
+    max: int
+    per: str
+    window: float | None
+    over: str
 
 
 class Terms(NamedTuple):
     """What one run's contract says, and so what its receiver does."""
 
     effect: str
-    windowed: bool
+    window: float | None
     status: str | None
     never: str | None
     """How the receiver can promise `never`: it `fences` the id for good, or only `drains` what is on its way."""
     key: str | None
     undo: str
-    approval: bool
+    approval: str | None
+    """`always`, or only for a `large` amount."""
     repeat: str
     doubt_window: float | None
     sensitive: bool
-    stock_rule: bool
+    rule: str | None
+    """What it reads: the `stock`, the `amount` or the `order`."""
+    limit: Limit | None
+    declares_subject: bool
     timeout: float | None
     attempts: int
     retention: float
+    change: str | None
+    """What differs on some of the workers."""
+    key_parts: tuple[str, ...] = ("order",)
 
-    @property
-    def features(self) -> list[str]:
-        flags = [name for name, value in self._asdict().items() if value is True]
-        named = [f"{name} {getattr(self, name)}" for name in ("effect", "status", "never", "key", "repeat")]
-        return [f"contract: {feature}" for feature in flags + named if not feature.endswith("None")]
+    def changed(self) -> "Terms":
+        match self.change:
+            case "window":
+                return self._replace(window=None if self.window else 40.0)
+            case "window length":
+                return self._replace(window=400.0 if self.window == 40 else 40.0)
+            case "key":
+                return self._replace(key=None if self.key else "for ever")
+            case "key order":
+                return self._replace(key_parts=self.key_parts[::-1])
+            case "effect":
+                return self._replace(effect="idempotent" if self.effect == "write" else "write")
+            case "doubt_window":
+                return self._replace(doubt_window=None if self.doubt_window else DOUBT_WINDOW)
+        return self
+
+    def needs_approval(self, amount: int) -> bool:
+        return self.approval == "always" or (self.approval == "large" and amount > LARGEST_UNASKED)
+
+
+@cache
+def features_of(terms: Terms) -> list[str]:
+    flags = [name for name in ("window", "doubt_window", "sensitive", "declares_subject") if getattr(terms, name)]
+    names = ("effect", "status", "never", "key", "repeat", "approval", "rule", "change")
+    named = [f"{name} {value}" for name in names if (value := getattr(terms, name))]
+    if limit := terms.limit:
+        named += [f"limit {one}" for one in (f"per {limit.per}", f"over {limit.over}", limit.sums and "sum") if one]
+    return [f"contract: {feature}" for feature in flags + named]
 
 
 def draw_terms(world: World) -> Terms:
@@ -56,22 +101,38 @@ def _terms(variant: int) -> Terms:
     effect = pick(["write"] * 22 + ["idempotent"] * 2 + ["read"])
     write = effect == "write"
     status = None if effect == "read" else pick([None, None, "function", "tool"])
-    return Terms(
+    change = pick([None] * 21 + [*_CHANGES]) if write else None
+    key = pick([None] * 6 + ["for ever", "window", "undo", "undo"]) if write and change != "effect" else None
+    sums = pick([True, True, False])
+    limit = Limit(
+        sums=sums,
+        max=pick([60, 100]) if sums else pick([1, 2]),
+        per=pick(["caller", "caller", "subject", "subject", "conversation", "tenant"]),
+        window=pick([None, 10.0, 60.0]),
+        over=pick(["refuse", "refuse", "approval"]),
+    )
+    limit = None if effect == "read" else pick([None, None, None, limit])
+    terms = Terms(
         effect=effect,
-        windowed=write and pick([False, False, True]),
+        window=pick([40.0, 400.0] if change == "window length" else [None, None, 40.0]) if write else None,
         status=status,
         never=status and pick([None, "fences", "drains"]),
-        key=pick([None] * 6 + ["for ever", "window", "undo", "undo"]) if write else None,
+        key=key or ("for ever" if change == "key order" else None),
         undo=pick(["write", "idempotent"]),
-        approval=effect == "read" or pick([False] * 7 + [True]),
+        approval="always" if effect == "read" else pick([None] * 13 + ["always", "large", "large"]),
         repeat=pick(["ask", "run"]) if write else "run",
         doubt_window=pick([None] * 4 + [DOUBT_WINDOW]) if write else None,
         sensitive=pick([False] * 7 + [True]),
-        stock_rule=pick([False] * 4 + [True]),
+        rule=pick([None] * 13 + ["stock", "stock", "stock", "amount", "amount", "order", "order"]),
+        limit=limit,
+        declares_subject=bool(limit and limit.per == "subject") or pick([False, False, True]),
         timeout=pick([1.0, 1.0, 1.0, 6.0, None]),
         attempts=pick([1, 2, 3]),
         retention=pick([1800.0, 30 * 86_400.0]),
+        change=change,
+        key_parts=("order", "shop") if change == "key order" else ("order",),
     )
+    return pick([terms, terms.changed()])
 
 
 @cache
@@ -80,11 +141,17 @@ def registered(terms: Terms) -> Engine:
     engine = Engine("shop", Random(0), lambda steps: None)
     registry = Registry(engine)
     common = {"python": _never_called, "input_schema": _SCHEMA, "timeout": terms.timeout, "attempts": terms.attempts}
-    act: dict[str, Any] = {**common, "effect": terms.effect, "match": ["order"], "approval": terms.approval}
+    act: dict[str, Any] = {**common, "effect": terms.effect, "match": ["order"]}
+    act["approval"] = (lambda amount: amount > LARGEST_UNASKED) if terms.approval == "large" else bool(terms.approval)
+    act["approval_window"] = APPROVAL_WINDOW
     if terms.effect == "write":
-        act |= {"repeat": terms.repeat, "doubt_window": terms.doubt_window}
-    if terms.windowed:
-        act["idempotency_window"] = WINDOW
+        act |= {"repeat": terms.repeat, "doubt_window": terms.doubt_window, "idempotency_window": terms.window}
+    if terms.declares_subject and terms.effect != "read":
+        act["subject"] = ["order"]
+    if limit := terms.limit:
+        act["limits"] = [{"max": limit.max, "per": limit.per, "over": limit.over}]
+        act["limits"][0] |= {"sum": lambda amount: amount} if limit.sums else {}
+        act["limits"][0] |= {"window": limit.window} if limit.window else {}
     if terms.status == "function":
         act["status"] = _ask_status
     if terms.status == "tool":
@@ -97,13 +164,17 @@ def registered(terms: Terms) -> Engine:
             "result": lambda reply: reply["result"],
         }
     if terms.key:
-        act |= {"key": ["order"], "key_window": KEY_WINDOW if terms.key == "window" else None}
+        act |= {"key": list(terms.key_parts), "key_window": KEY_WINDOW if terms.key == "window" else None}
     if terms.key == "undo":
         registry.add("undo", {**common, "effect": terms.undo, "match": ["order"], "repeat": "run"})
         act["undone_by"] = "undo"
     if terms.sensitive:
         act["sensitive"] = ["card"]
-    if terms.stock_rule:
+    if terms.rule == "amount":
+        act["rules"] = [Rule(lambda amount: amount <= LARGEST_AMOUNT, name="not_too_much")]
+    if terms.rule == "order":
+        act["rules"] = [Rule(lambda order: order.upper() != SHIPPED, name="not_shipped")]
+    if terms.rule == "stock":
         act |= {"facts": {"stock": _ask_stock}, "rules": [Rule(lambda stock: stock > 0, name="in_stock")]}
     registry.add("act", act)
     return engine

@@ -1,14 +1,26 @@
-"""What the judge reads: the receiver's record, and what callers and people were told and decided."""
+"""What the judge reads: the receiver's record, and what users, callers and people said, were told and decided."""
 
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
-from callward import Caller, Outcome
+from callward import Caller, Outcome, Status
+from simulator.contracts import Terms
+
+
+class Turn(NamedTuple):
+    """What the user asked for when they last spoke."""
+
+    began: float
+    orders: tuple[str, ...]
+    named: frozenset[str]
+    """The orders that any user has named so far."""
+    evidence: str | None
+    """What the application tells the guard: the `words`, only the `turn`, or nothing."""
 
 
 @dataclass(slots=True, eq=False)
-class Turn:
+class Call:
     """One call, as the application sees it."""
 
     name: str
@@ -16,6 +28,9 @@ class Turn:
     args: dict[str, Any]
     caller: Caller
     call_id: str | None
+    turn: Turn
+    terms: Terms
+    """Those of the worker that it went to."""
     started: float
     ended: float = inf
     outcome: Outcome | None = None
@@ -24,33 +39,78 @@ class Turn:
     """An outcome is handed over with the call's last transaction."""
     taken_back: float = inf
     """When the guard was told, and recorded, that the outcome never reached the model."""
+    met_journal_error: bool = False
+    saw_partial: str | None = None
+    """The operation for which it got a partial reply in time."""
 
     @property
-    def intent(self) -> tuple[Any, ...]:
-        """The same for two calls that are identical or reworded."""
-        return self.caller.tenant, self.caller.id, self.tool, self.args["order"]
+    def order(self) -> str:
+        return self.args["order"].upper()
+
+    @property
+    def amount(self) -> int:
+        return self.args.get("amount", 0)
+
+    @property
+    def subject(self) -> tuple[str | None, ...]:
+        """The same for one caller's calls to one tool about one order."""
+        return self.caller.tenant, self.caller.id, self.tool, self.order
+
+    @property
+    def conversation(self) -> tuple[str | None, ...]:
+        return self.caller.tenant, self.caller.id, self.caller.conversation
 
     @property
     def key(self) -> tuple[str | None, str]:
         return self.caller.tenant, self.args["order"]
 
-    def is_identical(self, other: "Turn") -> bool:
-        return self.args == other.args and self.intent == other.intent
+    @property
+    def is_write(self) -> bool:
+        return (self.terms.undo if self.tool == "undo" else self.terms.effect) == "write"
+
+    @property
+    def is_keyed(self) -> bool:
+        return bool(self.terms.key) and self.tool == "act"
+
+    def is_identical(self, other: "Call") -> bool:
+        return self.args == other.args and self.subject == other.subject
+
+    def was_told(self, status: Status, operation: str) -> bool:
+        return bool(self.outcome and self.outcome.status is status and self.outcome.operation_id == operation)
 
 
 @dataclass(slots=True, eq=False)
 class Request:
-    turn: Turn
+    call: Call
     operation: str
     sent: float
     on_its_way: bool = True
     applied: float | None = None
+    in_part: bool = False
     result: dict[str, Any] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.operation[:8]} of {self.call.name}"
+
+
+class Opening(NamedTuple):
+    """An operation's intent, or its request for approval, as it was committed."""
+
+    operation: str
+    call: Call
+    at: float
+    why: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.operation[:8]} of {self.call.name}"
 
 
 @dataclass(slots=True)
 class History:
+    """Each dictionary is by operation, and a time is the first at which the thing happened."""
+
     turns: list[Turn] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
     effects: list[Request] = field(default_factory=list)
     """The requests that were applied, in that order."""
@@ -58,12 +118,19 @@ class History:
     """When the receiver first showed a worker or a person what had become of each applied operation."""
     misreported: set[str] = field(default_factory=set)
     """Operations that the tool applied, and then told a worker that it had failed."""
-    openers: dict[str, Turn] = field(default_factory=dict)
-    """The call that began each operation. If that call died at once, a later one may be the first to send it."""
+    intents: dict[str, Opening] = field(default_factory=dict)
+    """If the call that began one died at once, a later call may be the first to send it."""
+    questions: dict[str, Opening] = field(default_factory=dict)
+    done: dict[str, float] = field(default_factory=dict)
+    failed: dict[str, float] = field(default_factory=dict)
     approved: dict[str, float] = field(default_factory=dict)
-    denied: set[str] = field(default_factory=set)
+    denied: dict[str, float] = field(default_factory=dict)
     released: dict[str, float] = field(default_factory=dict)
     reconciled: list[Outcome] = field(default_factory=list)
+    has_gaps: bool = False
+    """The journal has lost the user's words, or commits that had not reached the disk."""
+    stepped_back: float = 0
+    """By how much the journal's clock has, in all."""
 
     def effects_of(self, operation: str | None) -> list[Request]:
         return [effect for effect in self.effects if effect.operation == operation]

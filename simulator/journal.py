@@ -1,14 +1,14 @@
 """The real SQLite journal, in memory, with errors and power cuts."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from callward import JournalError
-from callward.engine.operations.records import Record
+from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import Transaction, View
 from callward.journal.sqlite.store import SqliteStore
 from simulator.contracts import CARD
+from simulator.history import History
 from simulator.world import Violation, World
 
 _TABLES = ("callward_operations", "callward_receipts", "callward_entries")
@@ -19,10 +19,10 @@ class FaultyJournal:
     """One serves a process's every run, since making the tables costs more than a run."""
 
     def __init__(self) -> None:
-        self.store = SqliteStore(None, lambda: self._world.now)
+        self.store = SqliteStore(None, lambda: self._world.time())
 
-    def start(self, world: World, sensitive: bool) -> None:
-        self._world, self._sensitive = world, sensitive
+    def start(self, world: World, history: History, sensitive: bool) -> None:
+        self._world, self._history, self._sensitive = world, history, sensitive
         self._unsynced: list[_Snapshot] = []
         """The journal as it was before each commit that has not reached the disk."""
         self._restore([[] for _ in _TABLES])
@@ -30,6 +30,7 @@ class FaultyJournal:
     def transact(self, transaction: Transaction[Any]) -> tuple[Any, BaseException | None, list[Record] | None]:
         """Its value or its error, and the records that it saved; None if it was not committed."""
         world = self._world
+        world.step_back_perhaps()
         if world.strikes("journal: error"):
             return None, JournalError("It could not be written."), None
         saved: list[Record] = []
@@ -42,7 +43,7 @@ class FaultyJournal:
             return value
 
         before = self._snapshot() if "journal: power cut" in world.faults and not transaction.durable else None
-        [answer] = self.store.run([replace(transaction, decide=decide)])
+        [answer] = self.store.run([Transaction(transaction.reads, decide, transaction.durable)])
         if wrote:
             self._committed(saved, before)
         if world.strikes("journal: error after commit"):
@@ -53,6 +54,7 @@ class FaultyJournal:
         """The log is written in order, so what is lost is the commits from some point on."""
         if self._unsynced:
             self._world.note("journal: commits lost")
+            self._history.has_gaps = True
             self._restore(self._world.pick(self._unsynced))
             self._unsynced.clear()
 
@@ -61,6 +63,10 @@ class FaultyJournal:
             self._unsynced.clear()
         else:
             self._unsynced.append(before)
+        for record in saved:
+            if record.state is State.DONE or record.state is State.FAILED:
+                ends = self._history.done if record.state is State.DONE else self._history.failed
+                ends.setdefault(record.id, self._world.now)
         if self._world.trace is not None:
             self._world.say("  journal:", ", ".join(_describe(record) for record in saved))
         if self._sensitive and self.store.query(f"SELECT 1 FROM {_TABLES[0]} WHERE body LIKE ?", (f"%{CARD}%",)):

@@ -6,10 +6,11 @@ from functools import cache
 from traceback import format_exc
 
 from callward.engine.people import decisions
-from simulator.actors import Model, Stage
-from simulator.contracts import draw_terms
+from simulator.contracts import draw_terms, features_of
 from simulator.journal import FaultyJournal
-from simulator.judge import Judge
+from simulator.judge import violations
+from simulator.model import Model
+from simulator.scene import Scene
 from simulator.world import Violation, World
 
 _journal = cache(FaultyJournal)
@@ -47,11 +48,9 @@ def replay(seed: int) -> tuple[list[str], str | None]:
 
 def _run(world: World) -> str | None:
     terms, journal = draw_terms(world), _journal()
-    world.seen += terms.features
-    world.say(terms)
-    journal.start(world, terms.sensitive)
-    stage = Stage(world, terms, journal)
-    world.after(0, Model(stage).call)
+    world.seen += features_of(terms)
+    scene = Scene(world, terms, journal)
+    world.after(0, Model(scene).begin_turn)
     try:
         world.run()
     except Violation as violation:
@@ -59,6 +58,7 @@ def _run(world: World) -> str | None:
     except Exception as error:
         world.say(format_exc())
         return f"raised: {error!r}"
-    world.now += 2 * 86_400  # past every lease, and until every pause is overdue
+    scene.history.stepped_back = world.stepped_back
+    world.now += world.stepped_back + 2 * 86_400  # past every lease, and until every pause is overdue
     [pending] = journal.store.run([decisions.unsettled("shop")])
-    return next(Judge(terms, stage.history).violations({record.id for record in pending.value}), None)
+    return next(violations(scene.history, {record.id for record in pending.value}), None)

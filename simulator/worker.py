@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from callward import JournalError, Outcome, Reason
+from callward import Caller, JournalError, Outcome, Reason
+from callward.engine.conversation.memory import hear
 from callward.engine.effects import Invoke, ReadSecret, Steps, Wait
 from callward.engine.operations import transitions
 from callward.engine.operations.recording import done_write, owe_answer
@@ -13,9 +14,9 @@ from callward.engine.operations.transactions import Transaction
 from callward.engine.send.backend import Fault, Result, Send
 from callward.engine.state import Engine
 from simulator.contracts import Terms, registered
-from simulator.history import Request, Turn
+from simulator.history import Call, Opening, Request
 from simulator.journal import FaultyJournal
-from simulator.receiver import Interrupt, Receiver
+from simulator.receiver import Interrupt, Receiver, is_partial
 from simulator.world import Violation, World
 
 _SECRET = b"the same in every run"
@@ -30,8 +31,8 @@ class Task:
     steps: Steps[Any]
     on_end: Callable[[Any], None] | None = None
     """Gets the result, or None if there was none."""
-    turn: Turn | None = None
-    takes_back: Turn | None = None
+    call: Call | None = None
+    takes_back: Call | None = None
     cancelled: bool = False
     committed: tuple[Any, BaseException | None] | None = None
     """The answer of a transaction that is over, until the steps get it."""
@@ -43,7 +44,8 @@ class Worker:
     ) -> None:
         self._world, self._journal, self._receiver, self._fleet = world, journal, receiver, fleet
         self.name = f"worker-{len(fleet) + 1}"
-        self.alive = True
+        self.terms, self.alive = terms, True
+        world.say(self.name, "starts under", terms)
         self.engine = engine = Engine("shop", world.random, self._spawn, world, terms.retention)
         engine.tools, engine.undone_by = registered(terms).tools, registered(terms).undone_by
         self._tasks: list[Task] = []
@@ -55,6 +57,16 @@ class Worker:
     def start(self, task: Task) -> None:
         self._tasks.append(task)
         self._resume(task, None)
+
+    def hear(self, words: str, caller: Caller) -> None:
+        """In one step, since the application waits for it before it asks the model."""
+        task = Task(hear(self.engine, words, caller))
+        self._tasks.append(task)
+        effect = self._step(task, None, None)
+        while effect is not None:
+            value, error, saved = (_SECRET, None, []) if type(effect) is ReadSecret else self._journal.transact(effect)
+            self._receiver.history.has_gaps |= saved is None
+            effect = self._step(task, value, error)
 
     def crash(self) -> None:
         self._world.say(self.name, "dies")
@@ -100,26 +112,26 @@ class Worker:
         except (Cancelled, Interrupt):
             self._end(task, None)
         except JournalError:
-            if task.turn:
-                raise Violation(f"{task.turn.name} raised a journal error, and gave no outcome") from None
+            if task.call:
+                raise Violation(f"{task.call.name} raised a journal error, and gave no outcome") from None
             self._end(task, None)
         return None
 
     def _end(self, task: Task, result: Any) -> None:
         self._tasks.remove(task)
-        if task.turn:
-            task.turn.outcome = result
+        if task.call:
+            task.call.outcome = result
         on_end = task.on_end
         if task.cancelled and isinstance(result, Outcome) and on_end and self.alive:
             self._world.note("call: outcome not delivered")
             owing = owe_answer(self.engine, done_write(result))
-            self.start(Task(owing, lambda _: on_end(None), takes_back=task.turn))
+            self.start(Task(owing, lambda _: on_end(None), takes_back=task.call))
         elif on_end:
             on_end(result if self.alive else None)
 
     def _perform(self, task: Task, effect: Any) -> None:
         world, was_cancelled = self._world, task.cancelled
-        if task.turn and not was_cancelled:
+        if task.call and not was_cancelled:
             task.cancelled = world.strikes("call: cancelled")
         if type(effect) is Transaction:
             self._stall_perhaps()
@@ -135,8 +147,11 @@ class Worker:
             world.after(world.about(0.01, 0.5), self._ask, task, effect)
 
     def _stall_perhaps(self) -> None:
-        if self._world.strikes("worker: stall"):
-            self._stalled_until = self._world.now + self._world.about(3, 8, 8, 30, 700)
+        world = self._world
+        if world.strikes("worker: stall"):
+            self._stalled_until = world.now + world.about(3, 8, 8, 30, 700)
+            if "clock: steps back" in world.faults:
+                world.after((self._stalled_until - world.now) * world.random.random(), world.step_back_perhaps)
 
     def _transact(self, task: Task, transaction: Transaction[Any]) -> None:
         world = self._world
@@ -147,13 +162,16 @@ class Worker:
             return
         value, error, saved = self._journal.transact(transaction)
         task.committed = value, error
-        if task.turn:
-            task.turn.last_commit = world.now
+        if call := task.call:
+            call.last_commit, history = world.now, self._receiver.history
             for record in saved or ():
-                if record.state is State.RUNNING:
-                    self._receiver.history.openers.setdefault(record.id, task.turn)
-            if not error:
-                task.turn.first_commit = min(task.turn.first_commit, world.now)
+                if record.state is State.RUNNING or record.state is State.AWAITING:
+                    openings = history.intents if record.state is State.RUNNING else history.questions
+                    openings.setdefault(record.id, Opening(record.id, call, world.now, record.detail))
+            if error:
+                call.met_journal_error = True
+            else:
+                call.first_commit = min(call.first_commit, world.now)
         if task.takes_back and saved is not None:
             task.takes_back.taken_back = world.now
         self._stall_perhaps()
@@ -180,15 +198,17 @@ class Worker:
 
     def _send(self, task: Task, attempt: Send) -> None:
         world, waiting = self._world, True
-        assert task.turn
-        if attempt.args != task.turn.args:
-            raise Violation(f"{task.turn.name} sent other arguments than it was given")
+        assert task.call
+        if attempt.args != task.call.args:
+            raise Violation(f"{task.call.name} sent other arguments than it was given")
 
         def respond(result: Result) -> None:
             nonlocal waiting
-            world.say(task.turn and task.turn.name, "gets" if waiting else "gets, too late,", _describe(result))
+            world.say(task.call and task.call.name, "gets" if waiting else "gets, too late,", _describe(result))
             if waiting:
                 waiting = False
+                if task.call and is_partial(result):
+                    task.call.saw_partial = attempt.operation.id
                 self._resume(task, result)
             elif attempt.late and self.alive and self._hears_late_results:
                 attempt.late(result)
@@ -197,13 +217,13 @@ class Worker:
             nonlocal waiting
             if waiting:
                 waiting = False
-                world.say(task.turn and task.turn.name, "stops waiting")
+                world.say(task.call and task.call.name, "stops waiting")
                 # A late result may overtake the news of its own timeout.
                 world.after(world.about(0.001, 0.001, 1), self._resume, task, result, error)
 
         attempt.started = True
-        world.say(task.turn.name, "sends", attempt.operation.id[:8])
-        self._receiver.send(Request(task.turn, attempt.operation.id, world.now), respond)
+        world.say(task.call.name, "sends", attempt.operation.id[:8])
+        self._receiver.send(Request(task.call, attempt.operation.id, world.now), respond)
         self._stall_perhaps()
         if task.cancelled:
             world.after(world.about(0.01, 0.5), give_up, None, Cancelled())

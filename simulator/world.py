@@ -17,11 +17,14 @@ FAULTS = {
     "tool: reports an error": 0.12,
     "tool: reports an error after applying": 0.15,
     "tool: raises after applying": 0.08,
+    "tool: hides a crash": 0.12,
+    "tool: applies a part": 0.12,
     "reply: lost": 0.25,
     "reply: delayed": 0.2,
     "reply: 5xx after applying": 0.15,
     "reply: wrong": 0.1,
     "status: lags": 0.4,
+    "status: finds nothing": 0.4,
     "status: fails": 0.3,
     "journal: error": 0.1,
     "journal: error after commit": 0.1,
@@ -29,8 +32,13 @@ FAULTS = {
     "worker: crash": 0.05,
     "worker: stall": 0.08,
     "call: cancelled": 0.08,
+    "clock: steps back": 0.08,
 }
 """Each fault's chance at each place where it can strike, in a run that has it switched on. Some runs raise it."""
+
+AT_ONCE = (0.02, 0.02, 0.2, 1, 4, 8)
+SOON = (*AT_ONCE, 30, 80)
+ANY_TIME = (*SOON, *SOON, 500, 3000, 120_000)
 
 _START = 1_000_000.0
 _MOST_EVENTS = 20_000
@@ -44,6 +52,7 @@ class World:
     def __init__(self, seed: int, tracing: bool) -> None:
         self.random = Random(seed)
         self.now = _START
+        self.stepped_back = 0.0
         self.seen: list[str] = []
         self.trace: list[str] | None = [] if tracing else None
         # Deep bugs need a few faults often, which all of the faults at once would drown.
@@ -53,9 +62,16 @@ class World:
         self._scheduled = 0
 
     def time(self) -> float:
+        """The wall clock, of the journal and of every worker."""
+        return self.now - self.stepped_back
+
+    def monotonic(self) -> float:
         return self.now
 
-    monotonic = time
+    def step_back_perhaps(self) -> None:
+        if self.strikes("clock: steps back"):
+            self.stepped_back += self.about(0.5, 10, 60, 1000)
+            self.say("the clock is now behind by", self.stepped_back)
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
