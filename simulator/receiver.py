@@ -38,14 +38,13 @@ class Receiver:
         self._fenced: set[str] = set()
         self._windows: dict[str, tuple[float, float]] = {}
         """For each operation, when it was first sent, and the shortest window that it was sent under."""
-        self._remembered: dict[str, float] = {}
         self._stock = world.pick((1, 2))
 
     def send(self, request: Request, respond: Respond) -> None:
         """`respond` is called at most once, and perhaps long after the timeout."""
         world = self._world
         self.history.requests.append(request)
-        first_sent, window = self._windows.get(request.operation, (world.time(), inf))
+        first_sent, window = self._windows.get(request.operation, (request.sent, inf))
         self._windows[request.operation] = first_sent, min(window, _window_of(request))
         if world.strikes("request: cannot connect"):
             request.on_its_way = False
@@ -115,7 +114,7 @@ class Receiver:
         """What an idempotency window rests on: a request that outlives both its timeout and the window is lost."""
         world, (first_sent, window) = self._world, self._windows[request.operation]
         timed_out = world.now > request.sent + (self._terms.timeout or _WITHOUT_TIMEOUT)
-        return bool(_window_of(request)) and timed_out and world.time() > first_sent + window
+        return bool(_window_of(request)) and timed_out and world.now > first_sent + window
 
     def _arrive(self, request: Request, respond: Respond) -> None:
         world = self._world
@@ -146,15 +145,14 @@ class Receiver:
     def _apply(self, request: Request) -> Result:
         world, history = self._world, self.history
         earlier, window = history.effects_of(request.operation), self._windows[request.operation][1]
-        # By the wall clock: that a step back stretches the window is a stated limit of the promise.
-        if earlier and window and world.time() <= self._remembered[request.operation] + window:
+        # That a step back of the clock stretches the window is a stated limit of the promise.
+        if earlier and window and world.now <= (earlier[-1].applied or 0) + window + world.stepped_back:
             world.note("receiver: knows the id", request.operation[:8])
             request.result, request.in_part = earlier[-1].result, earlier[-1].in_part
         else:
             world.note("receiver: applies", request.call.tool, request.operation[:8], "from", request.call.name)
             request.applied, request.result = world.now, {**request.call.args, "number": len(history.effects)}
             history.effects.append(request)
-            self._remembered[request.operation] = world.time()
             self._stock += 1 if request.call.tool == "undo" else -1
             if world.strikes("tool: reports an error after applying"):
                 return _UNTRUE_REPORT

@@ -32,8 +32,10 @@ def may_be_past_limit(history: History, call: Call) -> bool:
     since, counted = call.started - (limit.window or inf) - history.stepped_back, [call]
     for one in _sharing(history, limit, call):
         failed, done = history.failed.get(one.operation, inf), history.done.get(one.operation, inf)
-        # One that turns out to be done after it had failed takes its share anew.
-        if (since < one.at < call.ended and failed > call.started) or (failed < done < call.ended and since < done):
+        # A share that has left the window is not given back, and a clock that steps back may bring it in again.
+        is_given_back = failed < call.started and not (history.stepped_back and failed > one.at + (limit.window or inf))
+        is_taken_anew = failed < done < call.ended and since < done
+        if is_taken_anew or (since < one.at < call.ended and not is_given_back):
             counted.append(one.call)
     return _total(limit, counted) > limit.max
 

@@ -1,20 +1,26 @@
 """The simulator is worth only what it catches. Each bug here is patched into the engine, and must be found."""
 
 import inspect
+import json
 import re
 import sys
 import textwrap
+from itertools import chain
+from pathlib import Path
 
 import pytest
 
 from callward.engine import walk
-from callward.engine.claim import doubts, intent, repeats
-from callward.engine.operations import records, transitions
-from callward.engine.send import delivery, signs, status
+from callward.engine.claim import alterations, doubts, intent, limits, repeats, subject, waits
+from callward.engine.conversation import memory, refusals
+from callward.engine.operations import consequences, records, tallies, transitions
+from callward.engine.send import delivery, signs, status, words
 from simulator.running import run_seeds
 
 Delivery, Record = delivery.Delivery, records.Record
-MOST_SEEDS = 20_000
+MOST_SEEDS = 40_000
+FIRST_GUESSES = json.loads((Path(__file__).parent / "first_guesses.json").read_text())
+"""For each bug, seeds that have caught it. Any change to the engine's steps may move them, and then the test searches."""
 RESEND = "unsafe resend|two effects|false verdict"
 
 # The function, a part of its source, what is put in its place, and what the judge must say.
@@ -101,10 +107,90 @@ BUGS = {
     ),
     "a stalled worker sends without asking again": (
         Delivery._attempt,
-        "if engine.clock.time() > self._send_by:",
+        "if engine.steady_time() > self._send_by:",
         "if False:",
         RESEND + "|lost doubt",
     ),
+    # Evidence
+    "a hidden crash is the tool's own report": (words.hides_its_cause, "return ", "return False and ", "false verdict"),
+    "a partial write is an ordinary failure": (
+        signs.effect_of,
+        "if sign.shows(seen)",
+        "if sign.effect is not Effect.PARTIAL and sign.shows(seen)",
+        "false verdict",
+    ),
+    "an empty page from the status check means applied": (
+        status._shows_the_write,
+        "if finds_nothing(result):",
+        "if False:",
+        "false verdict",
+    ),
+    # Subjects
+    "a doubt holds its subject only in its own conversation": (doubts._decide, "one.subject != {} or ", "", "rewords"),
+    "a doubt holds its subject only for ten minutes": (
+        Record.holds_until.fget,
+        "briefly if self.subject == {} else FOR_EVER",
+        "briefly",
+        "rewords",
+    ),
+    "a fresh request id makes another subject": (
+        subject.subject_of,
+        "is Role.SUBJECT",
+        "in (Role.SUBJECT, Role.MINTED)",
+        "rewords|split",
+    ),
+    "another case makes another subject": (subject.value_hashes, "whole(value)", "str(value)", "rewords|split"),
+    "a doubt holds every subject": (subject.subject_of, "is Role.SUBJECT", "is None", "wrongly blocked"),
+    "a doubt that was not applied frees nothing": (
+        consequences.follow,
+        "and record.holds_others",
+        "and False",
+        "wrongly blocked",
+    ),
+    "an amount can be split while it awaits approval": (waits._decide, "if waiting else", "if False else", "split"),
+    "an amount can be split after a denial": (waits._decide, "if denied:", "if False:", "split"),
+    "a reworded denial is asked about again": (waits._decide, "if denied and not approved:", "if False:", "denial"),
+    "two wordings can both be approved": (consequences.follow, "other.gist == record.gist", "False", "withdrawn"),
+    # The user's request
+    "a refused amount can be lowered": (refusals.change_in, "for path in changed:", "for path in ():", "bent request"),
+    "a refused order can be swapped for one that nobody named": (
+        refusals._replaces_named,
+        "bool(gone and new)",
+        "False",
+        "bent request",
+    ),
+    "a refusal stops the other orders that the user named": (
+        refusals._replaces_named,
+        " and not evidence.is_given(leaf._replace(values=new))",
+        "",
+        "wrongly blocked",
+    ),
+    "a turn with no words is no turn": (memory.Conversation.turn, " and given is None", "", "bent request"),
+    "a refusal outlives its turn": (alterations._current, 'one["turn"] == turn and ', "", "wrongly blocked"),
+    # Limits
+    "a write in doubt gives its share back": (
+        consequences.follow,
+        "if record.state is State.FAILED:",
+        "if record.state in (State.FAILED, State.UNKNOWN):",
+        "limit:",
+    ),
+    "a failed write keeps its share": (tallies.Tally.give_back, "if total and (", "if False and (", "wrongly blocked"),
+    "a call's own amount is left out of the sum": (
+        limits._decide,
+        "EXACT.add(tally.used(view), amount)",
+        "tally.used(view)",
+        "limit:",
+    ),
+    "a subject's limit is counted for each caller": (limits._tallies, "sorted(one)", "[talk.scope, *one]", "limit:"),
+    # Terms
+    "today's window covers a write that was sent without one": (
+        transitions.time_to_resend,
+        "then = record.terms or (",
+        "then = today or (",
+        "two effects",
+    ),
+    "today's doubt_window alone lets go of a doubt": (Record.has_lapsed, "all(", "any(", RESEND),
+    "a new key lets a done write run again": (repeats._ask_about, " and _was_released(record)", "", "unasked"),
 }
 
 
@@ -127,7 +213,7 @@ def test_the_simulator_catches(bug, monkeypatch):
             patch.setitem(records.TRANSITIONS, state, frozenset(records.State))
         caught = (
             seed
-            for seed in range(MOST_SEEDS)
+            for seed in chain(FIRST_GUESSES.get(bug, ()), range(MOST_SEEDS))
             if re.search(complaint, run_seeds(range(seed, seed + 1)).violations.get(seed, ""))
         )
         seed = next(caught, None)

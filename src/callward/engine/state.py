@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from math import inf
 from random import Random
 from typing import Any, Protocol
 
@@ -52,6 +53,7 @@ class Engine:
         """Texts to redact from whatever a tool reports."""
         self.journal_secret: bytes | None = None
         self.warn: Callable[[str], None] = lambda message: None
+        self._clock_lead = -inf
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -71,6 +73,12 @@ class Engine:
     def disown_records(self) -> None:
         """A turn has ended unrecorded. Under a new name we no longer take its record for one that we are running."""
         self.worker = self.new_token()
+
+    def steady_time(self) -> float:
+        """Like the wall clock, it counts the time that the machine slept. Unlike it, it never steps back."""
+        elapsed = self.clock.monotonic()
+        self._clock_lead = lead = max(self._clock_lead, self.clock.time() - elapsed)
+        return elapsed + lead
 
     def new_token(self) -> str:
         return self.random.randbytes(8).hex()

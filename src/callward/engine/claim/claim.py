@@ -74,7 +74,7 @@ class Claim:
 
     def look(self) -> None:
         """A decision begins."""
-        self.decided_at = self.engine.clock.time()
+        self.decided_at = self.engine.steady_time()
         """By the worker's own clock."""
         self.earlier: Record | None = None
         """The same operation, as last found. What was read holds even if the commit then fails."""

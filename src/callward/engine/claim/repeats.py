@@ -23,8 +23,7 @@ _WITHOUT_CONTRACT = 600
 
 
 def _reads(claim: Claim) -> Sequence[Find]:
-    keys = claim.identity.keys
-    return [*claim.identical, ByKeys(keys)] if keys else claim.identical
+    return [*claim.identical, *(ByKeys(keys) for keys in (claim.identity.keys, tuple(claim.identity.undoes)) if keys)]
 
 
 def _decide(claim: Claim, view: View) -> Ruling | Turn:
@@ -46,6 +45,8 @@ def _decide(claim: Claim, view: View) -> Ruling | Turn:
 def _take(claim: Claim, view: View, intent: Record | None) -> None:
     """Sending this call deals with the loose ends of those that it repeats."""
     keyed, spellings = _keyed(claim, view), claim.identity.spellings
+    if intent and intent.undoes:
+        intent.undoable = [one.id for one in view.records(ByKeys(tuple(intent.undoes))) if one.state is State.DONE]
     for earlier in (*claim.identical_records(view), *keyed):
         if earlier.suspect and (claim.was_made_here(earlier) or earlier in keyed):
             earlier.clear_suspicion()
@@ -65,7 +66,7 @@ def join(claim: Claim, view: View, record: Record) -> Outcome | Turn | None:
         if frozen := refusal_if_frozen(claim, view):
             return frozen
         record.take(claim.lease, now, claim.worker)
-        record.sends += 1
+        record.count_send(contract)
         return Turn(claim, Task.SEND, record)
     if record.has_lapsed(contract, now):
         return None
@@ -153,12 +154,17 @@ def _ask_about(claim: Claim, identical: list[Record], keyed: Sequence[Record]) -
             why = Detail.AFTER_ERROR if record in keyed or (asks and claim.was_made_here(record)) else None
         elif record.state is State.DONE and not record.answered and record in identical:
             why = Detail.REPEAT
-        elif asks and not claim.identity.keys:
+        elif asks and not (claim.identity.keys and _was_released(record)):
             done_here = record.state is State.DONE and claim.was_made_here(record)
             why = Detail.REPEAT if done_here else Detail.AFTER_PAUSE if record.state is State.PAUSED else None
         if why:
             return Hold(why, record.id, at_once=True)
     return None
+
+
+def _was_released(record: Record) -> bool:
+    """Its key was freed so that it may run again. A write that was sent before the key was declared never held it."""
+    return any(line["event"] == "released" for line in record.timeline)
 
 
 def _keyed(claim: Claim, view: View) -> list[Record]:

@@ -95,10 +95,16 @@ def _learn_success(engine: Engine, call: Call, outcome: Outcome) -> Steps[None]:
         ]
     if not call.tool.has_contract:  # It may well be a read.
         keep_reply(engine, call.caller, call.name, outcome.value)
-    if is_news and (outcome.replayed or outcome.status is not Status.DONE):  # Another conversation may have made it.
-        with suppress(JournalError):
-            talk = yield from conversation_of(engine, call.caller)
-            yield Transaction((), partial(keep_facts, talk, STANDS, [call.name]), durable=False)
+    # Never after `done`: a worker that died here would lose an answer that already counts as given.
+    if is_news and outcome.status is not Status.DONE:
+        yield from note_that_it_stands(engine, call)
+
+
+def note_that_it_stands(engine: Engine, call: Call) -> Steps[None]:
+    """The write is done, though another conversation may have made it."""
+    with suppress(JournalError):
+        talk = yield from conversation_of(engine, call.caller)
+        yield Transaction((), partial(keep_facts, talk, STANDS, [call.name]), durable=False)
 
 
 def _learn_setback(engine: Engine, call: Call, outcome: Outcome) -> Steps[None]:

@@ -117,6 +117,8 @@ class Record:
     key: str | None = None
     """Set while this operation holds its business key."""
     undoes: list[str] = field(default_factory=list)
+    undoable: list[str] | None = None
+    """The done writes that held those keys when it was sent. Records from before format 3 do not say."""
     receipts: list[str] = field(default_factory=list)
     """The calls that this operation answers."""
 
@@ -246,6 +248,18 @@ class Record:
         windows = (contract.doubt_window, (self.terms or terms_of(contract))["doubt_window"])
         is_old = all(window is not None and now > (self.active or 0) + window for window in windows)
         return is_old and self.state is State.UNKNOWN and not self.key
+
+    def count_send(self, contract: Contract) -> None:
+        """It goes again, perhaps under a changed contract. From now on it keeps the stricter of each term."""
+        self.sends += 1
+        if self.terms:
+            then, today = self.terms, terms_of(contract)
+            resend_for, doubt_for = (then["resend_for"], today["resend_for"]), (then["doubt_window"], today["doubt_window"])
+            self.terms = Terms(
+                effect=today["effect"] if then["effect"] == "idempotent" else then["effect"],
+                resend_for=None if None in resend_for else min(one or 0 for one in resend_for),
+                doubt_window=None if None in doubt_for else max(one or 0 for one in doubt_for),
+            )
 
     def take(self, lease: str, now: float, worker: str | None = None) -> None:
         """With no `worker`, it is taken to look into a doubt."""

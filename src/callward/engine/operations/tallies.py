@@ -46,7 +46,10 @@ class Tally(NamedTuple):
 
     def take(self, view: View, amount: Decimal, taker: str) -> Share:
         now, life, name = view.now, self.window or self.keep, f"{_SHARES}{view.now:020.6f}:{taker}"
-        view.put(Entry(self.guard, self.scope, _TOTAL, str(EXACT.add(self.used(view), amount)), life and now + life))
+        total = self._total(view)
+        # If the clock has stepped back, an earlier share is the last to leave the window.
+        due = life and max(now + life, (total and total.due) or 0)
+        view.put(Entry(self.guard, self.scope, _TOTAL, str(EXACT.add(self.used(view), amount)), due))
         if self.window:
             for share in self._lapsed(view):
                 view.delete(self.scope, share.name)

@@ -113,7 +113,7 @@ def resend(
             seconds = time_to_resend(contract, record, now) if in_doubt else LEASE
             is_allowed = seconds >= 0 and not is_frozen(view, record.guard, record.tool, record.tenant)
             if is_allowed and _regain(record, lease, now):
-                record.sends += 1
+                record.count_send(contract)
                 record.active, record.until = now, now + LEASE
                 record.log(now, "resent")
                 return clock() + seconds
@@ -229,7 +229,8 @@ def free_undone_keys(undoing: Record) -> Transaction[None]:
 
     def decide(view: View) -> None:
         for record in view.records(find):
-            if record.state is State.DONE and (record.active or 0) <= (undoing.sent or 0):
+            by_clock = (record.active or 0) <= (undoing.sent or 0)
+            if record.state is State.DONE and (by_clock if undoing.undoable is None else record.id in undoing.undoable):
                 record.free_key(view.now, undone_by=undoing.id)
                 view.save(record)
 

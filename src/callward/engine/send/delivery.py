@@ -8,6 +8,7 @@ from callward.contract.caller import Operation
 from callward.contract.errors import JournalError
 from callward.contract.model import NEVER
 from callward.engine.call import Call
+from callward.engine.conversation.evidence import note_that_it_stands
 from callward.engine.effects import Steps
 from callward.engine.operations import transitions
 from callward.engine.operations.recording import done, doubt_in, record_success, report, take_trail
@@ -78,12 +79,14 @@ class Delivery:
                 return (yield from self._give_up(self._partial or result))
         if self._sent:
             engine.breakers.count(call, None, engine.clock.monotonic())
+        if self._record.conversation != call.caller.conversation:
+            yield from note_that_it_stands(engine, call)
         yield from record_success(engine, call, self._record, result, answered=not call.request.is_abandoned())
         return done(call, self._id, result, replayed=not self._sent)
 
     def _attempt(self) -> Steps[Success | Failure]:
         engine, call = self._engine, self._call
-        if engine.clock.time() > self._send_by:
+        if engine.steady_time() > self._send_by:
             # We stalled, so the operation may have been settled without us, or its window may have closed.
             engine.trace(call, "stalled")
             return Failure(Reason.UNAVAILABLE)
@@ -118,7 +121,7 @@ class Delivery:
         elif not (yield from wait_to_retry(engine, call, failure)):
             return False
         resend = transitions.resend(
-            self._id, self._lease, contract, take_trail(call), engine.clock.time, in_doubt=bool(self._doubts)
+            self._id, self._lease, contract, take_trail(call), engine.steady_time, in_doubt=bool(self._doubts)
         )
         try:
             send_by: float | None = yield resend
