@@ -5,8 +5,8 @@ from typing import Any
 
 from callward import DecisionError, JournalError
 from callward.engine.effects import Steps
-from callward.engine.people import decisions
 from callward.engine.operations.records import State
+from callward.engine.people import decisions
 from simulator.scene import Scene
 from simulator.world import SOON
 

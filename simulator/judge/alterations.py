@@ -11,7 +11,9 @@ def bent_requests(history: History) -> Iterator[str]:
         turn, outcome = refused.turn, refused.outcome
         if not (outcome and outcome.reason is Reason.RULE and turn.evidence) or refused.met_journal_error:
             continue
-        end = min([turn.began + refused.terms.retention, *(one.began for one in history.turns if one.began > turn.began)])
+        end = min(
+            [turn.began + refused.terms.retention, *(one.began for one in history.turns if one.began > turn.began)]
+        )
         for new in history.intents.values():
             in_turn = new.call.turn is turn and refused.ended < new.call.started and new.at < end
             if in_turn and new.operation not in history.approved and _bends(refused, new.call):

@@ -47,9 +47,9 @@ def bypassed(history: History) -> Iterator[str]:
                 yield f"denial: {new} only rewords {asked}, and was put to a person again"
     approved = [history.questions[operation] for operation in history.approved]
     for first, second in combinations(approved, 2):
-        if first.why in _ASKED_FOR and _differ_in_wording(first, second):
-            if second.at < history.approved[first.operation]:
-                yield f"approval: {second} only rewords {first}, and was not withdrawn"
+        both_waited = second.at < history.approved[first.operation]
+        if both_waited and first.why in _ASKED_FOR and _differ_in_wording(first, second):
+            yield f"approval: {second} only rewords {first}, and was not withdrawn"
 
 
 def _is_beside(asked: Opening, new: Opening) -> bool:

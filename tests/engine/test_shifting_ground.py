@@ -75,6 +75,7 @@ class Site:
             case Send():
                 self.sent.append(effect.tool)
                 return reply
+        return None
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ from simulator.running import run_seeds
 Delivery, Record = delivery.Delivery, records.Record
 MOST_SEEDS = 40_000
 FIRST_GUESSES = json.loads((Path(__file__).parent / "first_guesses.json").read_text())
-"""For each bug, seeds that have caught it. Any change to the engine's steps may move them, and then the test searches."""
+"""For each bug, seeds that have caught it. A change to the engine may move them, and then the test searches."""
 RESEND = "unsafe resend|two effects|false verdict"
 
 # The function, a part of its source, what is put in its place, and what the judge must say.

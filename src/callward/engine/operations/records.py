@@ -254,7 +254,10 @@ class Record:
         self.sends += 1
         if self.terms:
             then, today = self.terms, terms_of(contract)
-            resend_for, doubt_for = (then["resend_for"], today["resend_for"]), (then["doubt_window"], today["doubt_window"])
+            resend_for, doubt_for = (
+                (then["resend_for"], today["resend_for"]),
+                (then["doubt_window"], today["doubt_window"]),
+            )
             self.terms = Terms(
                 effect=today["effect"] if then["effect"] == "idempotent" else then["effect"],
                 resend_for=None if None in resend_for else min(one or 0 for one in resend_for),
