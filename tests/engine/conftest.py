@@ -3,14 +3,18 @@
 import asyncio
 import json
 import random
+import threading
 import time
+from contextlib import closing
 
 import pytest
 
 from callward import Caller, Guard, Operation
+from callward.journal.sqlite import store
 from callward.journal.sqlite.store import SqliteStore
 from callward.runtime.clock import SystemClock
 from callward.runtime.runtime import Runtime
+from tests.support.service import Service
 
 SCHEMA = {
     "type": "object",
@@ -107,3 +111,39 @@ def agent(request, tmp_path):
     agent = Agent(tmp_path, request.param == "async")
     yield agent
     agent.guard.close()
+
+
+@pytest.fixture
+def service(journal):
+    """Two workers, on each database."""
+    with closing(Service(journal)) as service:
+        yield service
+
+
+@pytest.fixture
+def local(tmp_path):
+    """The same on SQLite alone, for cases that differ only in their arguments."""
+    with closing(Service(tmp_path / "journal.db")) as service:
+        yield service
+
+
+@pytest.fixture
+def journal_work(monkeypatch):
+    """Counts the rows that SQLite transactions read and the statements that they write, while a function runs."""
+    work, decide = [], store.decide
+
+    def counting(transaction, rows, now):
+        answer, changes = decide(transaction, rows, now)
+        if threading.current_thread() is threading.main_thread():  # not the upkeep
+            work.append(sum(map(len, rows.values())) + len(changes.of_records) + len(changes.of_entries))
+        return answer, changes
+
+    def measure(function):
+        work.clear()
+        function()
+        return sum(work)
+
+    monkeypatch.setattr(store, "decide", counting)
+    # Otherwise a call that meets the upkeep is handed to another thread.
+    monkeypatch.setattr(SqliteStore, "lanes", 8)
+    return measure

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from enum import Enum
+from functools import lru_cache
 
 from callward.checks.vocabulary import ENDINGS, NAMES
 
@@ -42,6 +43,9 @@ _REPLACEMENTS = NAMES["replacement"]  # begins what is to be set, which is not w
 _PREPOSITIONS = NAMES["preposition"]  # ends the part that matters: reason_for_refund
 _QUALIFIED = NAMES["label"] | NAMES["qualified"]  # read with the word before it: order_code, country_code
 _PROPER_NAME = NAMES["proper"]  # the labels that may be several words long
+_CREATING = NAMES["creating"]  # in a tool's name, makes what the name goes on to say: create_order
+_SENDING = NAMES["sending"]  # makes it too, unless it is a thing that may exist already: send_message, not send_invoice
+_DEEDS = NAMES["deed"]  # begins a tool's name, and is what it makes: refund_order
 
 
 def kind_of(name: str, parent: str = "") -> Kind:
@@ -69,6 +73,23 @@ def names_means_of_payment(words: list[str]) -> bool:
     return any(_head(words[:end])[0] is Kind.MEANS for end in range(1, len(words) + 1))
 
 
+@lru_cache(maxsize=4096)
+def names_what_is_made(name: str, tool: str) -> bool:
+    """Whether the argument is the id of what the tool makes, as `refund_id` is to `create_refund`."""
+    words, action = words_of(name)[-2:], words_of(tool)
+    if len(words) < 2 or not action or not _is_qualified(words[1]):
+        return False
+    noun, action = words[0], _before_preposition(action)
+    if noun in _DEEDS and noun == action[0]:
+        return True
+    verbs = _CREATING if _KINDS.get(noun) is Kind.THING else _CREATING | _SENDING
+    return not verbs.isdisjoint(action) and [word for word in action if word not in verbs][-1:] == [noun]
+
+
+def _before_preposition(words: list[str]) -> list[str]:
+    return words[: next((at for at in range(1, len(words) - 1) if words[at] in _PREPOSITIONS), len(words))]
+
+
 def _read(words: list[str]) -> Kind:
     if not words:
         return Kind.UNKNOWN
@@ -77,8 +98,7 @@ def _read(words: list[str]) -> Kind:
         return Kind.MINTED
     if len(words) > 1 and words[0] in _COUNTING and _head(words)[0] in _COUNTABLE:
         return Kind.AMOUNT
-    cut = next((at for at in range(1, len(words) - 1) if words[at] in _PREPOSITIONS), len(words))
-    kind = _read_from_the_end(words[:cut])
+    kind = _read_from_the_end(_before_preposition(words))
     if kind in (Kind.AMOUNT, Kind.TEXT, Kind.POSTAL):
         return kind
     if names_means_of_payment(words):

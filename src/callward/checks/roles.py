@@ -18,7 +18,7 @@ MOST_LEAVES = 256
 REST = "…"  # the path of the leaf that stands for those past the limit
 
 _LONGEST_PATH = 200
-_LONGEST_IDENTIFIER = 2048
+LONGEST_IDENTIFIER = 2048
 _LONGEST_NAME = 80
 
 
@@ -174,7 +174,7 @@ def _role(path: str, values: list[Value]) -> Role | None:
 
 def _role_of_value(kind: Kind, path: str, value: Value) -> Role | None:
     if isinstance(value, str):
-        return Role.TEXT if len(value) > _LONGEST_IDENTIFIER else _role_of_text(kind, value.strip())
+        return Role.TEXT if len(value) > LONGEST_IDENTIFIER else _role_of_text(kind, value.strip())
     if kind is Kind.POSTAL:
         return Role.TEXT
     may_be_a_count = kind in (Kind.THING, Kind.MATTER) and path.endswith("s")  # tickets: 2

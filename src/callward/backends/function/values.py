@@ -7,6 +7,8 @@ from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
+from callward.checks.canonical import canonical
+
 _EXACT = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
 _PLAIN = (str, int, float, bool, type(None))
 
@@ -23,6 +25,8 @@ def as_built(written: Any, built: Any) -> Any:
             if not (name in defaults and type(part) is type(defaults[name]) and part == defaults[name])
         }
     if isinstance(written, list):
+        if isinstance(built, set | frozenset):
+            return [part for _, part in sorted({canonical(part): part for part in written}.items())]
         in_step = isinstance(built, list | tuple) and len(built) == len(written)
         return list(map(as_built, written, built)) if in_step else written
     if isinstance(built, Decimal) and built.is_finite():

@@ -65,6 +65,9 @@ NAMES = {
         public_key first_name last_name middle_name full_name given_name family_name display_name surname nickname
         reason_id
         """,
+    "creating": "create issue make place new",
+    "sending": "send post submit",
+    "deed": "refund charge payout deposit withdrawal",
     "preposition": "of for to in per",
 }
 

@@ -28,6 +28,9 @@ NAMES = {
         """,
     "filler": "istemci",
     "means": "kart odeme_yontemi odeme_araci odeme_sekli kupon hediye_ceki",
+    "creating": "olustur yap yeni",
+    "sending": "gonder yolla",
+    "deed": "havale",
     "replacement": "yeni",
     "other": """
         durum tur tipi kategori sinif yontem oncelik oncelig rol yetki bicim dil para_birimi birim doviz ulke bolge renk

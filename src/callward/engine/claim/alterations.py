@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from callward.checks.roles import Leaf, Role
+from callward.checks.names import words_of
+from callward.checks.roles import Leaf, Role, Value, is_identifier_name, is_placeholder
 from callward.contract.errors import JournalError
 from callward.contract.limits import USER
 from callward.engine.call import Call
@@ -24,11 +25,14 @@ from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason
 
-MOST_REFUSALS = 16
+MOST_REFUSALS = 32
 """Of one tool, in one turn."""
+_MOST_LOOKED_UP = 500
+"""Of a refused subject's values. The rest count as named by the user."""
 _WITHOUT_TURN = 600
 """With no turn to end it, a refusal is remembered for this long, and only where a person can be asked."""
 _SPELLING = ("pattern", "format")
+_PLAIN_WORDS = re.compile(r"[a-z]{3,20}(?:[ _/-][a-z]{3,20}){0,3}")
 
 
 def _reads(claim: Claim) -> Sequence[Find]:
@@ -74,18 +78,38 @@ def _learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None] | None:
 def _record(engine: Engine, call: Call, outcome: Outcome) -> Steps[None]:
     with suppress(JournalError):
         talk = yield from conversation_of(engine, call.caller)
-        remember = partial(_remember, talk, call, outcome, read_roles(call.tool, call.values))
+        found = read_roles(call.tool, call.values)
+        if outcome.reason is Reason.SCHEMA:
+            found = _as_meant(found, outcome.problems)
+        remember = partial(_remember, talk, call, outcome, found)
         yield Transaction((talk.turn_find, _find(talk, call)), remember, durable=False)
+
+
+def _as_meant(found: list[Leaf], problems: Sequence[Problem]) -> list[Leaf]:
+    """A placeholder is a missing value. Plain words that are no choice may be one by their initials: `read` is `r`."""
+    no_choice = {_path(one.field) for one in problems if one.field and one.rule == "enum"}
+    return [
+        leaf._replace(values=tuple(map(_initials, leaf.values))) if leaf.path in no_choice else leaf
+        for leaf in found
+        if not (is_identifier_name(leaf.path) and all(map(is_placeholder, leaf.values)))
+    ]
+
+
+def _initials(value: Value) -> Value:
+    if isinstance(value, str) and _PLAIN_WORDS.fullmatch(value):
+        return "".join(word[0] for word in words_of(value))
+    return value
 
 
 def _remember(talk: Conversation, call: Call, outcome: Outcome, found: list[Leaf], view: View) -> None:
     turn = talk.turn(view)
     if turn is None and not call.request.can_ask:
         return
-    misspelt = {_path(one.field) for one in outcome.problems if one.field and (one.respell or one.rule in _SPELLING)}
+    by_schema = outcome.problems if outcome.reason is Reason.SCHEMA else ()  # a rule may be named `format` too
+    misspelt = {_path(one.field) for one in by_schema if one.field and (one.respell or one.rule in _SPELLING)}
     blamed = {_path(one.field) for one in outcome.problems if one.field} or call.blamed
     subjects = [value for leaf in found if leaf.role is Role.SUBJECT for value in leaf.values]
-    unnamed = set(talk.not_given(view, USER, subjects) if subjects and talk.has_heard(view) else subjects)
+    unnamed = set(talk.not_given(view, USER, subjects[:_MOST_LOOKED_UP]) if talk.has_heard(view) else subjects)
     parts = {}
     for leaf in found:
         named = tuple(value for value in leaf.values if leaf.role is Role.SUBJECT and value not in unnamed)
@@ -98,8 +122,10 @@ def _remember(talk: Conversation, call: Call, outcome: Outcome, found: list[Leaf
         )
     respell = sorted(path_hash(talk.secret, path) for path in misspelt)
     refusal = Refusal(turn=turn, at=view.now, message=_message(talk, call), parts=parts, respell=respell)
-    others = [one for one in _current(talk, call, view) if one["parts"] != parts]
-    view.put(talk.entry(view, _find(talk, call).names[0], [*others, refusal][-MOST_REFUSALS:]))
+    current = _current(talk, call, view)
+    # The first refusal stands, or repeating the call beside a bent one would put both in one message.
+    if all(one["parts"] != parts for one in current):
+        view.put(talk.entry(view, _find(talk, call).names[0], [*current, refusal][-MOST_REFUSALS:]))
 
 
 def _current(talk: Conversation, call: Call, view: View) -> list[Refusal]:

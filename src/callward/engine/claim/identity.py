@@ -44,17 +44,13 @@ def identify(engine: Engine, call: Call, values: dict[str, Any], secret: bytes) 
     call_id = call.request.call_id
     call_id_hash = digest(secret, call_id, 8) if call_id and not call_id.isspace() else ""
     # Without its defaults, a call stays the same call when a release gives the tool another optional argument.
-    given = {
-        name: value
-        for name, value in values.items()
-        if name not in defaults or canonical(value) != canonical(defaults[name])
-    }
+    given = _without_defaults(values, defaults)
     spellings = {}
     for args in (given,) if given == call.args else (given, call.args):
         args_hash = digest(secret, caller_tool_hash + canonical(args))
         repeat_hash = digest(secret, conversation_hash + args_hash)
         spellings[args_hash] = Identical(caller_tool_hash, args_hash, repeat_hash, repeat_hash + call_id_hash)
-    keys = _keys(secret, engine.name, caller, contract, values, call.args) if contract.key else ()
+    keys = _keys(secret, engine.name, caller, contract, values, _as_written(call, values)) if contract.key else ()
     undoes = [
         key
         for undone in engine.undone_by.get(call.name, {}).values()
@@ -63,16 +59,36 @@ def identify(engine: Engine, call: Call, values: dict[str, Any], secret: bytes) 
     return Identity(*where, spellings, keys, undoes)
 
 
-def holds_key(record: Record, call: Call, secret: bytes) -> bool:
+def holds_key(record: Record, call: Call, values: dict[str, Any], secret: bytes) -> bool:
     """
-    For a record that was found by one of the call's `keys`. Format 2 hashed a key's values without their names, so A
-    to B looks like B to A listed in another order. Its outline tells them apart, while it is kept.
+    For a record that was found by a hash of format 2. That hashed a key's values without their names, so A to B looks
+    like B to A listed in another order. Its outline tells them apart, while it is kept.
     """
-    marks = {name: record.outline.get(digest(secret, name, 6)) for name in call.contract.key if record.outline}
-    return all(
-        not mark or isinstance(value := call.args.get(name), dict | list) or mark == digest(secret, canonical(value), 6)
-        for name, mark in marks.items()
+    marks = {name: record.outline.get(digest(secret, name, 6)) for name in call.contract.key}
+    return any(
+        all(
+            not mark or isinstance(value := args.get(name), dict | list) or mark == digest(secret, canonical(value), 6)
+            for name, mark in marks.items()
+        )
+        for args in _as_written(call, values)
     )
+
+
+def _without_defaults(values: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in values.items()
+        if name not in defaults or canonical(value) != canonical(defaults[name])
+    }
+
+
+def _as_written(call: Call, values: dict[str, Any]) -> list[dict[str, Any]]:
+    """How an earlier call may have written these arguments: as this one does or typed, with its defaults or without."""
+    defaults = call.tool.defaults
+    return [
+        call.args,
+        *(one for args in (call.args, values) for one in (defaults | args, _without_defaults(args, defaults))),
+    ]
 
 
 @lru_cache(maxsize=1024)
@@ -90,7 +106,7 @@ def _keys(
     caller: Caller,
     contract: Contract,
     values: dict[str, Any],
-    written: dict[str, Any],
+    written: list[dict[str, Any]],
     *,
     any_order: bool = True,
 ) -> tuple[str, ...]:
@@ -98,7 +114,8 @@ def _keys(
     if all(value is None for value in named.values()):
         return ()
     orders = permutations(contract.key) if any_order and len(named) <= _MOST_REORDERED else [contract.key]
-    forms = [named, *([written.get(name) for name in order] for order in orders)]
+    spellings = {canonical(part): part for part in ({name: one.get(name) for name in named} for one in written)}
+    forms = [named, *([part[name] for name in order] for order in orders for part in spellings.values())]
     tool = json.dumps([guard, caller.tenant, contract.name])
     return tuple(dict.fromkeys(digest(secret, tool + canonical(form)) for form in forms))
 
@@ -109,4 +126,4 @@ def _undone_keys(
     """Freeing the wrong key would be unsafe, so it takes no guess at an earlier order."""
     tool = engine.tools.get(undone.name)
     values = (tool.defaults if tool else {}) | values
-    return _keys(secret, engine.name, call.caller, undone, values, call.args, any_order=False)
+    return _keys(secret, engine.name, call.caller, undone, values, [call.args], any_order=False)

@@ -170,7 +170,11 @@ def _was_released(record: Record) -> bool:
 def _keyed(claim: Claim, view: View) -> list[Record]:
     keys = claim.identity.keys
     found = view.current(ByKeys(keys)) if keys else ()
-    return [record for record in found if record.key in keys and holds_key(record, claim.call, claim.secret)]
+    return [
+        record
+        for record in found
+        if record.key == keys[0] or (record.key in keys and holds_key(record, claim.call, claim.values, claim.secret))
+    ]
 
 
 def _is_stale(claim: Claim, view: View, record: Record) -> bool:

@@ -1,9 +1,13 @@
 """What a write is about, such as the order, the recipient or the file."""
 
+import re
+from contextlib import suppress
+from datetime import datetime
 from typing import TypeAlias
 
 from callward.checks.canonical import canonical
-from callward.checks.roles import Leaf, Role, leaves
+from callward.checks.names import names_what_is_made
+from callward.checks.roles import LONGEST_IDENTIFIER, Leaf, Role, Value, leaves
 from callward.checks.words import whole
 from callward.engine.hashing import digest
 from callward.engine.operations.finds import SHAPE
@@ -11,6 +15,9 @@ from callward.engine.tool import Tool
 
 Subject: TypeAlias = dict[str, list[str]]
 """For each of its parts, its values. All are keyed hashes."""
+
+_OPEN_ENDED = (Role.SUBJECT, Role.TEXT)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 
 
 def read_roles(tool: Tool, values: dict[str, object]) -> list[Leaf]:
@@ -22,10 +29,19 @@ def read_roles(tool: Tool, values: dict[str, object]) -> list[Leaf]:
         argument = leaf.path if leaf.path in values else leaf.path.partition(".")[0]
         if argument in declared:
             leaf = leaf._replace(role=Role.SUBJECT)
-        elif leaf.role is Role.SUBJECT and (declared or argument in choices):
+        elif (leaf.role is Role.SUBJECT and declared) or (leaf.role in _OPEN_ENDED and argument in choices):
             leaf = leaf._replace(role=Role.OTHER)
         found.append(leaf)
-    return found
+    return found if declared else _without_own_id(tool.contract.name, found)
+
+
+def _without_own_id(tool: str, found: list[Leaf]) -> list[Leaf]:
+    """A retry may give what it makes a fresh id, so that id is the subject only for want of any other."""
+    subjects = [leaf.path for leaf in found if leaf.role is Role.SUBJECT]
+    own = [path for path in subjects if len(subjects) > 1 and names_what_is_made(path, tool)]
+    if len(own) in (0, len(subjects)):
+        return found
+    return [leaf._replace(role=Role.OTHER) if leaf.path in own else leaf for leaf in found]
 
 
 def path_hash(secret: bytes, path: str) -> str:
@@ -33,8 +49,17 @@ def path_hash(secret: bytes, path: str) -> str:
 
 
 def value_hashes(secret: bytes, leaf: Leaf) -> list[str]:
-    """Without regard to case, surrounding space or order."""
-    return sorted({digest(secret, whole(value), 8) for value in leaf.values})
+    """Without regard to case, surrounding space, order, or how a number or a time is written."""
+    return sorted({digest(secret, _plain(value), 8) for value in leaf.values})
+
+
+def _plain(value: Value) -> str:
+    if isinstance(value, str) and len(value) > LONGEST_IDENTIFIER:  # Splitting it into words would be slow.
+        return value.strip().casefold()
+    if isinstance(value, str) and _MOMENT.match(value):
+        with suppress(ValueError):
+            return datetime.fromisoformat(value).isoformat()
+    return whole(value)
 
 
 def subject_of(secret: bytes, found: list[Leaf]) -> Subject:

@@ -91,7 +91,7 @@ def count_success(view: View, guard: str, scope: str, tool: str, retention: floa
 
 
 def hear(engine: Engine, text: str, caller: Caller) -> Steps[None]:
-    """If the journal is down, the words are lost, which can only hold more calls back."""
+    """If the journal is down, the words are lost and no turn begins, so earlier refusals still stand."""
     if not isinstance(text, str) or not isinstance(caller, Caller):
         raise TypeError("`hear` takes the user's message as text, and then a callward.Caller.")
     terms, turn = terms_in(clipped(text)), engine.new_token()
@@ -116,7 +116,7 @@ def clipped(text: str) -> str:
         return text
     # Cut between words, since half of an id could pass for another.
     start, end = text[: LONGEST_TEXT // 2], text[-LONGEST_TEXT // 2 :]
-    return f"{start.rpartition(' ')[0]} … {end.partition(' ')[2]}"
+    return " … ".join([*start.rsplit(None, 1)[:1], *end.split(None, 1)[-1:]])
 
 
 @lru_cache(maxsize=1024)

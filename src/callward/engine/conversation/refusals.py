@@ -65,6 +65,11 @@ def change_in(refusal: Refusal, secret: bytes, later: list[Leaf], evidence: Evid
         if path not in refusal["respell"] and _differs(before.get(path), after.get(path), secret)
     ]
     if swapped := _swapped(refusal, secret, after):
+        # Lists that overlap are the same subject: some of it may be left out, but the rest must stay as it was.
+        if all(_overlaps(before[path], after[path], secret) for path in swapped):
+            for path in changed:
+                if path not in swapped and path in after and _is_new(before.get(path), after[path], secret, evidence):
+                    return Change(after[path].path)
         if not all(before[path]["blamed"] for path in swapped):
             return None
         if evidence.heard:
@@ -72,7 +77,7 @@ def change_in(refusal: Refusal, secret: bytes, later: list[Leaf], evidence: Evid
         return Change(after[swapped[0]].path) if swapped and (evidence.heard or changed == swapped) else None
     for path in changed:
         leaf = after.get(path)
-        if not (leaf and path not in before and (evidence.is_sourced(leaf) or evidence.is_given(leaf))):
+        if not leaf or path in before or _is_new(None, leaf, secret, evidence):
             return Change(leaf and leaf.path)
     return None
 
@@ -86,6 +91,17 @@ def _swapped(refusal: Refusal, secret: bytes, after: dict[str, Leaf]) -> list[st
         and path not in refusal["respell"]
         and part["values"] != value_hashes(secret, leaf)
     ]
+
+
+def _overlaps(part: Part, leaf: Leaf, secret: bytes) -> bool:
+    return not set(part["values"]).isdisjoint(value_hashes(secret, leaf))
+
+
+def _is_new(part: Part | None, leaf: Leaf, secret: bytes, evidence: Evidence) -> bool:
+    """Whether it has a value that the refused write lacked. A missing one may come from the user, or from a source."""
+    if part is None:
+        return not (evidence.is_sourced(leaf) or evidence.is_given(leaf))
+    return not set(part["values"]).issuperset(value_hashes(secret, leaf))
 
 
 def _differs(part: Part | None, leaf: Leaf | None, secret: bytes) -> bool:

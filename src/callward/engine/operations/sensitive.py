@@ -2,13 +2,16 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from callward.checks.canonical import canonical
 from callward.engine.hashing import digest
+from callward.engine.operations.search import Search
 
 # A shorter value turns up inside other text by chance, so it is hidden only where it stands alone.
 _SHORTEST_ECHO = 3
@@ -29,9 +32,29 @@ class Seal:
 
     def __init__(self, secret: bytes, args: dict[str, Any], names: frozenset[str]) -> None:
         self._secret, self._args, self._names = secret, args, names
-        self._texts = sensitive_texts(args, names)
-        self._known = set(self._texts)
         self._spellings: dict[str, tuple[list[str], str]] = {}
+        self._searches: dict[int, tuple[Search, Search]] = {}
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return {text for name in self._names & self._args.keys() for text in _texts(self._args[name])}
+
+    @cached_property
+    def _echoable(self) -> list[str]:
+        """Shortest first."""
+        return sorted((text for text in self._known if len(text) >= _SHORTEST_ECHO), key=len)
+
+    @cached_property
+    def _exact(self) -> Search:
+        return Search(self._echoable)
+
+    @cached_property
+    def _by_hash(self) -> dict[str, str]:
+        return {digest(self._secret, text, 8): text for text in self._known}
+
+    @cached_property
+    def _spellings_by_hash(self) -> dict[str, str]:
+        return {digest(self._secret, one, 8): one for text in self._echoable for one in self._spelt(text)[0]}
 
     def arguments(self) -> dict[str, Any]:
         return {
@@ -43,20 +66,14 @@ class Seal:
         return _map_leaves(value, self._conceal)
 
     def reveal(self, value: Any) -> Any:
-        texts = {digest(self._secret, text, 8): text for text in self._texts}
-
         def original(mark: re.Match[str]) -> str:
-            if mark[2] not in texts:
-                texts.update(
-                    (digest(self._secret, one, 8), one) for text in self._texts for one in self._spelt(text)[0]
-                )
-            return texts.setdefault(mark[2], mark[0])
+            return self._by_hash.get(mark[2]) or self._spellings_by_hash.get(mark[2], mark[0])
 
         def reveal(leaf: Any) -> Any:
             if not isinstance(leaf, str):
                 return leaf
-            if (mark := _MARK.fullmatch(leaf)) and mark[1] and mark[2] in texts:
-                return json.loads(texts[mark[2]])
+            if (mark := _MARK.fullmatch(leaf)) and mark[1] and mark[2] in self._by_hash:
+                return json.loads(self._by_hash[mark[2]])
             return _MARK.sub(original, leaf)
 
         return _map_leaves(value, reveal)
@@ -67,28 +84,26 @@ class Seal:
             return self._mark(canonical(leaf), "number ") if is_secret else leaf
         if leaf in self._known:
             return self._mark(leaf)
-        # No spelling is under a quarter of its value's length, so a large value costs nothing in a small reply.
-        suspects = [text for text in self._texts if _SHORTEST_ECHO <= len(text) <= 4 * len(leaf)]
-        pieces = [leaf]  # the text's own parts, with a mark between each two
-        for text in suspects:
-            pieces = self._split(pieces, text)
-        left = sum(map(len, pieces[::2]))
-        suspects = [text for text in suspects if len(text) <= 4 * left]
-        for spelling in (one for text in suspects for one in self._spelt(text)[0]):
-            pieces = self._split(pieces, spelling)
-        rest = _skeleton(" ".join(pieces[::2])) if suspects else ""
-        if any(len(skeleton := self._spelt(text)[1]) >= _SHORTEST_SKELETON and skeleton in rest for text in suspects):
+        pieces = self._exact.split(leaf)  # the text's own parts, with an echo between each two
+        spellings, skeletons = self._respelt_in(sum(map(len, pieces[::2])))
+        pieces = [one for at, piece in enumerate(pieces) for one in ([piece] if at % 2 else spellings.split(piece))]
+        if skeletons and any(skeletons.spans(_skeleton(" ".join(pieces[::2])))):
             return "[sensitive]"  # Its place cannot be told, so the whole text goes.
-        return "".join(pieces)
+        marks = {echo: self._mark(echo) for echo in set(pieces[1::2])}
+        return "".join(marks[piece] if at % 2 else piece for at, piece in enumerate(pieces))
 
-    def _split(self, pieces: list[str], echo: str) -> list[str]:
-        if not any(echo in piece for piece in pieces[::2]):
-            return pieces
-        split, mark = [], self._mark(echo)
-        for place, piece in enumerate(pieces):
-            first, *others = [piece] if place % 2 else piece.split(echo)
-            split += [first, *(one for other in others for one in (mark, other))]
-        return split
+    def _respelt_in(self, length: int) -> tuple[Search, Search]:
+        """For the spellings and the skeletons of the values that could be in a text of this length."""
+        # No spelling is under a quarter of its value's length, so a large value costs nothing in a small reply.
+        # The bound is rounded up, so that few searches are ever built.
+        count = bisect_right(self._echoable, 1 << (4 * length).bit_length(), key=len)
+        if count not in self._searches:
+            spelt = [self._spelt(text) for text in self._echoable[:count]]
+            self._searches[count] = (
+                Search(one for others, _ in spelt for one in others),
+                Search(skeleton for _, skeleton in spelt if len(skeleton) >= _SHORTEST_SKELETON),
+            )
+        return self._searches[count]
 
     def _spelt(self, text: str) -> tuple[list[str], str]:
         """Its other spellings that can be swapped back, and its skeleton."""
@@ -101,7 +116,7 @@ class Seal:
                 quote_plus(text, errors="replace"),
             ]
             others = {one for one in (*plain, *escaped, *quoted) if len(one) >= _SHORTEST_ECHO} - {text}
-            self._spellings[text] = sorted(others, key=lambda one: (-len(one), one)), _skeleton(text)
+            self._spellings[text] = list(others), _skeleton(text)
         return self._spellings[text]
 
     def _mark(self, text: str, kind: str = "") -> str:

@@ -1,0 +1,79 @@
+"""A write that awaits approval, or was denied, cannot be split or reworded to get past the approver."""
+
+from callward import Rule
+from tests.support.service import user
+
+LARGE = {"order_id": "W-1", "amount": 250, "reason": "It was late."}
+REWORDED, SMALL = LARGE | {"reason": "遅延", "request_id": "r-2"}, LARGE | {"amount": 60}
+OVER_100 = {"approval": lambda amount: amount > 100}
+
+
+def waiting(service):
+    return [one.arguments for one in service.guard.pending()]
+
+
+def test_a_wait_holds_every_amount_of_its_subject_and_nothing_else(service):
+    service.deploy(**OVER_100)
+    assert service.verdicts(LARGE, SMALL, SMALL | {"order_id": "W-2"}) == ["required", "related", "done"]
+    assert service.verdicts(SMALL | {"amount": 5}, caller=user(conversation="c-2")) == ["related"]
+    assert service.verdicts(SMALL, caller=user("u-2")) == ["done"]
+
+
+def test_a_wait_that_a_limit_asked_for_holds_too(service):
+    service.deploy(limits=[{"sum": "args.amount", "max": 100, "per": "caller", "over": "approval"}])
+    assert service.verdicts(LARGE, SMALL, SMALL | {"order_id": "W-2"}) == ["over_limit", "related", "done"]
+
+
+def test_a_wait_about_a_repeat_holds_nothing(service):
+    service.deploy()
+    assert service.verdicts(LARGE, LARGE, SMALL) == ["done", "repeat", "done"]
+
+
+def test_a_wait_with_no_subject_holds_nothing(service):
+    service.deploy(**OVER_100)
+    assert service.verdicts({"amount": 250}, {"amount": 60}) == ["required", "done"]
+
+
+def test_the_rules_come_first(service):
+    service.deploy(**OVER_100, rules=[Rule(lambda amount: amount > 0)])
+    assert service.verdicts(LARGE, LARGE | {"amount": 0}) == ["required", "rule"]
+
+
+def test_approving_one_wording_withdraws_the_other_and_no_other_request(service):
+    service.deploy(**OVER_100)
+    others = [LARGE | {"amount": 251}, LARGE | {"order_id": "W-2"}, LARGE | {"currency": "EUR"}]
+    first = service.call(LARGE)
+    service.verdicts(REWORDED, *others)
+    service.guard.approve(first.operation_id, by="manager")
+    assert waiting(service) == others
+    assert service.verdicts(LARGE, REWORDED) == ["done", "required"]
+    assert service.effects == [LARGE]
+
+
+def test_with_no_amount_the_text_is_the_request(service):
+    service.deploy(approval=True)
+    one, two, three = ({"repo": "shop", "message": text} for text in ("Fix the cart.", "Add a test.", "Tidy up."))
+    first, second = service.call(one), service.call(two)
+    service.guard.approve(first.operation_id, by="manager")
+    assert waiting(service) == [two]
+    service.guard.deny(second.operation_id, by="manager")
+    assert service.call(three).status == "awaiting_approval"
+    assert service.verdicts(one, two) == ["done", "denied"]
+
+
+def test_a_denial_covers_other_wordings_and_makes_other_amounts_ask(service):
+    service.deploy(**OVER_100)
+    service.guard.deny(service.call(LARGE).operation_id, by="manager")
+    assert service.verdicts(LARGE, REWORDED, SMALL | {"order_id": "W-2"}) == ["denied", "denied", "done"]
+    assert service.verdicts(REWORDED, caller=user(conversation="c-2")) == ["denied"]
+    smaller = service.call(SMALL)
+    assert smaller.detail == "after_denial"
+    service.guard.approve(smaller.operation_id, by="manager")
+    assert service.verdicts(SMALL) == ["done"]
+
+
+def test_a_choice_is_no_wording_whatever_its_name(local):
+    schema = {"type": "object", "properties": {"order_id": {}, "amount": {}, "reason": {"enum": ["late", "fraud"]}}}
+    local.deploy(**OVER_100, input_schema=schema)
+    local.guard.deny(local.call(LARGE | {"reason": "late"}).operation_id, by="manager")
+    assert local.call(LARGE | {"reason": "fraud"}).status == "awaiting_approval"
