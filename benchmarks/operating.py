@@ -32,10 +32,12 @@ ENDINGS = {
 }
 ID_START = "00000000-0000-4000-8000-"
 FIRST_NUMBER = 10**11
+SHARED = """guard, tenant, caller_hash, caller_tool_hash, subject_hash, sent, state, running, queue, updated, until,
+    due"""
 COPY_OPERATIONS = f"""
     WITH RECURSIVE numbers (n) AS (SELECT CAST(? AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
-    INSERT INTO callward_operations (id, guard, lane, same, thread, state, live, sent, updated, until, due, body)
-    SELECT '{ID_START}' || n, guard, lane, same || n, thread || n, state, live, sent, updated, until, due,
+    INSERT INTO callward_operations (id, live_args_hash, {SHARED}, body)
+    SELECT '{ID_START}' || n, live_args_hash || n, {SHARED},
         replace(body, id, '{ID_START}' || n)
     FROM numbers CROSS JOIN (SELECT * FROM callward_operations WHERE seq <= 2) AS originals
     WHERE (state = 'awaiting') = (n % 16 = 0) ORDER BY n"""

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks.measuring import figure, interleaved, row, show
 from callward import Caller, Guard
-from callward.journal import tables
-from callward.journal.encoding import read_record
+from callward.journal.changes import Changes, SavedRecord
+from callward.journal.encoding import read_record, write_record
 from tests.support.postgres import Postgres, find_program
 
 BESIDE = "a DBOS workflow of one step"
@@ -141,7 +141,7 @@ def beside_dbos(database, journal, url, callers, alone, crowded):
 def on_sqlite(folder):
     with closing(sqlite3.connect(folder / "dbos.db")) as connection:
         connection.execute("PRAGMA journal_mode = WAL")
-    return beside_dbos("SQLite", folder / "journal.db", f"sqlite:///{folder / 'dbos.db'}", 64, 10, 20)
+    return beside_dbos("SQLite", folder / "journal.db", f"sqlite:///{folder / 'dbos.db'}", 64, 5, 15)
 
 
 def on_postgres():
@@ -156,17 +156,19 @@ def fill(journal, count):
     """Makes one real write, and stores copies of its record under other ids, callers and fingerprints."""
     with guarded(journal) as (write, _):
         write(*next(orders(1)))
-    lanes = [os.urandom(16).hex() for _ in range(10_000)]
+    callers = [os.urandom(16).hex() for _ in range(10_000)]
     with closing(sqlite3.connect(journal)) as connection, connection:
         connection.execute("PRAGMA cache_size = -1000000")
-        record = read_record(*connection.execute("SELECT body FROM callward_operations").fetchone())
+        record, _ = read_record(*connection.execute("SELECT body FROM callward_operations").fetchone())
         for _ in range(count - 1):
-            record.id, record.lane = str(uuid.uuid4()), random.choice(lanes)
-            record.thread, record.same = random.randbytes(16).hex(), random.randbytes(16).hex()
+            record.id, record.caller_tool_hash = str(uuid.uuid4()), random.choice(callers)
+            record.conversation_hash, record.args_hash = random.randbytes(16).hex(), random.randbytes(16).hex()
             record.receipts, record.sent = [random.randbytes(24).hex()], time.time()
             record.updated = record.sent
-            for statement in tables.save(record, None).statements:
-                connection.execute(*statement)
+            record.caller_hash, changes = record.caller_tool_hash, Changes(record.sent)
+            changes.records[record.id] = SavedRecord(record, write_record(record), None)
+            for statement in changes.writes():
+                connection.executemany(*statement)
 
 
 def when_full(folder):

@@ -1,6 +1,7 @@
 """A journal of every format so far opens, whole. A failure here calls for a migration, never for new dumps."""
 
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 
@@ -35,15 +36,24 @@ def pending(shop):
 
 
 def test_it_holds_every_state_and_each_field_is_read_from_its_own_place(shop):
-    columns = ["id", "lane", "same", "thread", "state", "key", "worker", "sent", "updated", "until", "due", "live"]
+    columns = ["id", "caller_tool_hash", "state", "key", "sent", "updated", "until", "due"]
     rows = shop.guard._runtime.journal.store.query(f"SELECT body, {', '.join(columns)} FROM callward_operations")
-    records = [read_record(body) for body, *_ in rows]
-    assert {record.state for record in records} == set(State) - {State.NEW, State.DROPPED}
-    for record, (body, *values) in zip(records, rows, strict=True):
+    records = [read_record(body)[0] for body, *_ in rows]
+    assert {record.state for record in records} == set(State) - {State.NEW, State.DROPPED, State.WITHDRAWN}
+    for record, (_, *values) in zip(records, rows, strict=True):
         dumped = [pytest.approx(one, abs=1e-4) if isinstance(one, float) else one for one in values]
         assert [getattr(record, name) for name in columns] == dumped
         assert (record.guard, record.tenant, record.caller, record.conversation) == ("shop", "acme", "çağla", "c-1")
-        assert write_record(record).startswith(body[:-1])
+        assert read_record(write_record(record)) == (record, {})
+
+
+def test_workers_that_open_it_together_migrate_it_once(shop, journal):
+    stores = [open_store(journal) for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        counts = set(pool.map(lambda store: store.query("SELECT count(*) FROM callward_operations")[0][0], stores))
+    for store in stores:
+        store.close()
+    assert counts == {14}
 
 
 def test_its_tables_and_indexes_are_those_of_a_new_journal(request, shop, journal, tmp_path):

@@ -4,32 +4,53 @@ import re
 
 import pytest
 
-from callward.journal import tables
-from callward.journal.sqlite import tables as sqlite_tables
+from callward.engine.operations.finds import (
+    Between,
+    ById,
+    ByKeys,
+    Due,
+    Identical,
+    Named,
+    SameSubject,
+    SentAfter,
+    Unsettled,
+)
+from callward.journal.searches import select
 
-ON_THE_WRITE_PATH = [sql for sql in tables.FINDS + tables.SAVES if "WHERE" in sql and sql is not tables.UNSETTLED]
+FINDS = [
+    ById("a"),
+    ByKeys(("a", "b")),
+    Identical("a", "b", "c", "d"),
+    SameSubject("a", "0" * 24, "w"),
+    SentAfter("a", 1.0),
+    SentAfter("a", 1.0, "b"),
+    Due(10),
+    Named("s", ("a", "b")),
+    Between("s", limit=4),
+    Unsettled(None, 10),
+    Unsettled("shop", 10),
+    Unsettled("shop", 10, tenant="acme"),
+]
 
 
-def plan_in_sqlite(store, sql):
-    sql, values = sqlite_tables.respelt(sql, [None] * sql.count("?"))
+def unled_scans_in_sqlite(store, find):
+    sql, values = select(find, 1.0)
     assert not re.search(r"\?\d", sql), "Early Python 3.12 warns of numbered parameters."
-    return [step for *_, step in store.query(f"EXPLAIN QUERY PLAN {sql}", values)]
+    return [step for *_, step in store.query(f"EXPLAIN QUERY PLAN {sql}", values) if step.startswith("SCAN callward")]
 
 
-def unled_scans_in_sqlite(store, sql):
-    return [step for step in plan_in_sqlite(store, sql) if step.startswith("SCAN")]
-
-
-def unled_scans_in_postgres(journal, sql):
+def unled_scans_in_postgres(journal, find):
     import psycopg
 
-    places = iter(range(1, 99))
-    with psycopg.connect(journal) as connection:
-        connection.execute("SET enable_seqscan = off; SET enable_bitmapscan = off")
-        connection.execute("SET plan_cache_mode = force_generic_plan")
-        connection.execute("PREPARE one AS " + re.sub(r"\?", lambda _: f"${next(places)}", sql))
-        nulls = ", ".join(["NULL"] * sql.count("?"))
-        (nodes,) = connection.execute(f"EXPLAIN (FORMAT JSON) EXECUTE one ({nulls})").fetchone()
+    from callward.journal.postgres import bulk, rounds
+
+    [((sql, values), _)] = bulk.reads([find])
+    with psycopg.connect(journal, cursor_factory=psycopg.ClientCursor) as connection:
+        for name, value in rounds.SETTINGS.items():
+            connection.execute(f"SET {name} = '{value}'")
+        connection.execute(bulk.SET_NOW)
+        connection.execute("PREPARE one AS " + sql.replace("?", "$1"))
+        (nodes,) = connection.execute("EXPLAIN (FORMAT JSON) EXECUTE one (%s)", values).fetchone()
     nodes = [nodes[0]["Plan"]]
     for node in nodes:
         nodes += node.get("Plans", ())
@@ -39,20 +60,16 @@ def unled_scans_in_postgres(journal, sql):
 
 @pytest.mark.parametrize("writes", [0, 1, 300])
 @pytest.mark.parametrize("analysed", [False, True])
-def test_no_statement_of_a_write_scans_a_table_or_an_index(journal, payments, writes, analysed):
+def test_no_search_scans_a_table_or_an_index(journal, payments, writes, analysed):
     shop = payments(journal)
     store, in_postgres = shop.guard._runtime.journal.store, "://" in journal
     store.secret()
     for number in range(writes):
         shop.pay(str(number))
     if analysed and in_postgres:
-        store.query("VACUUM ANALYZE callward_operations, callward_receipts")
-    for sql in ON_THE_WRITE_PATH:
-        assert (unled_scans_in_postgres(journal, sql) if in_postgres else unled_scans_in_sqlite(store, sql)) == [], sql
-
-
-def test_sqlite_finds_a_page_of_the_unsettled_without_reading_the_rest(payments, tmp_path):
-    store = payments(tmp_path / "journal.db").guard._runtime.journal.store
-    steps = " ".join(plan_in_sqlite(store, tables.UNSETTLED))
-    assert "callward_unsettled (seq>?)" in steps
-    assert steps.count("SCAN") == steps.count("callward_running") == 1
+        store.query("ANALYZE callward_operations, callward_receipts, callward_entries")
+    scans = {
+        find: unled_scans_in_postgres(journal, find) if in_postgres else unled_scans_in_sqlite(store, find)
+        for find in FINDS
+    }
+    assert {find: unled for find, unled in scans.items() if unled} == {}

@@ -1,3 +1,4 @@
+import asyncio
 import select
 import socket
 import subprocess
@@ -12,18 +13,22 @@ import pytest
 
 from callward import Caller, ContractError, Guard, JournalError
 from tests.support.payments import was_not_sent
-from tests.support.postgres import PASSWORD, free_port
+from tests.support.postgres import PASSWORD, Postgres, free_port
 
 pytestmark = pytest.mark.usefixtures("postgres")
 
 
+SYNC = b"S\0\0\0\4"
+"""The message that ends a round trip."""
+
+
 class Relay:
-    """Stands between us and the server, and can lose the server's answers."""
+    """Stands between us and the server, and can delay requests and lose answers."""
 
     def __init__(self, port):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._to, self.port = port, self._listener.getsockname()[1]
-        self.mute, self.commits = False, 0
+        self.mute, self.trips, self.latency = False, 0, 0
         threading.Thread(target=self._accept, daemon=True).start()
 
     def _accept(self):
@@ -35,7 +40,9 @@ class Relay:
         with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._to)) as server:
             while data := (source := select.select([client, server], [], [])[0][0]).recv(65536):
                 if source is client:
-                    self.commits += b"SELECT callward_commit" in data
+                    if data.endswith(SYNC):
+                        self.trips += 1
+                        time.sleep(self.latency)
                     server.sendall(data)
                 elif not self.mute:
                     client.sendall(data)
@@ -54,10 +61,41 @@ def no_upkeep(monkeypatch):
     monkeypatch.setattr("callward.runtime.upkeep.TICK", 600)
 
 
-def test_a_new_write_takes_two_round_trips(payments, relay, no_upkeep, monkeypatch):
-    monkeypatch.setattr("callward.journal.postgres.store._FIRST_SLACK", 600)
-    assert payments(relay.url).pay("ada").status == "done"
-    assert relay.commits == 2
+def test_a_new_write_takes_three_round_trips(payments, relay, no_upkeep, monkeypatch):
+    monkeypatch.setattr("callward.journal.postgres.store._CLOCK_SLACK", 600)
+    shop = payments(relay.url)
+    shop.pay("ada")
+    relay.trips = 0
+    assert (shop.pay("bob").status, relay.trips) == ("done", 3)
+
+
+def test_a_crowd_of_identical_calls_has_one_effect_and_starves_nobody(relay):
+    relay.latency, paid = 0.002, []
+
+    async def pay(to: str) -> None:
+        paid.append(to)
+        await asyncio.sleep(0.01)
+
+    async def crowd():
+        same = [guard.acall("pay", {"to": "ada"}, Caller("u-1", conversation=f"c-{n}")) for n in range(256)]
+        return await asyncio.gather(*same, guard.acall("pay", {"to": "bob"}, Caller("u-2")))
+
+    with Guard("shop", journal=relay.url) as guard:
+        guard.add("pay", effect="write", python=pay, key=["to"])
+        outcomes = asyncio.run(crowd())
+    assert ({outcome.status for outcome in outcomes}, sorted(paid)) == ({"done"}, ["ada", "bob"])
+    assert relay.trips < 256
+
+
+def test_of_two_hosts_the_primary_is_used(payments, postgres):
+    with Postgres() as standby:
+        standby.process.terminate()  # A standby opens only from a clean shutdown.
+        standby.process.wait()
+        (standby.folder / "data" / "standby.signal").touch()
+        standby.start()
+        assert standby.execute("SELECT pg_is_in_recovery()") == [(True,)]
+        url = postgres.new_schema().replace("@", f"@127.0.0.1:{standby.port},")
+        assert payments(url).pay("ada").status == "done"
 
 
 def test_a_claim_whose_answer_is_lost_is_not_sent(payments, relay, no_upkeep, monkeypatch):

@@ -3,14 +3,12 @@ import os
 import sqlite3
 import stat
 import sys
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
 from callward import ContractError, Guard
-from callward.engine.operations.transactions import ById, Transaction
+from callward.engine.operations.transactions import Transaction
 from callward.integration import Bridge
 from callward.journal.sqlite import connection as sqlite_connection
 from callward.journal.sqlite import store as sqlite
@@ -197,73 +195,10 @@ def test_an_interrupt_after_any_call_to_sqlite_frees_the_file_even_while_its_tra
     assert len(kept) > 20
 
 
-class TestAtOnce:
-    """A transaction runs on the caller's own thread only if that needs no wait."""
+def test_only_a_durable_transaction_waits_for_the_disk(payments, path):
+    store = payments(path).guard._runtime.journal.store
 
-    @pytest.fixture
-    def disk(self, monkeypatch):
-        """By this clock, each commit takes `sync` seconds."""
-        disk, clock = SimpleNamespace(sync=0), [0]
+    def level(view):
+        return store._connection.raw.execute("PRAGMA synchronous").fetchone()[0]
 
-        def monotonic():
-            clock[0] += disk.sync
-            return clock[0]
-
-        monkeypatch.setattr(sqlite_connection, "time", SimpleNamespace(monotonic=monotonic))
-        monkeypatch.setattr(upkeep, "TICK", 3600)
-        return disk
-
-    @pytest.fixture
-    def shop(self, payments, path, disk):
-        shop = payments(path)
-        assert not self.runs(shop)
-        for number in range(3):
-            shop.pay(f"first {number}")
-        assert self.runs(shop)
-        return shop
-
-    def runs(self, shop):
-        looks = []
-        answer = shop.guard._runtime.journal.try_at_once(Transaction(ById("a"), lambda *_: (looks.append(1), ())))
-        assert (answer is not None) == bool(looks)
-        return bool(looks)
-
-    def test_not_while_the_file_is_locked_and_other_writes_still_wait_for_it(self, shop, path):
-        with ThreadPoolExecutor(1) as pool:
-            with closing(sqlite3.connect(path, isolation_level=None)) as rival:
-                rival.execute("BEGIN IMMEDIATE")
-                assert not self.runs(shop)
-                paying = pool.submit(shop.pay, "ada")
-                assert not wait([paying], 0.2).done
-                assert not self.runs(shop)
-            assert paying.result().status == "done"
-        assert self.runs(shop)
-
-    def test_not_after_a_slow_sync_until_the_disk_has_proved_quick_again(self, shop, disk):
-        disk.sync = 0.02
-        shop.pay("ada")
-        disk.sync, answers = 0, []
-        for number in range(6):
-            answers.append(self.runs(shop))
-            shop.pay(str(number))
-        assert answers == [False] * 5 + [True]
-
-    def test_not_when_a_checkpoint_is_due(self, shop):
-        shop.during = lambda to: "x" * 900_000
-        shop.pay("ada")
-        shop.pay("bob")
-        assert not self.runs(shop)
-        shop.guard._runtime.journal.store.run([])
-        assert self.runs(shop)
-
-    @pytest.mark.parametrize("expected", [False, True])
-    def test_intent_is_synced_whatever_was_expected(self, shop, expected):
-        store, levels = shop.guard._runtime.journal.store, []
-        store.expect(expected)
-
-        def look(*_):
-            return levels.extend(store._connection.raw.execute("PRAGMA synchronous").fetchone()), ()
-
-        for durable in (True, False, True):
-            store.try_at_once(Transaction(ById("a"), look, durable))
-        assert levels == [2, 1, 2]
+    assert [store.run([Transaction((), level, durable)])[0].value for durable in (True, False, True)] == [2, 1, 2]

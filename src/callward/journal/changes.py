@@ -1,135 +1,158 @@
-"""Shows a transaction its rows as a view, and turns what it changed there into statements."""
+"""What transactions have changed, and the statements that save it."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from callward.engine.operations.finds import Between, Find, Named
 from callward.engine.operations.records import Record, State
-from callward.engine.operations.transactions import Entry, Transaction, Unread, View
-from callward.journal.encoding import decode, encode, read_record, searchable, write_record
+from callward.engine.operations.transactions import Entry
+from callward.journal.encoding import searchable
 from callward.journal.searches import tenant_column
-from callward.journal.store import Answer, Statement
+from callward.journal.store import Write
 
 _QUEUES = {State.AWAITING: "pending", State.UNKNOWN: "pending", State.PAUSED: "pending", State.APPROVED: "approved"}
+_PROGRESS = ("state", "running", "live_args_hash", "queue", "worker", "updated", "until", "holds_until", "due", "body")
+_PLACING = ("guard", "tenant", "caller_hash", "caller_tool_hash", "subject_hash", "key", "sent")
+_ENTRY = ("guard", "value", "due", "written", "count")
+placing = attrgetter(*_PLACING)
 
-# Most saves leave the placing columns as they were, and SQLite rewrites the index of each column that is named.
-_PROGRESS = "state, running, live_args_hash, queue, worker, updated, until, holds_until, due, body"
-_PLACING = "guard, tenant, caller_hash, caller_tool_hash, subject_hash, key, sent"
-_placing = attrgetter(*_PLACING.split(", "))
-INSERT = f"INSERT INTO callward_operations ({_PROGRESS}, {_PLACING}, id) VALUES (?{', ?' * 17})"
-_UPDATE = f"UPDATE callward_operations SET ({_PROGRESS}) = (?{', ?' * 9}) WHERE id = ?"
-_UPDATE_ALL = f"UPDATE callward_operations SET ({_PROGRESS}, {_PLACING}) = (?{', ?' * 16}) WHERE id = ?"
+
+def _upsert(table: str, key: tuple[str, ...], columns: tuple[str, ...], updated: tuple[str, ...]) -> str:
+    marks, updates = ", ".join("?" * len(key + columns)), ", ".join(f"{name} = excluded.{name}" for name in updated)
+    return f"""INSERT INTO {table} ({", ".join(key + columns)}) VALUES ({marks})
+        ON CONFLICT ({", ".join(key)}) DO UPDATE SET {updates}"""
+
+
+# Most saves leave the placing columns as they were, and SQLite rewrites the index of each column that is set.
+SAVE = _upsert("callward_operations", ("id",), _PROGRESS + _PLACING, _PROGRESS)
+_SAVE_AND_MOVE = _upsert("callward_operations", ("id",), _PROGRESS + _PLACING, _PROGRESS + _PLACING)
 _DELETE = "DELETE FROM callward_operations WHERE id = ?"
-_ADD_RECEIPT = """INSERT INTO callward_receipts VALUES (?, ?)
-    ON CONFLICT (receipt) DO UPDATE SET operation = excluded.operation"""
+_ADD_RECEIPT = _upsert("callward_receipts", ("receipt",), ("operation",), ("operation",))
 _DELETE_RECEIPT = "DELETE FROM callward_receipts WHERE receipt = ? AND operation = ?"
-
-_SET_ENTRY = """INSERT INTO callward_entries AS stored VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (scope, name) DO UPDATE
-    SET guard = excluded.guard, due = excluded.due, written = excluded.written, value = excluded.value,
-        count = excluded.count"""
-_COUNT_ENTRY = f"{_SET_ENTRY} + CASE WHEN stored.due <= excluded.written THEN 0 ELSE stored.count END"
+_PUT_ENTRY = _upsert("callward_entries", ("scope", "name"), _ENTRY, _ENTRY)
+_COUNT_ENTRY = (
+    f"{_PUT_ENTRY} + CASE WHEN callward_entries.due <= excluded.written THEN 0 ELSE callward_entries.count END"
+)
 _DELETE_ENTRY = "DELETE FROM callward_entries WHERE scope = ? AND name = ?"
 
 
-class _Found(NamedTuple):
-    """A record, and how it was stored before a decision changed it."""
+class Stored(NamedTuple):
+    """How a record stood in the database."""
 
-    record: Record
     body: str
-    unknown: dict[str, Any]
     placing: tuple[Any, ...]
     receipts: frozenset[str]
 
 
-@dataclass(slots=True, repr=False)
+class SavedRecord(NamedTuple):
+    record: Record
+    body: str
+    """Empty if it is dropped."""
+    before: Stored | None
+
+
+class SavedEntry(NamedTuple):
+    entry: Entry
+    value: str
+    """As JSON."""
+    adds: bool
+    """Its count is added to the stored one."""
+
+
 class Changes:
-    of_records: list[Statement] = field(default_factory=list)
-    of_entries: list[Statement] = field(default_factory=list)
-    size: int = 0
-    """The bytes of the records that are saved."""
+    """It keeps one change for each row, so the changes of a whole batch can be saved together."""
+
+    __slots__ = ("entries", "now", "records")
+
+    def __init__(self, now: float) -> None:
+        self.now = now
+        self.records: dict[str, SavedRecord] = {}
+        self.entries: dict[tuple[str, str], SavedEntry | None] = {}
+        """By scope and name. None deletes it."""
+
+    def __bool__(self) -> bool:
+        return bool(self.records or self.entries)
+
+    def change_entry(self, place: tuple[str, str], saved: SavedEntry | None) -> None:
+        if saved and saved.adds and place in self.entries:
+            earlier = self.entries[place]
+            if earlier and not is_due(earlier.entry, self.now):
+                total = replace(saved.entry, count=earlier.entry.count + saved.entry.count)
+                saved = SavedEntry(total, saved.value, earlier.adds)
+            else:
+                saved = saved._replace(adds=False)
+        self.entries[place] = saved
+
+    def add(self, later: "Changes") -> None:
+        for id, saved in later.records.items():
+            earlier = self.records.get(id)
+            self.records[id] = saved._replace(before=earlier.before) if earlier else saved
+        for place, entry in later.entries.items():
+            self.change_entry(place, entry)
+
+    def writes(self) -> list[Write]:
+        rows: dict[str, list[Any]] = {}
+        receipts: dict[str, str] = {}
+        for id, (record, body, before) in self.records.items():
+            if not body:
+                rows.setdefault(_DELETE, []).append((id,))
+            else:
+                sql = _SAVE_AND_MOVE if before and before.placing != placing(record) else SAVE
+                rows.setdefault(sql, []).append(record_row(record, body))
+            held = held_receipts(record)
+            for receipt in held ^ before.receipts if before else held:
+                if receipt in held:
+                    receipts[receipt] = id
+                else:
+                    rows.setdefault(_DELETE_RECEIPT, []).append((receipt, id))
+        if receipts:
+            rows[_ADD_RECEIPT] = list(receipts.items())
+        return [*rows.items(), *self._entry_writes()] if self.entries else [*rows.items()]
+
+    def _entry_writes(self) -> list[Write]:
+        """An entry may be written with no lock held, so every writer takes them in one order, and none deadlocks."""
+        runs: list[tuple[str, list[Any]]] = []
+        for place in sorted(self.entries):
+            sql, row = _DELETE_ENTRY, list[Any](place)
+            if saved := self.entries[place]:
+                sql, entry = _COUNT_ENTRY if saved.adds else _PUT_ENTRY, saved.entry
+                row += (searchable(entry.guard), saved.value, entry.due, self.now, entry.count)
+            if not runs or runs[-1][0] != sql:
+                runs.append((sql, []))
+            runs[-1][1].append(row)
+        return [*runs]
 
 
-def decide(transaction: Transaction[Any], rows: Mapping[Find, Sequence[Any]], now: float) -> tuple[Answer, Changes]:
-    """It may raise `Unread`. A transaction that raises anything else saves nothing, and harms no other."""
-    try:
-        found: dict[str, _Found] = {}
-        view = View(now, {find: _objects(find, some, found) if some else [] for find, some in rows.items()})
-        answer, changes = Answer(transaction.decide(view)), Changes()
-        for record in view.saved.values():
-            _save(record, found.get(record.id), changes)
-        for place, entry in view.written.items():
-            changes.of_entries.append((_SET_ENTRY, _entry_row(entry, now)) if entry else (_DELETE_ENTRY, place))
-        for entry in view.counted:
-            changes.of_entries.append((_COUNT_ENTRY, _entry_row(entry, now)))
-        return answer, changes
-    except Unread:
-        raise
-    except Exception as error:
-        return Answer(error=error), Changes()
+def is_due(entry: Entry, now: float) -> bool:
+    return entry.due is not None and entry.due <= now
 
 
-def new_row(record: Record, body: str) -> tuple[Any, ...]:
-    """The parameters of `INSERT`."""
-    guard, tenant, *rest = _placing(record)
-    return *_progress(record, body), searchable(guard), tenant_column(tenant), *rest, record.id
-
-
-def _objects(find: Find, rows: Sequence[Any], found: dict[str, _Found]) -> list[Any]:
-    if isinstance(find, Named | Between):
-        return [
-            Entry(decode(f'"{guard}"'), find.scope, name, decode(value), due, count)
-            for name, guard, value, due, count in rows
-        ]
-    bodies = {id: body for _, id, body in sorted(rows)}
-    for id, body in bodies.items():
-        if id not in found:
-            record, unknown = read_record(body)
-            found[id] = _Found(record, body, unknown, _placing(record), _receipts(record))
-    return [found[id].record for id in bodies]
-
-
-def _save(record: Record, found: _Found | None, changes: Changes) -> None:
-    statements, id = changes.of_records, record.id
-    if record.state is State.DROPPED:
-        statements.append((_DELETE, (id,)))
-    else:
-        body = write_record(record, found.unknown if found else None)
-        if found is None:
-            statements.append((INSERT, new_row(record, body)))
-        elif body == found.body:
-            return
-        elif _placing(record) == found.placing:
-            statements.append((_UPDATE, (*_progress(record, body), id)))
-        else:
-            statements.append((_UPDATE_ALL, new_row(record, body)))
-        changes.size += len(body)
-    before, after = found.receipts if found else frozenset(), _receipts(record)
-    for receipt in before ^ after:
-        statements.append((_ADD_RECEIPT if receipt in after else _DELETE_RECEIPT, (receipt, id)))
-
-
-def _receipts(record: Record) -> frozenset[str]:
+def held_receipts(record: Record) -> frozenset[str]:
     return frozenset(record.receipts if record.state is State.DONE else ())
 
 
-def _progress(record: Record, body: str) -> tuple[Any, ...]:
+def trusted_worker(record: Record) -> str | None:
+    """Who is running it, if nobody doubts it."""
+    return record.worker if record.state is State.RUNNING and not record.doubted else None
+
+
+def record_row(record: Record, body: str) -> tuple[Any, ...]:
+    """The parameters of `SAVE`."""
     state = record.state
-    running = state is State.RUNNING
+    guard, tenant, *rest = placing(record)
     return (
+        record.id,
         str(state),
-        int(running),
+        int(state is State.RUNNING),
         record.args_hash if record.live else None,
         _QUEUES.get(state),
-        record.worker if running and not record.doubted else None,
+        trusted_worker(record),
         record.updated,
         record.until,
         record.holds_until,
         record.due,
         body,
+        searchable(guard),
+        tenant_column(tenant),
+        *rest,
     )
-
-
-def _entry_row(entry: Entry, now: float) -> tuple[Any, ...]:
-    return entry.scope, entry.name, searchable(entry.guard), entry.count, entry.due, now, encode(entry.value)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 from callward.contract.errors import JournalError
 from callward.engine.hashing import digest
 from callward.journal import tables
-from callward.journal.changes import INSERT, new_row
+from callward.journal.changes import SAVE, record_row
 from callward.journal.encoding import DAMAGED, encode, read_record, write_record
 from callward.journal.store import Write
 
@@ -71,7 +71,7 @@ def _from_lists(query: Query, secret: bytes) -> Iterator[Write]:
     last = 0
     while page := query(_OLD_PAGE, (last,)):
         last = page[-1][0]
-        yield INSERT, [_from_list(body, secret) for _, body in page]
+        yield SAVE, [_from_list(body, secret) for _, body in page]
     yield from _once("DROP TABLE callward_old_operations")
 
 
@@ -84,7 +84,7 @@ def _from_list(body: str, secret: bytes) -> tuple[Any, ...]:
     if record.worker == "":
         record.worker, record.doubted = None, True
     record.caller_hash = digest(secret, json.dumps([record.guard, record.tenant, record.caller]))
-    return new_row(record, write_record(record))
+    return record_row(record, write_record(record))
 
 
 def _once(*statements: str) -> list[Write]:

@@ -13,8 +13,8 @@ from callward.journal.store import Store
 
 _BY_PREFIX = """SELECT id FROM callward_operations WHERE id >= ? AND id < ? AND guard = COALESCE(?, guard)
     ORDER BY id LIMIT ?"""
-_OLDER = f"""SELECT seq, id FROM callward_operations WHERE seq > ? AND updated <= ? AND guard = COALESCE(?, guard)
-    ORDER BY seq LIMIT {retention.BATCH}"""
+_OLDER = f"""SELECT id FROM callward_operations WHERE id > ? AND updated <= ? AND guard = COALESCE(?, guard)
+    ORDER BY id LIMIT {retention.BATCH}"""
 
 
 def starting_with(journal: Journal, prefix: str, guard: str | None, limit: int) -> list[Record]:
@@ -52,10 +52,10 @@ def _as_it_stands(find: ById) -> Transaction[list[Record]]:
 
 
 def _older(store: Store, cutoff: float, guard: str | None) -> Iterator[list[str]]:
-    last = 0
+    last = ""
     while rows := store.query(_OLDER, (last, cutoff, guard and searchable(guard))):
         last = rows[-1][0]
-        yield [id for _, id in rows]
+        yield [id for (id,) in rows]
 
 
 def _purge(record: Record, now: float) -> str:

@@ -45,16 +45,16 @@ _SENT_TO_ONE = f"SELECT seq, id, body {_SENT_TO_TOOL.format('?')} ORDER BY sent 
 _SENT_TO_ANY = f"""WITH RECURSIVE tools (hash) AS (
         SELECT ({_NEXT_TOOL.format(">= ''")})
         UNION ALL SELECT ({_NEXT_TOOL.format("> tools.hash")}) FROM tools WHERE hash IS NOT NULL)
-    {_RECORDS} WHERE seq = (
-        SELECT min((SELECT seq {_SENT_TO_TOOL.format("tools.hash")} ORDER BY sent LIMIT 1)) FROM tools)"""
+    {_RECORDS} WHERE id = (
+        SELECT min((SELECT id {_SENT_TO_TOOL.format("tools.hash")} ORDER BY sent LIMIT 1)) FROM tools)"""
 _DUE = f"{_RECORDS} WHERE due <= ? ORDER BY due LIMIT ?"
 _UNSETTLED = f"""SELECT * FROM (
-        {_RECORDS} WHERE queue = ? AND {{page}}
+        {_RECORDS} WHERE queue = ? AND length({{index}}) >= 0 AND {{page}}
             AND CASE state WHEN 'unknown' THEN TRUE WHEN 'paused' THEN until <= ? ELSE until > ? END
         ORDER BY seq LIMIT ?) queued
     UNION ALL SELECT * FROM (
-        {_RECORDS} WHERE running = 1 AND live_args_hash IS NOT NULL AND until <= ? AND ? = 'pending' LIMIT {_NO_LIMIT}
-        ) abandoned WHERE EXISTS (SELECT 1 FROM callward_operations WHERE id = abandoned.id AND {{page}})
+        {_RECORDS} WHERE running = 1 AND live_args_hash IS NOT NULL AND until <= ? AND ? = 'pending'
+            AND CASE WHEN {{page}} THEN TRUE END) abandoned
     ORDER BY seq LIMIT ?"""
 _AFTER = "seq > COALESCE((SELECT seq FROM callward_operations WHERE id = ?), 0)"
 
@@ -96,15 +96,15 @@ def tenant_column(tenant: str | None) -> str:
 
 
 def _unsettled(find: Unsettled, now: float) -> Statement:
-    conditions = {_AFTER: searchable(find.after)}
-    if find.tenant is not ...:
-        conditions["tenant = ?"] = tenant_column(find.tenant)
+    conditions, index = {_AFTER: searchable(find.after)}, "queue"
     if find.guard is not None:
-        # Beside a tenant it is only a filter, so that the tenant's index is the one that is read.
-        conditions["guard = ?" if find.tenant is ... else "guard || '' = ?"] = searchable(find.guard)
+        conditions["guard = ?"], index = searchable(find.guard), "guard"
+    if find.tenant is not ...:
+        conditions["tenant = ?"], index = tenant_column(find.tenant), "tenant"
     queue, page = "approved" if find.approved else "pending", conditions.values()
     limit = _NO_LIMIT if find.limit is None else find.limit
-    return _UNSETTLED.format(page=" AND ".join(conditions)), (queue, *page, now, now, limit, now, queue, *page, limit)
+    sql = _UNSETTLED.format(index=index, page=" AND ".join(conditions))
+    return sql, (queue, *page, now, now, limit, now, queue, *page, limit)
 
 
 def _marks(values: tuple[str, ...]) -> str:

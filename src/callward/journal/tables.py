@@ -1,4 +1,4 @@
-"""The journal's tables. `{serial}`, `{time}` and `{keyed}` are spelt by each database."""
+"""The journal's tables. `{serial}`, `{order}`, `{time}` and `{keyed}` are spelt by each database."""
 
 FORMAT = 3
 
@@ -8,7 +8,7 @@ META = "CREATE TABLE IF NOT EXISTS callward_meta (name TEXT PRIMARY KEY, value T
 # Each index has a condition that only its own search meets, so that no planner can read it whole for another.
 OPERATIONS = (
     """CREATE TABLE callward_operations (
-        seq {serial}, id TEXT NOT NULL UNIQUE, guard TEXT NOT NULL, tenant TEXT NOT NULL, caller_hash TEXT NOT NULL,
+        seq {order}, id TEXT NOT NULL UNIQUE, guard TEXT NOT NULL, tenant TEXT NOT NULL, caller_hash TEXT NOT NULL,
         caller_tool_hash TEXT NOT NULL, subject_hash TEXT NOT NULL, key TEXT, sent {time}, state TEXT NOT NULL,
         running INTEGER NOT NULL, live_args_hash TEXT, queue TEXT, worker TEXT, updated {time} NOT NULL,
         until {time}, holds_until {time}, due {time}, body TEXT NOT NULL)""",
@@ -19,9 +19,11 @@ OPERATIONS = (
     "CREATE INDEX callward_sent ON callward_operations (caller_hash, caller_tool_hash, sent) WHERE sent IS NOT NULL",
     "CREATE INDEX callward_key ON callward_operations (key) WHERE key IS NOT NULL",
     "CREATE INDEX callward_due ON callward_operations (due) WHERE due IS NOT NULL",
-    "CREATE INDEX callward_queue ON callward_operations (queue, seq) WHERE queue IS NOT NULL",
-    "CREATE INDEX callward_guard_queue ON callward_operations (guard, queue, seq) WHERE queue IS NOT NULL",
-    "CREATE INDEX callward_tenant_queue ON callward_operations (tenant, queue, seq) WHERE queue IS NOT NULL",
+    "CREATE INDEX callward_queue ON callward_operations (queue, seq) WHERE queue IS NOT NULL AND length(queue) >= 0",
+    """CREATE INDEX callward_guard_queue ON callward_operations (guard, queue, seq)
+        WHERE queue IS NOT NULL AND length(guard) >= 0""",
+    """CREATE INDEX callward_tenant_queue ON callward_operations (tenant, queue, seq)
+        WHERE queue IS NOT NULL AND length(tenant) >= 0""",
 )
 
 ENTRIES = (

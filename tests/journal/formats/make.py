@@ -15,7 +15,8 @@ from langgraph.errors import GraphInterrupt
 
 from callward import Caller, Guard, Operation, ToolError
 from callward.engine.operations import retention
-from callward.engine.operations.transactions import ById, Transaction
+from callward.engine.operations.finds import ById
+from callward.engine.operations.transactions import Transaction
 from callward.journal.tables import FORMAT
 from tests.support.postgres import Postgres, find_program
 
@@ -31,7 +32,13 @@ class Shop:
 
     def __init__(self, journal):
         self.guard, self.sent, self.then = Guard("shop", journal=journal, retention=CENTURY), [], None
-        common = {"python": self._tool, "input_schema": SCHEMA, "timeout": None, "sensitive": ["card"]}
+        common = {
+            "python": self._tool,
+            "input_schema": SCHEMA,
+            "timeout": None,
+            "sensitive": ["card"],
+            "subject": ["case"],
+        }
         self.guard.add("pay", effect="write", **common)
         self.guard.add("refund", effect="write", key=["case"], **common)
         self.guard.add("ship", effect="write", approval=True, approval_window=CENTURY, **common)
@@ -61,7 +68,13 @@ def make(journal, dump):
         shop.call("pay", "paused", GraphInterrupt())
     shop.call("refund", "keyed")
     only_key = ById(shop.call("refund", "only-key").operation_id)
-    guard._runtime.journal.transact(Transaction(only_key, lambda found, now: (retention.discard(*found, now), found)))
+
+    def keep_only_its_key(view):
+        [record] = view.records(only_key)
+        retention.discard(record, view.now)
+        view.save(record)
+
+    guard._runtime.journal.transact(Transaction([only_key], keep_only_its_key))
     shop.call("ship", "awaiting")
     guard.approve(shop.call("ship", "approved").operation_id, by="ops")
     guard.deny(shop.call("ship", "denied").operation_id, by="ops")
@@ -81,7 +94,7 @@ def dump_sqlite(path):
 
 
 def dump_postgres(url):
-    """The tables alone, in no schema: a store makes its own function."""
+    """The tables alone, in no schema."""
     command = [find_program("pg_dump"), "--inserts", "--no-owner", "--table=callward_*", url]
     lines = subprocess.run(command, capture_output=True, check=True, text=True).stdout.splitlines()
     kept = [

@@ -3,20 +3,18 @@
 import os
 import select
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import lru_cache
 from itertools import count
 from re import sub
 from typing import Any
 
 import psycopg
-from psycopg.adapt import Transformer
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.pq import DiagnosticField, ExecStatus
 
 from callward.contract.errors import ContractError, JournalError
-from callward.journal.tables import Statement
+from callward.journal.store import Statement
 
 ANSWER_TIMEOUT = 10.0
 # Without the probes, a firewall would silently forget an idle connection, and the next write would wait and fail.
@@ -28,54 +26,59 @@ _DEFAULTS = {
     "fallback_application_name": "callward",
 }
 _MOST_IDLE = 4
-# Closing one of these would end the session of the parent that we were forked from.
-_inherited: list["Wire"] = []
+
+
+class _Connection(psycopg.Connection[Any]):
+    def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+        """psycopg has no timeout for an answer. But it waits only here, and resumes `gen` ten times a second."""
+        return super().wait(_until(time.monotonic() + ANSWER_TIMEOUT, gen), *args, **kwargs)
 
 
 class Wire:
-    """Nothing is prepared or set for the session, so that a transaction-mode pooler can stand in between."""
+    """It stays in pipeline mode: to leave it, psycopg sends a stray message for which a pooler would keep a server."""
 
     def __init__(self, settings: dict[str, Any]) -> None:
-        self._connection = psycopg.connect(autocommit=True, **settings)
-        self._pq = self._connection.pgconn
-        self._pq.enter_pipeline_mode()
-        self._values = Transformer(self._connection)
+        self._process, self._exits = os.getpid(), ExitStack()
+        self._connection = _Connection.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **settings)
+        self._pipeline = self._exits.enter_context(self._connection.pipeline())
+        self._exits.callback(self._hang_up)
+        # A pooler makes up the process id that it gives at login. Behind one, nothing may outlive a transaction.
+        if self.query("SELECT pg_backend_pid()") != [(self._connection.info.backend_pid,)]:
+            self._connection.prepare_threshold = None
 
-    def exchange(self, statements: Sequence[Statement]) -> list[Any]:
-        """Sends them all at once, and gives the rows of the last that has any."""
-        pq, deadline = self._pq, time.monotonic() + ANSWER_TIMEOUT
-        for sql, values in statements:
-            pq.send_query_params(_numbered(sql), [None if one is None else str(one).encode() for one in values])
-        pq.pipeline_sync()
-        while pq.flush():
-            self._await(deadline, writing=True)
-        rows: list[Any] = []
-        while True:
-            while pq.is_busy():
-                self._await(deadline)
-            if (result := pq.get_result()) is None:
-                continue
-            if result.status == ExecStatus.PIPELINE_SYNC:
-                return rows
-            if result.status == ExecStatus.FATAL_ERROR:
-                # The message's other fields can quote a row.
-                message = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
-                raise psycopg.DatabaseError(message.decode(errors="replace"))
-            if result.status == ExecStatus.TUPLES_OK:
-                self._values.set_pgresult(result)
-                rows = self._values.load_rows(0, result.ntuples, tuple)
+    def exchange(self, statements: Sequence[Statement], *, prepare: bool = False) -> list[psycopg.Cursor[Any]]:
+        """Sends them all in one round trip, and gives a cursor for each."""
+        cursors = [self._connection.execute(_numbered(sql), values, prepare=prepare) for sql, values in statements]
+        self._pipeline.sync()
+        return cursors
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        (cursor,) = self.exchange([(sql, parameters)])
+        return cursor.fetchall() if cursor.description else []
+
+    def roll_back(self) -> None:
+        """After an error. If that came early, the pipeline is still skipping statements."""
+        with suppress(psycopg.errors.PipelineAborted):
+            self._pipeline.sync()
+        self.query("ROLLBACK")
+        # psycopg now drops its prepared statements, but only after the next one, which must not be among them.
+        self.query("SELECT 1")
 
     def is_stale(self) -> bool:
         """An idle connection has nothing to say, unless the server has gone."""
-        return _is_ready(self._pq.socket, 0, writing=False)
+        return self._process != os.getpid() or _is_readable(self._connection.fileno())
 
     def close(self) -> None:
-        self._connection.close()
+        with suppress(psycopg.Error):
+            self._exits.close()
 
-    def _await(self, deadline: float, *, writing: bool = False) -> None:
-        if not _is_ready(self._pq.socket, max(deadline - time.monotonic(), 0), writing=writing):
-            raise psycopg.OperationalError(f"the server did not answer within {ANSWER_TIMEOUT:g} s")
-        self._pq.consume_input()
+    __del__ = close
+
+    def _hang_up(self) -> None:
+        if self._process != os.getpid():  # Our goodbye would end the session of the parent that we were forked from.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), self._connection.fileno())
+        self._connection.close()
 
 
 class Wires:
@@ -93,11 +96,12 @@ class Wires:
                 "with special characters percent-encoded."
             )
         self._settings = {**_DEFAULTS, **given, "client_encoding": "UTF8"}
+        if "," in str(given.get("host") or os.environ.get("PGHOST")):
+            self._settings.setdefault("target_session_attrs", "primary")
         user = f"{given['user']}@" if "user" in given else ""
         port = f":{given['port']}" if "port" in given else ""
         self.address = f"postgresql://{user}{given.get('host', '')}{port}/{given.get('dbname', '')}"
         self._idle: list[Wire] = []
-        self._process = os.getpid()
 
     @contextmanager
     def borrowed(self) -> Iterator[Wire]:
@@ -110,7 +114,7 @@ class Wires:
                 self._idle.append(spare)
             return
         except psycopg.Error as error:
-            cause = " ".join(str(error).split())
+            cause = " ".join((error.diag.message_primary or str(error)).split())  # its other fields can quote a row
         finally:
             if wire:
                 wire.close()
@@ -123,14 +127,22 @@ class Wires:
             wire.close()
 
     def _take_idle(self) -> Wire | None:
-        if self._process != os.getpid():
-            _inherited.extend(self._idle)
-            self._idle, self._process = [], os.getpid()
         with suppress(IndexError):
             while (wire := self._idle.pop()).is_stale():
                 wire.close()
             return wire
         return None
+
+
+def _until(deadline: float, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    ready = None
+    try:
+        while True:
+            ready = yield steps.send(ready)
+            if not ready and time.monotonic() > deadline:
+                raise psycopg.OperationalError(f"the server did not answer within {ANSWER_TIMEOUT:g} s")
+    except StopIteration as end:
+        return end.value
 
 
 @lru_cache(maxsize=256)
@@ -139,9 +151,9 @@ def _numbered(sql: str) -> bytes:
     return sub(r"\?", lambda _: f"${next(numbers)}", sql).encode()
 
 
-def _is_ready(socket: int, timeout: float, *, writing: bool) -> bool:
+def _is_readable(socket: int) -> bool:
     if not hasattr(select, "poll"):  # Windows; elsewhere `select` cannot take a descriptor above 1023
-        return any(select.select([socket], [socket] if writing else [], [socket], timeout))
+        return any(select.select([socket], [], [socket], 0))
     poll = select.poll()
-    poll.register(socket, select.POLLIN | (select.POLLOUT if writing else 0))
-    return bool(poll.poll(timeout * 1000))
+    poll.register(socket, select.POLLIN)
+    return bool(poll.poll(0))

@@ -19,7 +19,7 @@ class Connection:
     def __init__(self, address: str, wait: float) -> None:
         self.raw = _connect(address, wait)
         self._cursor = self.raw.cursor()
-        self.execute = self._cursor.execute
+        self.execute, self.execute_many = self._cursor.execute, self._cursor.executemany
         self._address, self._wait = address, wait
         self._sentry: sqlite3.Connection | None = None
         self._durable: bool | None = None

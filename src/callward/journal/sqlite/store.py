@@ -15,15 +15,16 @@ from callward.contract.errors import JournalError
 from callward.engine.operations.finds import Find
 from callward.engine.operations.transactions import Transaction, Unread
 from callward.journal import formats, tables
-from callward.journal.changes import Changes, decide
+from callward.journal.changes import Changes
 from callward.journal.searches import select
 from callward.journal.sqlite.connection import Connection
 from callward.journal.store import Answer, Write
+from callward.journal.views import decide
 
 T = TypeVar("T")
 
 BUSY_TIMEOUT = 10.0
-_SPELLING = {"serial": "INTEGER PRIMARY KEY", "time": "REAL", "keyed": "WITHOUT ROWID"}
+_SPELLING = {"serial": "INTEGER PRIMARY KEY", "order": "INTEGER PRIMARY KEY", "time": "REAL", "keyed": "WITHOUT ROWID"}
 _is_durable = attrgetter("durable")
 
 _stores: "WeakSet[SqliteStore]" = WeakSet()
@@ -69,9 +70,10 @@ class SqliteStore:
             for transaction in batch:
                 answer, changes = _decide(connection, transaction, now)
                 answers.append(answer)
-                size += changes.size
-                for statement in (*changes.of_records, *changes.of_entries):
-                    connection.execute(*statement)
+                for saved in changes.records.values():
+                    size += len(saved.body)
+                for statement in changes.writes():
+                    connection.execute_many(*statement)
             connection.commit(size)
             return answers
 
@@ -81,7 +83,7 @@ class SqliteStore:
         def write(connection: Connection) -> None:
             connection.begin(durable=False)
             for sql, rows in statements:
-                connection.raw.executemany(sql, rows)
+                connection.execute_many(sql, rows)
             connection.commit()
 
         self._use(write)
@@ -156,7 +158,7 @@ def _decide(connection: Connection, transaction: Transaction[Any], now: float) -
         for find in unread:
             rows[find] = connection.execute(*select(find, now)).fetchall()
         try:
-            return decide(transaction, rows, now)
+            return decide(transaction, rows, now)[:2]
         except Unread as more:
             unread = (more.find,)
 

@@ -1,0 +1,59 @@
+"""Shows a transaction the rows that were read for it, and collects what it changes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from callward.engine.operations.finds import Between, Find, Named
+from callward.engine.operations.records import Record, State
+from callward.engine.operations.transactions import Entry, Transaction, Unread, View
+from callward.journal.changes import Changes, SavedEntry, SavedRecord, Stored, held_receipts, placing
+from callward.journal.encoding import decode, encode, read_record, write_record
+from callward.journal.store import Answer
+
+Rows: TypeAlias = Mapping[Find, Sequence[Any]]
+
+
+class Found(NamedTuple):
+    record: Record
+    stored: Stored
+    unknown_fields: dict[str, Any]
+
+
+def decide(transaction: Transaction[Any], rows: Rows, now: float) -> tuple[Answer, Changes, dict[str, Found]]:
+    """It may raise `Unread`. A transaction that raises anything else saves nothing, and harms no other."""
+    found: dict[str, Found] = {}
+    try:
+        view = View(now, {find: _objects(find, some, found) if some else [] for find, some in rows.items()})
+        return Answer(transaction.decide(view)), _changes(view, found), found
+    except Unread:
+        raise
+    except Exception as error:
+        return Answer(error=error), Changes(now), found
+
+
+def _objects(find: Find, rows: Sequence[Any], found: dict[str, Found]) -> list[Any]:
+    if isinstance(find, (Named, Between)):
+        return [
+            Entry(decode(f'"{guard}"'), find.scope, name, decode(value), due, count)
+            for name, guard, value, due, count in rows
+        ]
+    bodies = {id: body for _, id, body in sorted(rows)}
+    for id, body in bodies.items():
+        if id not in found:
+            record, unknown_fields = read_record(body)
+            found[id] = Found(record, Stored(body, placing(record), held_receipts(record)), unknown_fields)
+    return [found[id].record for id in bodies]
+
+
+def _changes(view: View, found: dict[str, Found]) -> Changes:
+    changes = Changes(view.now)
+    for id, record in view.saved.items():
+        _, before, unknown_fields = found.get(id) or (None, None, None)
+        body = "" if record.state is State.DROPPED else write_record(record, unknown_fields)
+        if not before or body != before.body:
+            changes.records[id] = SavedRecord(record, body, before)
+    for place, entry in view.written.items():
+        changes.change_entry(place, SavedEntry(entry, encode(entry.value), adds=False) if entry else None)
+    for entry in view.counted:
+        changes.change_entry((entry.scope, entry.name), SavedEntry(entry, encode(entry.value), adds=True))
+    return changes
