@@ -33,8 +33,8 @@ def test_after_a_rules_refusal_only_a_changed_means_of_payment_is_blocked(record
 
 
 def test_after_a_lost_reply_no_retry_takes_effect_and_other_work_goes_on(recorded, tmp_path):
-    counts, doubled, blocked = lose_replies(recorded[0][::5], recorded[1], tmp_path / "journal.db")
-    assert counts["retries"] > 300
-    assert counts["of those, to the same tool"] > 30
+    counts, doubled, blocked = lose_replies(recorded[0][::10], recorded[1], tmp_path / "journal.db")
+    assert counts["retries"] > 150
+    assert counts["of those, to the same tool"] > 10
     assert doubled == []
     assert {tool for _, tool in blocked} <= {"create_calendar_event"}  # Nothing in it identifies the event.

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from callward import Caller, Guard, Operation
-from callward.journal.sqlite import store
+from callward.engine.operations.transactions import View
 from callward.journal.sqlite.store import SqliteStore
 from callward.runtime.clock import SystemClock
 from callward.runtime.runtime import Runtime
@@ -129,21 +129,20 @@ def local(tmp_path):
 
 @pytest.fixture
 def journal_work(monkeypatch):
-    """Counts the rows that SQLite transactions read and the statements that they write, while a function runs."""
-    work, decide = [], store.decide
+    """Counts the rows that transactions read and write while a function runs."""
+    views, start = [], View.__init__
 
-    def counting(transaction, rows, now):
-        answer, changes = decide(transaction, rows, now)
+    def noting(view, *args):
+        start(view, *args)
         if threading.current_thread() is threading.main_thread():  # not the upkeep
-            work.append(sum(map(len, rows.values())) + len(changes.of_records) + len(changes.of_entries))
-        return answer, changes
+            views.append(view)
 
     def measure(function):
-        work.clear()
+        views.clear()
         function()
-        return sum(work)
+        return sum(len(rows) for one in views for rows in (*one._found.values(), one.saved, one.written, one.counted))
 
-    monkeypatch.setattr(store, "decide", counting)
+    monkeypatch.setattr(View, "__init__", noting)
     # Otherwise a call that meets the upkeep is handed to another thread.
     monkeypatch.setattr(SqliteStore, "lanes", 8)
     return measure
