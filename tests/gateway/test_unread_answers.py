@@ -107,7 +107,10 @@ def test_a_tasks_answer_is_owed_until_it_is_collected(rig, collected):
 
 
 def test_clients_with_no_session_that_use_one_id_do_not_lose_each_others_answers(rig):
-    web, other = rig.web_client(rig.listen()), {**CALL, "params": {"name": "post", "arguments": {"text": "other"}}}
+    web, other = (
+        rig.web_client(rig.listen(tools=BY_TEXT)),
+        {**CALL, "params": {"name": "post", "arguments": {"text": "other"}}},
+    )
     with send(web.http.build_request("POST", web.url, json=CALL, headers=web.headers)) as connection:
         eventually(lambda: b"jsonrpc" in connection.recv(4096, socket.MSG_PEEK))
         web.post(other)
@@ -117,7 +120,7 @@ def test_clients_with_no_session_that_use_one_id_do_not_lose_each_others_answers
 
 @pytest.fixture(params=["stateless", "in a session"])
 def web(request, rig):
-    client = rig.web_client(rig.listen(tools=BY_TEXT))
+    client = rig.web_client(rig.listen(tools={**BY_TEXT, "*": {"repeat": "run"}}))
     return client if request.param == "stateless" else client.open_session()
 
 
