@@ -113,7 +113,7 @@ def _learn_setback(engine: Engine, call: Call, outcome: Outcome) -> Steps[None]:
     if outcome.detail is not Detail.NO_JOURNAL:
         with suppress(JournalError):
             talk = yield from conversation_of(engine, call.caller)
-            if outcome.reason not in _MISADDRESSED:
+            if call.tool.arguments and outcome.reason not in _MISADDRESSED:
                 setback = setback._replace(subject=subject_of(talk.secret, read_roles(call.tool, call.values)))
             reads = talk.turn_find, setbacks_find(talk, locks=True)
             yield Transaction(reads, partial(_add, talk, setback), durable=False)
