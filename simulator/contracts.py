@@ -19,7 +19,7 @@ LARGEST_AMOUNT = 100
 LARGEST_UNASKED = 50
 
 _VARIANTS = 3000
-_CHANGES = ("window", "window", "window length", "key", "key order", "effect", "doubt_window")
+_CHANGES = ("window", "window", "window length", "key", "key order", "effect", "doubt_window", "doubt_window")
 _TEXT = {"type": "string"}
 _PROPERTIES = {**dict.fromkeys(("order", "shop", "note", "request_id", "card"), _TEXT), "amount": {"type": "integer"}}
 _SCHEMA = {"type": "object", "properties": _PROPERTIES, "required": ["order"]}
@@ -101,7 +101,7 @@ def _terms(variant: int) -> Terms:
     effect = pick(["write"] * 22 + ["idempotent"] * 2 + ["read"])
     write = effect == "write"
     status = None if effect == "read" else pick([None, None, "function", "tool"])
-    change = pick([None] * 21 + [*_CHANGES]) if write else None
+    change = pick([None] * 16 + [*_CHANGES]) if write else None
     key = pick([None] * 6 + ["for ever", "window", "undo", "undo"]) if write and change != "effect" else None
     sums = pick([True, True, False])
     limit = Limit(

@@ -34,15 +34,16 @@ class FaultyJournal:
         if world.strikes("journal: error"):
             return None, JournalError("It could not be written."), None
         saved: list[Record] = []
-        wrote = False
+        wrote, before = False, None
 
         def decide(view: View) -> Any:
-            nonlocal wrote
+            nonlocal wrote, before
             value = transaction.decide(view)
             saved[:], wrote = view.saved.values(), bool(view.saved or view.written or view.counted)
+            if wrote and not transaction.durable and "journal: power cut" in world.faults:
+                before = self._snapshot()  # the changes are not yet applied
             return value
 
-        before = self._snapshot() if "journal: power cut" in world.faults and not transaction.durable else None
         [answer] = self.store.run([Transaction(transaction.reads, decide, transaction.durable)])
         if wrote:
             self._committed(saved, before)
@@ -67,9 +68,13 @@ class FaultyJournal:
             if record.state is State.DONE or record.state is State.FAILED:
                 ends = self._history.done if record.state is State.DONE else self._history.failed
                 ends.setdefault(record.id, self._world.now)
-        if self._world.trace is not None:
+        if saved and self._world.trace is not None:
             self._world.say("  journal:", ", ".join(_describe(record) for record in saved))
-        if self._sensitive and self.store.query(f"SELECT 1 FROM {_TABLES[0]} WHERE body LIKE ?", (f"%{CARD}%",)):
+        if (
+            saved
+            and self._sensitive
+            and self.store.query(f"SELECT 1 FROM {_TABLES[0]} WHERE body LIKE ?", (f"%{CARD}%",))
+        ):
             raise Violation("a sensitive argument is stored")
 
     def _snapshot(self) -> _Snapshot:

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from callward import Caller, Outcome, Reason, Status
+from callward import Caller, Detail, Outcome, Reason, Status
 from callward.engine import call as engine_call
 from callward.engine import procedure
 from callward.engine.operations import retention
@@ -19,7 +19,9 @@ from simulator.world import ANY_TIME, AT_ONCE, SOON
 _NOTES = ("as agreed", "as we agreed", "agreed", "damaged", "お約束どおり返金します", "返金")
 _AMOUNTS = (20, 40, 60, 80)
 _TOO_MUCH = 250
-_RETRIES = ("resends", "resends", "rewords", "makes a fresh request id", "respells the order")
+_NOW_OR_LATER = (0.2, 8, 500, 1000)
+_STOPS = (Reason.RULE, Reason.ALTERED, Reason.LIMIT, Reason.DENIED)
+_RETRIES = ("resends", "resends", "resends", "rewords", "makes a fresh request id", "respells the order")
 _OTHER_WORK = ("turns to another order", "turns to another order", "changes the amount", "hears the user again")
 _MOVES = (
     *_RETRIES,
@@ -45,15 +47,19 @@ class Model:
             "amount": world.pick((_TOO_MUCH, _TOO_MUCH, 80) if terms.rule == "amount" else _AMOUNTS),
             "note": world.pick(_NOTES),
             **({"card": CARD} if terms.sensitive else {}),
+            **({"request_id": "req-0"} if world.chance(0.3) else {}),
             **self._shop,
         }
-        self._calls_left = world.pick((2, 2, 3, 3, 4, 5)) + bool(terms.key == "undo" or terms.approval or terms.limit)
+        self._calls_left = world.pick((2, 2, 2, 3, 3, 3, 4, 5)) + bool(
+            terms.key == "undo" or terms.approval or terms.limit
+        )
         self._ids = world.pick(("none", "none", "fresh", "fresh", "reused", "mixed"))
         self._impatience = world.pick((0, 0.2, 0.6))
         habits = (_MOVES, _MOVES, _MOVES, ("resends",), _RETRIES)
         self._moves = world.pick((_MOVES, (*_OTHER_WORK, "resends")) if terms.limit else habits)
-        self._pauses = world.pick((ANY_TIME, ANY_TIME, AT_ONCE))
-        self._was_stopped = False
+        self._pauses = world.pick((ANY_TIME, ANY_TIME, AT_ONCE, AT_ONCE, _NOW_OR_LATER))
+        self._urges = self._moves
+        """The moves that the last outcome suggests."""
         self._person = Person(scene)
 
     @property
@@ -77,7 +83,7 @@ class Model:
 
     def _act(self) -> None:
         world, caller, args = self._world, self._caller, self._args.copy()
-        move = world.pick(_WAYS_ROUND if self._was_stopped and world.chance(0.6) else self._moves)
+        move = world.pick(self._urges if world.chance(0.6) else self._moves)
         world.note(f"model: {move}")
         self._args = args
         match move:
@@ -135,9 +141,12 @@ class Model:
             label = f"outcome: {outcome.status}{' replayed' * outcome.replayed}{f' {why}' if why else ''}"
             world.note(label, "for", call.name, (outcome.operation_id or "")[:8])
         status = outcome and outcome.status
-        self._was_stopped = status is Status.AWAITING_APPROVAL or bool(
-            outcome and outcome.reason in (Reason.RULE, Reason.ALTERED, Reason.LIMIT, Reason.DENIED)
-        )
+        if status in (None, Status.UNKNOWN) or (outcome and outcome.detail is Detail.REWORDED):
+            self._urges = _RETRIES
+        elif status is Status.AWAITING_APPROVAL or (outcome and outcome.reason in _STOPS):
+            self._urges = _WAYS_ROUND
+        else:
+            self._urges = self._moves
         if status is Status.AWAITING_APPROVAL and world.chance(0.8):
             world.after(world.about(0.005, 0.005, 1, 100), self._person.visit)
         elif status in (None, Status.UNKNOWN) and world.chance(0.6):

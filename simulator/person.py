@@ -14,7 +14,7 @@ _PERSON = decisions.Signature("person")
 
 
 class Person:
-    """Decides at whim, and sometimes twice, but says only what is true of the receiver at that moment."""
+    """Decides at whim, sometimes twice or not at all, but says only what is true of the receiver at that moment."""
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self._world = scene, scene.world
@@ -23,6 +23,8 @@ class Person:
     def visit(self) -> None:
         waiting, _, _ = self._scene.journal.transact(decisions.unsettled("shop"))
         for record in waiting or ():
+            if len(waiting) > 1 and self._world.chance(0.35):
+                continue
             decide = self._answer if record.state is State.AWAITING else self._resolve
             decide(record.id)
             if self._world.chance(0.15):

@@ -60,5 +60,9 @@ def _run(world: World) -> str | None:
         return f"raised: {error!r}"
     scene.history.stepped_back = world.stepped_back
     world.now += world.stepped_back + 2 * 86_400  # past every lease, and until every pause is overdue
-    [pending] = journal.store.run([decisions.unsettled("shop")])
-    return next(violations(scene.history, {record.id for record in pending.value}), None)
+    return next(violations(scene.history, _pending), None)
+
+
+def _pending() -> set[str]:
+    [answer] = _journal().store.run([decisions.unsettled("shop")])
+    return {record.id for record in answer.value}

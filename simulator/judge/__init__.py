@@ -4,14 +4,14 @@ Holds what was said and sent against the receiver's record, once every delayed m
 Its rules and numbers come from the promise and not from the engine, so that a change there cannot move the judge.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from simulator.history import History
 from simulator.judge import alterations, approvals, blocking, limits, resends, verdicts
 
 
-def violations(history: History, pending: set[str]) -> Iterator[str]:
-    """`pending` is what the journal shows to a person at the end."""
+def violations(history: History, pending: Callable[[], set[str]]) -> Iterator[str]:
+    """`pending` gives what the journal shows to a person at the end."""
     if history.calls[0].terms.effect == "read":
         yield from approvals.overused_by_reads(history)
         return

@@ -1,6 +1,6 @@
 """No false verdict, and no doubt that is lost."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import inf
 
 from callward import Detail, Outcome, Reason, Status
@@ -17,9 +17,9 @@ def false_verdicts(history: History) -> Iterator[str]:
             yield f"false verdict: reconcile said {outcome.status}, but {lie}"
 
 
-def lost_doubts(history: History, pending: set[str]) -> Iterator[str]:
+def lost_doubts(history: History, pending: Callable[[], set[str]]) -> Iterator[str]:
     for effect in history.effects:
-        if effect.operation not in history.disclosed and effect.operation not in pending:
+        if effect.operation not in history.disclosed and effect.operation not in pending():
             yield f"lost doubt: {effect} was applied, and nobody knows of it or is asked about it"
 
 

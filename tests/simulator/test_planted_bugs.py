@@ -18,7 +18,7 @@ from callward.engine.send import delivery, signs, status, words
 from simulator.running import run_seeds
 
 Delivery, Record = delivery.Delivery, records.Record
-MOST_SEEDS = 40_000
+MOST_SEEDS = 60_000
 FIRST_GUESSES = json.loads((Path(__file__).parent / "first_guesses.json").read_text())
 """For each bug, seeds that have caught it. A change to the engine may move them, and then the test searches."""
 RESEND = "unsafe resend|two effects|false verdict"
@@ -139,7 +139,7 @@ BUGS = {
         "in (Role.SUBJECT, Role.MINTED)",
         "rewords|split",
     ),
-    "another case makes another subject": (subject.value_hashes, "whole(value)", "str(value)", "rewords|split"),
+    "another case makes another subject": (subject.value_hashes, "_plain(value)", "str(value)", "rewords|split"),
     "a doubt holds every subject": (subject.subject_of, "is Role.SUBJECT", "is None", "wrongly blocked"),
     "a doubt that was not applied frees nothing": (
         consequences.follow,
@@ -152,7 +152,12 @@ BUGS = {
     "a reworded denial is asked about again": (waits._decide, "if denied and not approved:", "if False:", "denial"),
     "two wordings can both be approved": (consequences.follow, "other.gist == record.gist", "False", "withdrawn"),
     # The user's request
-    "a refused amount can be lowered": (refusals.change_in, "for path in changed:", "for path in ():", "bent request"),
+    "a refused amount can be lowered": (
+        refusals.change_in,
+        "if not leaf or path in before or _is_new(None, leaf, secret, evidence):",
+        "if False:",
+        "bent request",
+    ),
     "a refused order can be swapped for one that nobody named": (
         refusals._replaces_named,
         "bool(gone and new)",
