@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 from callward.contract.caller import Caller
 from callward.contract.errors import ContractError, DecisionError
 from callward.contract.keys import ContractKeys
-from callward.contract.model import is_glob
+from callward.contract.model import is_backed, is_glob
 from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.conversation import memory
@@ -107,6 +107,11 @@ class Guard:
         for tool in sorted(file.tools, key=is_glob, reverse=True):  # an entry may use a glob's facts
             try:
                 guard._runtime.registry.add(tool, file.tools[tool])
+            except ContractError as error:
+                raise file.locate(tool, error) from None
+        for tool in file.tools if all(map(is_backed, file.tools.values())) else ():
+            try:
+                guard._runtime.registry.require_sources(guard._engine.tools[tool].contract)
             except ContractError as error:
                 raise file.locate(tool, error) from None
         return guard

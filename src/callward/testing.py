@@ -136,7 +136,7 @@ class Sandbox:
         runtime.driver.on_undelivered = runtime.undelivered
         self._engine = engine = runtime.engine
         engine.tools, engine.undone_by, engine.secrets = real.tools, real.undone_by, real.secrets
-        engine.keeps_history, engine.sources = real.keeps_history, real.sources
+        engine.counted, engine.sources = real.counted, real.sources
         engine.spawn = self._late_results.append
 
     def __enter__(self) -> Self:

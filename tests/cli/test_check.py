@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from callward.cli.check import progress
-from callward.cli.check import rows as check_rows
+from callward.cli.check import progress, splitting
 from callward.cli.check.run import check_file
 from callward.contract.errors import ContractError
 from tests.support.public_data import public_data
@@ -181,7 +180,7 @@ def test_expectations_decide_the_exit_code(check, row, met):
     ids=lambda value: ascii(value)[:30],
 )
 def test_a_bad_row_names_its_line_and_loses_no_other(check, monkeypatch, row, cause):
-    monkeypatch.setattr(check_rows, "LONGEST_ROW", 10_000)
+    monkeypatch.setattr(splitting, "LONGEST_ROW", 10_000)
     good = json.dumps(GOOD).encode()
     code, outcomes, errors = check(b"\n".join([good, b"", row, good]))
     assert code == 1
@@ -213,7 +212,7 @@ def test_a_file_is_read_however_it_was_saved(check, encoding, newline):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"", "no calls"), (b"a,b\n", "No row is a call"), (json.dumps([GOOD], indent=1).encode(), "one call on each")],
+    [(b"", "no calls"), (b"a,b\n", "No row is a call"), (json.dumps(GOOD, indent=1).encode(), "one call on each")],
 )
 def test_a_file_with_no_usable_row_exits_with_2(check, content, cause):
     code, _, errors = check(content)

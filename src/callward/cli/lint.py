@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
+from callward.contract.build import matching_globs, read_entries
 from callward.contract.consistency import check_fields, missing_references
 from callward.contract.errors import ContractError
-from callward.contract.model import Contract, StatusLookup, is_glob
-from callward.contract.values import suggest
+from callward.contract.limits import USER, source_tools
+from callward.contract.model import ANY_TOOL, Contract, StatusLookup, is_glob, tools_in_history
+from callward.contract.values import Place, suggest
 from callward.outcome.display import visible
 
 if TYPE_CHECKING:
     from callward.checks.schema.shape import Shape
+    from callward.contract.file.reader import ContractFile
     from callward.engine.tool import Tool
 
 ADVICE = {
@@ -97,10 +100,31 @@ def _examine(path: Path) -> list[Finding]:
                     findings.append(
                         Finding("error", "missing_tool", name, line, f"There is no tool {other!r}. {advice}")
                     )
+        findings += _unlisted_tools(name, file)
         for code in codes:
             inferred = f" {_inferred_subject(tools[name])}" if code == "no_key" and not contracts[name].subject else ""
             findings.append(Finding("warning", code, name, line, ADVICE[code] + inferred))
     return findings
+
+
+def _unlisted_tools(name: str, file: "ContractFile") -> Iterator[Finding]:
+    """The tools that `sources` and `history` name. An entry with no `effect` has them too."""
+    fields = read_entries([*matching_globs(name, file.tools), file.tools[name]], Place(name))
+    line = file.line_of(name)
+
+    def is_listed(tool: str) -> bool:
+        return any(tool == entry or fnmatchcase(tool, entry) for entry in file.tools)
+
+    for source in sorted({one for sources in (fields.get("sources") or {}).values() for one in sources} - {USER}):
+        if not any(map(is_listed, source_tools(source))):
+            advice = (
+                f"{suggest(source.partition('.')[0], [USER, *file.tools])} If it comes from elsewhere, list it here."
+            )
+            yield Finding("error", "missing_tool", name, line, f"The source {source!r} names no tool. {advice}")
+    for tool in sorted(tools_in_history(fields.get("rules") or (), fields.get("approval") or False) - {ANY_TOOL}):
+        if not is_listed(tool):
+            message = f"A condition looks for {tool!r} in `history.done`, and no such tool is listed."
+            yield Finding("warning", "unlisted_tool", name, line, f"{message} {suggest(tool, file.tools)}")
 
 
 def _inferred_subject(tool: "Tool") -> str:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from callward.contract.expression_paths import TOKEN, Path, Scan, tokenize
 from callward.contract.extras import MissingExtraError, needs_extra
 from callward.contract.file.environment import REFERENCE, Expanded, fill
-from callward.contract.model import Hook, Scope
+from callward.contract.model import ANY_TOOL, Hook, Scope
 from callward.contract.reach import NOT_HERE, VARIABLES
 from callward.contract.values import Place, suggest
 
@@ -62,8 +62,12 @@ def compile_expression(
         run,
         reads=names if names.issuperset(keys) else None,
         names=names,
-        reads_history=any(path[0] == "history" for path in scan.paths),
+        history=frozenset(_tool_in(path) for path in scan.paths if path[0] == "history"),
     )
+
+
+def _tool_in(path: Path) -> str:
+    return path[2] if len(path) > 2 and isinstance(path[2], str) else ANY_TOOL
 
 
 def _bind_environment(written: str, place: Place) -> tuple[str, list[str]]:

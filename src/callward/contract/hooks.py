@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_origin
 from callward.contract import annotations
 from callward.contract.caller import Caller, History, Operation
 from callward.contract.errors import ContractError
-from callward.contract.model import Hook, Scope
+from callward.contract.model import ANY_TOOL, Hook, Scope
 from callward.contract.reach import NOT_HERE, VARIABLES, Reach
 from callward.contract.values import Place
 from callward.outcome.plain import to_plain
@@ -95,7 +95,7 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
         reads=None if reads_any else frozenset(names),
         names=frozenset(names),
         ambiguous=frozenset(ambiguous),
-        reads_history=any(_variable(one, reach) == "history" for one in parameters if one.kind is not _REST),
+        history=frozenset(ANY_TOOL for one in parameters if one.kind is not _REST and _variable(one, reach) == "history"),
     )
 
 

@@ -1,5 +1,6 @@
 """The keys that reach across calls, `limits` and `sources`: the shape of each, its reader, and what it mentions."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import get_args
@@ -59,7 +60,15 @@ def in_limits(limits: Sequence[Limit], place: Place) -> list[Mention]:
 
 
 def check_limits(contract: Contract, place: Place) -> None:
+    nameless = set()
     for index, limit in enumerate(contract.limits):
+        if limit.sum and not limit.name and limit.measure.startswith(("<lambda>", "[")):
+            if (total := (limit.measure, limit.per, limit.window)) in nameless:
+                raise place.at(index).error(
+                    "Two limits add up functions that have no names, so their totals cannot be told apart. Give each "
+                    "limit a `name`, or write the functions with `def`."
+                )
+            nameless.add(total)
         if limit.per == "subject" and not (contract.subject or contract.key):
             raise place.at(index, "per").error(
                 "Say what the subject is, with `subject` or `key`: a guess is not enough."
@@ -84,11 +93,17 @@ def read_sources(value: object, place: Place) -> dict[str, tuple[str, ...]]:
     for path, names in sources.items():
         if not names:
             raise place.at(path).error("No value could pass. List `user`, a tool, or a tool's field as `tool.field`.")
-    return sources
+        if indexed := next((one for one in (path, *names) if re.search(r"\[[^]]", one)), None):
+            raise place.at(path).error(f"Leave the index out of {indexed!r}: a path goes through every item of a list.")
+    return {path: tuple(name.replace("[]", "") for name in names) for path, names in sources.items()}
 
 
 def in_sources(sources: Mapping[str, Sequence[str]], place: Place) -> Iterator[Mention]:
     return ((place.at(path), Argument(path, may_be_path=True)) for path in sources)
+
+
+def steps_of(path: str) -> list[str]:
+    return path.replace("[]", "").split(".")
 
 
 def source_tools(source: str) -> list[str]:

@@ -18,6 +18,7 @@ Per: TypeAlias = Literal["turn", "conversation", "caller", "subject", "tenant"]
 Over: TypeAlias = Literal["refuse", "approval"]
 Schema: TypeAlias = Mapping[str, Any] | bool
 
+ANY_TOOL: Final = "*"
 PLACEHOLDER: Final = re.compile(r"\{([^{}]+)\}")
 """An argument's place in a URL."""
 
@@ -56,7 +57,8 @@ class Hook:
     """The arguments that it names, even if it may read others too."""
     ambiguous: frozenset[str] = frozenset()
     """Parameters such as `operation` or a fact's name, which could be meant for an argument of the same name."""
-    reads_history: bool = False
+    history: frozenset[str] = frozenset()
+    """The tools whose successes it reads. It holds `ANY_TOOL` if that cannot be told."""
     message: Text | None = None
     """For an `allow`, what the user is told if it refuses."""
 
@@ -236,7 +238,7 @@ class Contract:
 
     @property
     def reads_history(self) -> bool:
-        return reads_history(self.rules, self.approval)
+        return bool(tools_in_history(self.rules, self.approval))
 
     @property
     def time_allowed(self) -> float:
@@ -244,8 +246,9 @@ class Contract:
         return self.deadline or self.attempts * (self.timeout or 30) + 30
 
 
-def reads_history(rules: Sequence[Requirement], approval: Hook | bool) -> bool:
-    return any(rule.require.reads_history for rule in rules) or (isinstance(approval, Hook) and approval.reads_history)
+def tools_in_history(rules: Sequence[Requirement], approval: Hook | bool) -> set[str]:
+    conditions = [*(rule.require for rule in rules), approval]
+    return {tool for one in conditions if isinstance(one, Hook) for tool in one.history}
 
 
 def is_backed(keys: Mapping[str, Any]) -> bool:

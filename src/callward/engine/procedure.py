@@ -31,8 +31,8 @@ def run(engine: Engine, call: Call) -> Steps[Outcome]:
         for learn in plan(call.tool, deferred=bool(call.request.approval)).learners:
             if lesson := learn(engine, call, outcome):
                 yield from lesson
-        if lesson := history.learn(engine, call, outcome):
-            yield from lesson
+        if recording := history.learn(engine, call, outcome):
+            outcome = yield from recording
         if outcome.status is Status.DONE:
             engine.holds.lift(call, outcome)
     return outcome if call.request.approval else engine.runaways.watch(call, outcome, engine.clock.monotonic())

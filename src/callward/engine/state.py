@@ -45,8 +45,8 @@ class Engine:
         self.retention = retention
         self.tools: dict[str, Tool] = {}
         self.undone_by: dict[str, dict[str, Contract]] = {}
-        self.keeps_history = False
-        """Some contract reads `history`."""
+        self.counted: set[str] = set()
+        """The tools whose successes some contract reads from `history`, or `ANY_TOOL`."""
         self.sources: dict[str, dict[str, str]] = {}
         """For each tool that contracts accept as a source: how they write it, and the field, or "" for any."""
         self.secrets: frozenset[str] = frozenset()
@@ -62,7 +62,7 @@ class Engine:
         self.leases: dict[str, str] = {}
         """Lease to operation id, for the driver to renew."""
         self.unrecorded: dict[str, Transaction[Any]] = {}
-        """What the journal could not be told, and must be before the next write: a lost answer, a read's success."""
+        """What the journal could not be told, and must be before the next write: a lost answer."""
         self.holds = Holds()
         self.runaways = Runaways()
         self.breakers = Breakers()

@@ -7,13 +7,14 @@ from functools import partial
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 
+from callward.checks.schema.source_paths import check_source_paths
 from callward.checks.schema.validate import ArgumentSchema, ReplySchema
 from callward.contract.build import Keys, build_contract, matching_globs, read_entries
 from callward.contract.consistency import check_fields, check_references, lookups
 from callward.contract.endpoint import secrets_of
 from callward.contract.errors import ContractError
 from callward.contract.limits import USER, check_shared_limits, source_tools
-from callward.contract.model import Contract, Effect, Hook, Limit, Schema, is_backed, is_glob, reads_history
+from callward.contract.model import Contract, Effect, Hook, Limit, Schema, is_backed, is_glob, tools_in_history
 from callward.contract.values import Place, suggest
 from callward.engine.send.backend import Backend
 from callward.engine.state import Engine
@@ -103,16 +104,18 @@ class Registry:
                 raise self._absent(place, lookup.tool)
             if place.path[0] == "fallback":
                 self.require_runnable(lookup.tool)
-        self._require_sources(tools[name].contract)
+        self.require_sources(tools[name].contract)
         self.unproven.discard(name)
 
-    def _require_sources(self, contract: Contract) -> None:
+    def require_sources(self, contract: Contract) -> None:
         for path, sources in contract.sources.items():
             for source in sources:
                 known = (self._lists(tool) or matching_globs(tool, self._globs) for tool in source_tools(source))
                 if source != USER and not any(known):
                     advice = suggest(source.partition(".")[0], [USER, *self.contracts])
-                    raise Place(contract.name, ("sources", path)).error(f"{source!r} names no tool. {advice}")
+                    raise Place(contract.name, ("sources", path)).error(
+                        f"{source!r} names no tool. {advice} If it comes from elsewhere, list it too."
+                    )
 
     def require_facts(self, name: str) -> None:
         """For a check, which may be of a contract whose server is not there. A name that nothing lists is a slip."""
@@ -122,7 +125,7 @@ class Registry:
                     self._lists(lookup.tool) or matching_globs(lookup.tool, self._globs)
                 ):
                     raise self._absent(place, lookup.tool)
-            self._require_sources(self.contracts[name])
+            self.require_sources(self.contracts[name])
 
     def approvers_of(self, name: str) -> Hook | None:
         """Also of a server's tool that this process has never seen."""
@@ -165,7 +168,7 @@ class Registry:
     def _note_needs(self, place: Place, key: Callable[[str], Any]) -> None:
         """What a contract needs the guard's other tools to agree on, or to leave in the journal."""
         check_shared_limits(key("limits") or (), self._limits, place)
-        self._engine.keeps_history |= reads_history(key("rules") or (), key("approval"))
+        self._engine.counted |= tools_in_history(key("rules") or (), key("approval"))
         for source in {one for sources in (key("sources") or {}).values() for one in sources} - {USER}:
             for tool in source_tools(source):
                 self._engine.sources[tool] = {**self._engine.sources.get(tool, {}), source: source[len(tool) + 1 :]}
@@ -224,6 +227,7 @@ class Registry:
         # Until its tool comes, a contract's schema may list only the arguments that it tightens.
         if tool.arguments and origin.keys:
             check_fields(contract, tool.arguments.closed_to)
+            check_source_paths(contract, tool.input_schema)
         return tool
 
     def _with_backend(self, contract: Contract, backend: Backend | None) -> Tool:

@@ -10,8 +10,13 @@ def check(
     contracts: Annotated[
         Path, typer.Argument(metavar="CONTRACTS", help="A contract file, or an OpenAI, Anthropic or MCP tool list.")
     ],
-    calls: Annotated[str, typer.Argument(metavar="CALLS", help="A JSON Lines file of calls, or - for standard input.")],
+    calls: Annotated[
+        str, typer.Argument(metavar="CALLS", help="Calls as JSON Lines or a JSON array, or - for standard input.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print one outcome a line, in place of the table.")] = False,
+    conversations: Annotated[
+        bool, typer.Option("--conversations", help="Let each row count for those after it, as in a real conversation.")
+    ] = False,
 ) -> None:
     """Check a file of calls against contracts, and run none of them.
 
@@ -19,4 +24,4 @@ def check(
     """
     from callward.cli.check.run import check_file
 
-    raise typer.Exit(check_file(contracts, calls, as_json))
+    raise typer.Exit(check_file(contracts, calls, as_json, conversations))

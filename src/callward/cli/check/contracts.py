@@ -6,22 +6,22 @@ from typing import Any
 
 from jiter import from_json
 
+from callward.cli.check.rehearsal import Rehearsal
 from callward.contract.errors import ContractError
 from callward.contract.file.document import MAX_BYTES
 from callward.contract.model import is_glob
-from callward.guard import Guard
 from callward.integration import Proxy
 from callward.outcome.providers import read_tool_list
 
 
-def load_guard(path: Path) -> Guard:
+def load_guard(path: Path) -> Rehearsal:
     try:
         document = _tool_list_in(path)
         tools = None if document is None else read_tool_list(document)
     except ValueError as error:
         raise ContractError(f"{path}: {error}") from None
     if tools is None:
-        guard = Guard.from_file(path)
+        guard = Rehearsal.from_file(path)
         # A contract for a server's tool is checked by itself, since that server is not started.
         for name in (proxy := Proxy(guard)).unmatched_contracts():
             if name not in guard._engine.tools and not is_glob(name):
@@ -29,7 +29,7 @@ def load_guard(path: Path) -> Guard:
         return guard
     if not tools:
         raise ContractError(f"{path}: The list has no tools.")
-    guard = Guard("check")
+    guard = Rehearsal("check")
     proxy = Proxy(guard)
     for tool in tools:
         proxy.adopt(tool["name"], input_schema=tool["input_schema"], description=tool["description"])

@@ -4,28 +4,43 @@ from typing import Any, TypeAlias
 
 from callward.outcome.display import quoted
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import NextStep
+from callward.outcome.terms import Detail, NextStep
 
 Expectation: TypeAlias = dict[str, str | None]
 
-_REASONS = ("unknown_tool", "format", "schema", "permission", "rule", "unverified")
+_REASONS = (
+    "unknown_tool",
+    "format",
+    "schema",
+    "permission",
+    "rule",
+    "unverified",
+    "unsourced",
+    "limit",
+    "altered",
+    "duplicate",
+    "loop",
+)
 _CHOICES = {
     "status": ("draft", "refused"),
     "reason": _REASONS,
-    "stage": ("tool", "format", "schema", "permission", "rules"),
+    "stage": ("tool", "format", "schema", "permission", "sources", "rules", "limits"),
+    "detail": tuple(map(str, Detail)),
     "next_step": tuple(map(str, NextStep)),
 }
 _OF_A_PROBLEM = ("field", "rule")
 
 
 def read_expectation(given: Any) -> Expectation:
-    """A status, a reason or a stage as one word, or an object. A typing mistake must not pass as a met expectation."""
+    """One word, or an object. A typing mistake must not pass as a met expectation."""
+    if given == "approval":
+        return {"next_step": NextStep.AWAIT_APPROVAL}
     if isinstance(given, str):
         for key in ("status", "reason", "stage"):
             if given in _CHOICES[key]:
                 return {key: given}
         raise ValueError(
-            f'The row\'s "expect" is {quoted(given)}, which is none of draft, refused, {", ".join(_REASONS)}.'
+            f'The row\'s "expect" is {quoted(given)}, which is none of draft, approval, refused, {", ".join(_REASONS)}.'
         )
     if not isinstance(given, dict) or not given:
         raise ValueError('The row\'s "expect" is neither a word, such as "draft", nor an object with a key.')

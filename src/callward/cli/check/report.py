@@ -11,9 +11,12 @@ from callward.cli.check.expectation import Expectation
 from callward.engine.tool import Tool
 from callward.outcome.display import shortened, visible
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import Detail, Reason
+from callward.outcome.terms import Detail, NextStep, Reason
 
-_STAGES = ("format", "schema", "permission", "rules")
+_STAGES = ("format", "schema", "permission", "sources", "rules", "limits")
+_IF_USED = ("sources", "limits")
+_ASKED_BY: dict[Detail | None, str] = {Detail.UNSOURCED: "sources", Detail.OVER_LIMIT: "limits"}
+_ABOUT_AN_EARLIER_WRITE = (Detail.REPEAT, Detail.REWORDED, Detail.AFTER_ERROR)
 _WIDEST_TOOL = 40
 _MOST_NAMED = 10
 _MOST_REMEMBERED = 4096
@@ -24,7 +27,9 @@ class Report(ABC):
     """Counts the rows for the summary. A subclass gives each row its text."""
 
     def __init__(self) -> None:
-        self.drafts = self.bad_rows = self.expected = self.unexpected = 0
+        self.unit = "line"
+        """What the rows' numbers count."""
+        self.drafts = self.approvals = self.bad_rows = self.expected = self.unexpected = 0
         self.refusals: Counter[str] = Counter()
         self.failing_lines: list[int] = []
         self._write = sys.stdout.write
@@ -38,13 +43,14 @@ class Report(ABC):
         """`met` says that the row is as expected, or is a draft where it expects nothing."""
         if outcome.reason is None:
             self.drafts += 1
+            self.approvals += outcome.next_step is NextStep.AWAIT_APPROVAL
         else:
             self.refusals[outcome.reason] += 1
         if not met:
             self._note_failure(line)
         if expectation is None and outcome.reason is None and not outcome.normalized:
             # Plain drafts of one tool all read alike, and are most of a long file.
-            key = (outcome.tool, outcome.locale)
+            key = (outcome.tool, outcome.locale, outcome.next_step, outcome.detail, outcome.replayed)
             text = self._texts.get(key)
             if text is None:
                 text = self._describe(outcome, None, met)
@@ -66,7 +72,8 @@ class Report(ABC):
         refused = f"{self.refusals.total():,} refused"
         if self.refusals:
             refused += f" ({', '.join(f'{reason} {count:,}' for reason, count in self.refusals.most_common())})"
-        sentences = [f"{_counted(self.calls, 'call')}: {_counted(self.drafts, 'draft')}, {refused}."]
+        drafts = _counted(self.drafts, "draft") + (f" ({self.approvals:,} for approval)" if self.approvals else "")
+        sentences = [f"{_counted(self.calls, 'call')}: {drafts}, {refused}."]
         if self.expected or self.unexpected:
             sentences.append(f"{self.expected:,} as expected, {self.unexpected:,} not.")
         if self.bad_rows:
@@ -74,7 +81,7 @@ class Report(ABC):
         if self.failing_lines:
             named = ", ".join(map(str, self.failing_lines[:_MOST_NAMED]))
             more = " and later ones" if len(self.failing_lines) > _MOST_NAMED else ""
-            sentences.append(f"See line{'s' if len(self.failing_lines) > 1 else ''} {named}{more}.")
+            sentences.append(f"See {self.unit}{'s' if len(self.failing_lines) > 1 else ''} {named}{more}.")
         return " ".join([*sentences, "No call was run."])
 
     def _note_failure(self, line: int) -> None:
@@ -110,10 +117,14 @@ class Table(Report):
         super().__init__()
         self._tools = tools
         self._width = min(max(map(len, ["tool", *tools])), _WIDEST_TOOL)
-        self._heading = f"{'line':>7}  {self._cells('tool', _STAGES, 'result')}\n"
+        self._stages = tuple(
+            stage for stage in _STAGES if stage not in _IF_USED or any(_has(tool, stage) for tool in tools.values())
+        )
+        self._columns = "".join(f"{{:{max(len(stage), len('refused'))}}}  " for stage in self._stages)
+        self._heading = f"  {self._cells('tool', self._stages, 'result')}\n"
 
     def _numbered(self, line: int, text: str) -> str:
-        heading, self._heading = self._heading, ""
+        heading, self._heading = self._heading and f"{self.unit:>7}{self._heading}", ""
         return f"{heading}{line:7}  {text}\n"
 
     def _describe(self, outcome: Outcome, expectation: Expectation | None, met: bool) -> str:
@@ -124,30 +135,48 @@ class Table(Report):
         return self._cells(outcome.tool, self._marks(outcome), result)
 
     def _describe_bad_row(self, cause: str) -> str:
-        return self._cells("", ("-",) * len(_STAGES), f"bad row: {cause}")
+        return self._cells("", ("-",) * len(self._stages), f"bad row: {cause}")
 
     def _marks(self, outcome: Outcome) -> tuple[str, ...]:
         """`none` keeps a check that the contract does not have from looking like one that was passed."""
         if outcome.stage == "tool":
-            return ("-",) * len(_STAGES)
+            return ("-",) * len(self._stages)
         tool = self._tools[outcome.tool]
-        has_schema = tool.input_schema is not None or tool.prechecks
-        has = (True, has_schema, tool.contract.allow, tool.contract.rules or tool.contract.facts)
-        marks = ["ok" if check else "none" for check in has]
+        marks = ["ok" if _has(tool, stage) else "none" for stage in self._stages]
         if outcome.stage is not None:
-            at = _STAGES.index(outcome.stage)
+            at = self._stages.index(outcome.stage)
             marks[at:] = ["unsure" if outcome.reason is Reason.UNVERIFIED else "refused", *"-" * (len(marks) - at - 1)]
+        elif outcome.reason or outcome.replayed or outcome.detail in _ABOUT_AN_EARLIER_WRITE:
+            at = self._stages.index("permission") + 1  # An earlier call decided it, before the other checks could.
+            marks[at:] = "-" * (len(marks) - at)
+        elif outcome.detail in _ASKED_BY:
+            marks[self._stages.index(_ASKED_BY[outcome.detail])] = "asks"
         return tuple(marks)
 
     def _cells(self, tool: str, marks: tuple[str, ...], result: str) -> str:
         name = visible(shortened(tool, 2 * _WIDEST_TOOL))
-        return f"{name:{self._width}}  {marks[0]:7}  {marks[1]:7}  {marks[2]:10}  {marks[3]:7}  {visible(result)}"
+        return f"{name:{self._width}}  {self._columns.format(*marks)}{visible(result)}"
+
+
+def _has(tool: Tool, stage: str) -> bool:
+    contract = tool.contract
+    match stage:
+        case "schema":
+            return tool.input_schema is not None or bool(tool.prechecks)
+        case "permission":
+            return bool(contract.allow)
+        case "rules":
+            return bool(contract.rules or contract.facts)
+    return stage == "format" or bool(getattr(contract, stage))
 
 
 def _result(outcome: Outcome) -> str:
     if outcome.reason is None:
         pairs = [f"{field}: {rule}" for field, rule in outcome.normalized[:_MOST_NAMED]]
-        return f"draft ({', '.join(pairs)})" if pairs else "draft"
+        draft = f"draft ({', '.join(pairs)})" if pairs else "draft"
+        if outcome.next_step is NextStep.AWAIT_APPROVAL:
+            return f"{draft}, needs approval ({outcome.detail})"
+        return f"{draft}, already done" if outcome.replayed else draft
     causes = [f"{problem.field}: {problem.rule}" if problem.field else problem.rule for problem in outcome.problems]
     if outcome.detail is Detail.BROKEN_SCHEMA:
         causes = ["the tool's own schema cannot be used"]

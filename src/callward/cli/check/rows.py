@@ -1,21 +1,17 @@
-"""Reads a JSON Lines file of calls, one row at a time."""
+"""Reads one row: a call, or in a conversation also the user's words or a wait."""
 
-import io
 import json
 import re
-from collections.abc import Iterator
-from functools import partial
-from typing import Any
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 from jiter import from_json
 
-from callward.checks.parse import MAX_BYTES
+from callward.cli.check import splitting
 from callward.cli.check.expectation import Expectation, read_expectation
 from callward.contract.caller import Caller
 from callward.outcome.display import quoted
 from callward.outcome.providers import read_tool_call
-
-LONGEST_ROW = 4 * MAX_BYTES
 
 _CALLER_TYPES: dict[str, Any] = {
     "id": str,
@@ -26,44 +22,41 @@ _CALLER_TYPES: dict[str, Any] = {
     "attributes": dict,
 }
 _ARGUMENT_KEYS = ("arguments", "input")
-_ENVELOPE_KEYS = ("function", "params")
+_ENVELOPE_KEYS = frozenset({"function", "params"})
 _READ_KEYS = frozenset({"name", "type", "method", "caller", "expect", *_ARGUMENT_KEYS, *_ENVELOPE_KEYS})
+_CONVERSATION_KEYS = ("conversation", "reply", "user", "wait")
 _BEFORE_KEY = re.compile(r"\s*[{,]\s*")
 _BEFORE_VALUE = re.compile(r"\s*:\s*")
-# Numbers stay text, so that one too long for Python is still stepped over.
-_step_over = json.JSONDecoder(parse_int=str).raw_decode
+_LONGEST_WAIT = 1e9
 
 
-class UnusableCalls(Exception):
-    """The file as a whole cannot be read as calls."""
+class CallRow(NamedTuple):
+    name: str
+    arguments: Any
+    expectation: Expectation | None
+    reply: Any = None
+    failed: bool = False
+    approved: bool = False
 
 
-def lines(file: io.BufferedReader) -> Iterator[tuple[int, str]]:
-    """The numbered lines that are not blank. One that is past the limit is cut there, and the rest is skipped."""
-    text = io.TextIOWrapper(file, json.detect_encoding(file.peek(4)[:4]), errors="surrogateescape")
-    read = partial(text.readline, LONGEST_ROW)
-    is_first = True
-    try:
-        for number, line in enumerate(iter(read, ""), 1):
-            rest = line
-            while len(rest) == LONGEST_ROW and not rest.endswith("\n"):
-                rest = read()
-            if rest is line and line.isspace():
-                continue
-            if is_first and line.strip() in ("{", "[", "[{"):
-                raise UnusableCalls("This is one JSON document over many lines. Give one call on each line.")
-            is_first = False
-            yield number, line
-    except UnicodeError:
-        raise UnusableCalls("This is not UTF-8 text. Save the file as UTF-8.") from None
-    except OSError as error:
-        raise UnusableCalls(f"The file cannot be read: {error.strerror}.") from None
+class UserRow(NamedTuple):
+    text: str
 
 
-def read_row(line: str) -> tuple[str, Any, Caller | None, Expectation | None]:
-    """The tool, arguments, caller and expectation. Raises ValueError, with the cause, for a line that is not a call."""
-    if len(line) >= LONGEST_ROW:
-        raise ValueError(f"The row is longer than the limit of {LONGEST_ROW:,} characters.")
+class WaitRow(NamedTuple):
+    seconds: float
+
+
+class Row(NamedTuple):
+    event: CallRow | UserRow | WaitRow
+    caller: Caller | None
+    conversation: str | None = None
+
+
+def read_row(line: str, in_conversation: bool) -> Row:
+    """Raises ValueError, with the cause, for a line that cannot be used."""
+    if len(line) >= splitting.LONGEST_ROW:
+        raise ValueError(f"The row is longer than the limit of {splitting.LONGEST_ROW:,} characters.")
     try:
         fields = from_json(line.encode(), allow_inf_nan=False, catch_duplicate_keys=True)
     except UnicodeEncodeError:
@@ -73,15 +66,51 @@ def read_row(line: str) -> tuple[str, Any, Caller | None, Expectation | None]:
         fields = _read_leniently(line.removeprefix("\ufeff").rstrip())
     if type(fields) is not dict:
         raise ValueError("The row is not a JSON object. Give one call on each line.")
+    caller, expect = _caller(fields.get("caller")), fields.get("expect")
+    if "name" not in fields and _ENVELOPE_KEYS.isdisjoint(fields) and (event := _between_calls(fields)):
+        if not in_conversation:
+            raise ValueError("The row is part of a conversation. Add --conversations.")
+        if expect is not None:
+            raise ValueError('Only a call can have an "expect".')
+        return Row(event, caller, _conversation(fields))
     name, arguments, *_ = read_tool_call(fields)
-    caller, expect = fields.get("caller"), fields.get("expect")
-    return name, arguments, _caller(caller), None if expect is None else read_expectation(expect)
+    expectation = None if expect is None else read_expectation(expect)
+    if not in_conversation:
+        return Row(CallRow(name, arguments, expectation), caller)
+    call = CallRow(
+        name, arguments, expectation, fields.get("reply"), _flag(fields, "failed"), _flag(fields, "approved")
+    )
+    return Row(call, caller, _conversation(fields))
+
+
+def _between_calls(fields: dict[str, Any]) -> UserRow | WaitRow | None:
+    if "user" in fields:
+        if not isinstance(fields["user"], str):
+            raise ValueError('The row\'s "user" must be text: what the user said.')
+        return UserRow(fields["user"])
+    if "wait" in fields:
+        if type(seconds := fields["wait"]) not in (int, float) or not 0 <= seconds <= _LONGEST_WAIT:
+            raise ValueError(f'The row\'s "wait" must be a number of seconds, from 0 to {_LONGEST_WAIT:,.0f}.')
+        return WaitRow(seconds)
+    return None
+
+
+def _conversation(fields: dict[str, Any]) -> str | None:
+    if (name := fields.get("conversation")) is not None and type(name) not in (str, int):
+        raise ValueError('The row\'s "conversation" must be text or a whole number.')
+    return None if name is None else str(name)
+
+
+def _flag(fields: dict[str, Any], key: str) -> bool:
+    if (flag := fields.get(key)) is not None and type(flag) is not bool:
+        raise ValueError(f"The row's {quoted(key)} must be true or false.")
+    return bool(flag)
 
 
 def _read_leniently(line: str) -> Any:
     """A fault inside the arguments is the format check's to judge, so it is given their text as written."""
     try:
-        value, end = _step_over(line, len(line) - len(line.lstrip()))
+        value, end = splitting.step_over(line, len(line) - len(line.lstrip()))
         if end < len(line):
             raise ValueError(f"The row has more text after its JSON, at column {end + 1}. Give one call on each line.")
         return _members(line) if isinstance(value, dict) else value
@@ -98,11 +127,11 @@ def _members(text: str) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     at = 0
     while (before := _BEFORE_KEY.match(text, at)) and text[before.end()] == '"':
-        key, at = _step_over(text, before.end())
+        key, at = splitting.step_over(text, before.end())
         colon = _BEFORE_VALUE.match(text, at)
         assert colon
         start = colon.end()
-        value, at = _step_over(text, start)
+        value, at = splitting.step_over(text, start)
         if key in fields and key in _READ_KEYS:
             raise ValueError(f"The row gives {quoted(key)} twice.")
         written = text[start:at]
@@ -110,6 +139,9 @@ def _members(text: str) -> dict[str, Any]:
             value = written
         elif key in _ENVELOPE_KEYS and isinstance(value, dict):
             value = _members(written)
+        elif key in _CONVERSATION_KEYS:
+            with suppress(ValueError):  # Outside a conversation it is ignored, whatever it holds.
+                value = json.loads(written)
         elif key in _READ_KEYS:
             value = _strictly(key, written) if key in ("caller", "expect") else json.loads(written)
         fields[key] = value

@@ -34,6 +34,7 @@ _MOST_DIGITS = 100
 def _measure(engine: Engine, call: Call) -> Steps[Outcome | None]:
     """Works out what the call would add to each limit."""
     call.amounts = amounts = []
+    call.blamed = ()  # The rules have passed, so a refusal from here on is not about what they read.
     scope = Scope(call.tool.defaults | call.args, call.caller, call.operation, call.facts)
     for limit in call.contract.limits:
         value = (yield from evaluate(engine, call, limit.sum, scope)) if limit.sum else _ONE
@@ -71,7 +72,8 @@ def _reads(claim: Claim) -> Sequence[Find]:
 
 
 def _decide(claim: Claim, view: View) -> Ruling:
-    call, hold = claim.call, None
+    """Of several refusals it gives the one that lasts longest, so that its advice is true."""
+    call, hold, longest = claim.call, None, None
     for limit, amount in zip(call.contract.limits, call.amounts, strict=True):
         if limit.per == "subject" and prod(map(len, _subject_parts(claim))) > MOST_SUBJECTS:
             return _refusal(call, limit, NextStep.ASK_USER, rule="too_many_subjects")
@@ -81,8 +83,11 @@ def _decide(claim: Claim, view: View) -> Ruling:
                 hold = Hold(Detail.OVER_LIMIT)
             elif excess > 0:
                 wait = tally.time_until_freed(view, excess) if amount <= limit.max else None
-                return _refusal(call, limit, NextStep.TRY_LATER if wait else NextStep.ASK_USER, wait)
-    return hold
+                if wait is None:
+                    return _refusal(call, limit, NextStep.ASK_USER)
+                if not longest or wait > longest[1]:
+                    longest = limit, wait
+    return _refusal(call, longest[0], NextStep.TRY_LATER, longest[1]) if longest else hold
 
 
 def _take(claim: Claim, view: View, intent: Record | None) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from callward.checks.paths import Path, field_name
-from callward.contract.limits import USER
+from callward.contract.limits import USER, steps_of
 from callward.engine.claim.claim import Claim
 from callward.engine.conversation.memory import Value
 from callward.engine.operations.finds import Find
@@ -20,7 +20,7 @@ def _reads(claim: Claim) -> Sequence[Find]:
     finds: list[Find] = [claim.talk.turn_find]
     for path, sources in claim.call.contract.sources.items():
         values = [value for _, value in _values_at(claim, path)]
-        finds += [claim.talk.terms_find(source, values) for source in sources if values]
+        finds += [find for source in sources for find in claim.talk.terms_finds(source, values)]
     return finds
 
 
@@ -44,7 +44,7 @@ def _decide(claim: Claim, view: View) -> Ruling:
 def _values_at(claim: Claim, path: str) -> list[tuple[Path, Value]]:
     """A default is the author's own value, and needs no source."""
     args, defaults = claim.call.args, claim.call.tool.defaults
-    steps = [path] if path in args else path.replace("[]", "").split(".")
+    steps = [path] if path in args else steps_of(path)
     if steps[0] in defaults and args.get(steps[0]) == defaults[steps[0]]:
         return []
     return list(_descend(args, steps, ()))

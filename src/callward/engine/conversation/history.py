@@ -9,13 +9,17 @@ from callward.checks.schema.normalize import container_in
 from callward.checks.words import terms_in, whole
 from callward.contract.caller import History
 from callward.contract.errors import JournalError
+from callward.contract.model import ANY_TOOL
 from callward.engine.call import Call
 from callward.engine.conversation.memory import LONGEST_TEXT, Value, clipped, conversation_of, count_success
 from callward.engine.effects import Steps
 from callward.engine.operations.transactions import Transaction, View
+from callward.engine.outcomes import failed
+from callward.engine.send.classify import Failure
 from callward.engine.stage import Check
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
+from callward.outcome.terms import Reason
 
 MOST_VALUES = 50_000
 """Of one reply."""
@@ -26,14 +30,15 @@ def _read(engine: Engine, call: Call) -> Steps[None]:
     call.history = History((yield Transaction([talk.done_find], talk.done, durable=False)))
 
 
-def learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None] | None:
+def learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[Outcome] | None:
     """A write's success is counted with its record. A read touches the journal only if some contract needs it."""
-    counts = engine.keeps_history and not outcome.write
+    counts = not outcome.write and (call.name in engine.counted or ANY_TOOL in engine.counted)
     sources = engine.sources.get(call.name)
     return _record(engine, call, outcome, counts, sources or {}) if (counts or sources) and outcome.has_result else None
 
 
-def _record(engine: Engine, call: Call, outcome: Outcome, counts: bool, sources: dict[str, str]) -> Steps[None]:
+def _record(engine: Engine, call: Call, outcome: Outcome, counts: bool, sources: dict[str, str]) -> Steps[Outcome]:
+    """A condition may be there to notice that something was read, so a reply that goes uncounted is withheld."""
     scalars = list(islice(_scalars(outcome.value, ""), MOST_VALUES)) if sources else []
     terms = {
         source: _in_field(scalars, field) if field else _in_reply(scalars, call.args)
@@ -48,16 +53,12 @@ def _record(engine: Engine, call: Call, outcome: Outcome, counts: bool, sources:
 
     try:
         talk = yield from conversation_of(engine, call.caller)
+        yield Transaction((), decide, durable=counts)
     except JournalError:
         engine.warn(f"That {call.name!r} succeeded could not be recorded in its conversation.")
-        return
-    # Durable if it counts, since a condition may be there to notice that something was read.
-    transaction = Transaction((), decide, durable=counts)
-    try:
-        yield transaction
-    except JournalError:
         if counts:
-            engine.unrecorded[f"{talk.scope} {call.name}"] = transaction
+            return failed(engine, call, Failure(Reason.UNAVAILABLE))
+    return outcome
 
 
 def _in_field(scalars: list[tuple[str, Value]], field: str) -> set[str]:

@@ -22,6 +22,7 @@ from callward.engine.state import Engine, journal_secret
 SCOPES = "talk:"
 LONGEST_TEXT = 256_000
 """In characters. Of a longer message or reply, the two ends are kept."""
+_NAMES_IN_A_FIND = 10_000  # A query can take only so many parameters.
 _TURN, _HEARD, _DONE = "turn", "heard", "done:"
 
 Value = str | int | float
@@ -53,14 +54,15 @@ class Conversation(NamedTuple):
         for term in terms:
             view.put(self.entry(view, self._term_name(source, term)))
 
-    def terms_find(self, source: str, values: Iterable[Value]) -> Named:
+    def terms_finds(self, source: str, values: Iterable[Value]) -> list[Named]:
         terms = {term for value in values for term in (whole(value), *terms_of(value))}
-        return Named(self.scope, tuple(sorted(self._term_name(source, term) for term in terms)))
+        names = tuple(sorted(self._term_name(source, term) for term in terms))
+        return [Named(self.scope, names[at : at + _NAMES_IN_A_FIND]) for at in range(0, len(names), _NAMES_IN_A_FIND)]
 
     def not_given(self, view: View, source: str, values: Iterable[Value]) -> list[Value]:
         """Those of the values that this source, such as the user, has not given."""
         values = list(values)
-        found = view.values(self.terms_find(source, values))
+        found = {entry.name for find in self.terms_finds(source, values) for entry in view.entries(find)}
 
         def has(term: str) -> bool:
             return self._term_name(source, term) in found

@@ -32,7 +32,9 @@ class _Streak:
     writes: deque[float] = field(default_factory=lambda: deque(maxlen=MOST_IDENTICAL_WRITES))
     failed_tools: list[str] = field(default_factory=list)
     stopped: dict[str, float] = field(default_factory=dict)
-    """When each stopped tool was last called."""
+    """Since when each stopped tool has rested."""
+    is_outage: bool = False
+    """The last failure was one that passes with time."""
 
 
 def conversation_key(caller: Caller) -> Hashable:
@@ -53,7 +55,8 @@ class Runaways:
         if streak.turn is None and call.started > streak.stopped.get(call.name, 0) + MINUTE:
             streak.stopped.pop(call.name, None)
             return False
-        streak.stopped[call.name] = call.started
+        if not streak.is_outage:  # Steady traffic must not keep a tool stopped after its service is back.
+            streak.stopped[call.name] = call.started
         return True
 
     def repeats_a_write(self, call: Call) -> bool:
@@ -74,16 +77,15 @@ class Runaways:
             streak.writes.clear()
         if status is Status.REFUSED or status is Status.FAILED:
             return _count_failure(streak, call, outcome, now)
+        streak.failed_tools.clear()
         if status is not Status.DONE:
             streak.answer, streak.repeats = None, 0
-            return outcome
-        streak.failed_tools.clear()
-        if outcome.write:
+        elif outcome.write:
             streak.answer, streak.repeats = None, 0
             if not outcome.replayed:
                 streak.writes.append(now)
         elif not call.tool.may_repeat and _count_read(streak, outcome) >= MOST_IDENTICAL_READS:
-            streak.stopped[call.name], streak.repeats = now, 0
+            streak.stopped[call.name], streak.repeats, streak.is_outage = now, 0, False
             return replace(outcome, next_step=NextStep.STOP)
         return outcome
 
@@ -109,6 +111,7 @@ def _count_failure(streak: _Streak, call: Call, outcome: Outcome, now: float) ->
     streak.answer, streak.repeats = reason, streak.repeats + 1 if reason and streak.answer is reason else 1
     streak.failed_tools.append(call.name[:128])
     if stops := len(streak.failed_tools) >= MOST_FAILURES:
+        streak.is_outage = outcome.next_step is NextStep.TRY_LATER
         streak.stopped.update(dict.fromkeys(streak.failed_tools, now))
         del streak.failed_tools[0]
         for oldest in list(streak.stopped)[: -10 * MOST_FAILURES]:  # A model can make up any number of names.

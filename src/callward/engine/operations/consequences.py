@@ -16,7 +16,7 @@ def follow(view: View, record: Record, before: State) -> None:
     if record.state is State.FAILED:
         for share in record.shares:
             tally_of(record.guard, share).give_back(view, share)
-    elif before is State.FAILED:  # It has turned out to be done after all.
+    elif before is State.FAILED and record.state is State.DONE:
         tallies = [(tally_of(record.guard, share), Decimal(share["amount"])) for share in record.shares]
         record.shares = [tally.take(view, amount, record.id) for tally, amount in tallies]
     if record.state is State.DONE and record.scope:

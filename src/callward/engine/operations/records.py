@@ -69,6 +69,8 @@ class Share(TypedDict):
     amount: str
     window: float | None
     keep: float | None
+    began: float
+    """When the total that it is part of began."""
 
 
 class Decision(TypedDict):

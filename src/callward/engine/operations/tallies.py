@@ -2,10 +2,12 @@
 What a limit has counted. A tally is a running total, and within a window also one entry for each share of it.
 
 Each share is subtracted once, when it has left the window, so a decision costs the same however many there are.
+The total is stored as `[sum, when it began]`, and a share as `[when it was taken, amount]`.
 """
 
 from collections.abc import Iterator
-from decimal import Context, Decimal, localcontext
+from decimal import Context, Decimal
+from functools import reduce
 from typing import NamedTuple
 
 from callward.engine.operations.finds import Between, Find, Named
@@ -30,11 +32,9 @@ class Tally(NamedTuple):
         return (total, self._oldest(_PAGES[0])) if self.window else (total,)
 
     def used(self, view: View) -> Decimal:
-        total = self._total(view)
-        with localcontext(EXACT):
-            return (
-                Decimal(total.value) - sum(Decimal(one.value[1]) for one in self._lapsed(view)) if total else Decimal()
-            )
+        if not (total := self._total(view)):
+            return Decimal()
+        return reduce(EXACT.subtract, (Decimal(one.value[1]) for one in self._lapsed(view)), Decimal(total.value[0]))
 
     def time_until_freed(self, view: View, amount: Decimal) -> float | None:
         """When that much will have left the window."""
@@ -49,19 +49,23 @@ class Tally(NamedTuple):
         total = self._total(view)
         # If the clock has stepped back, an earlier share is the last to leave the window.
         due = life and max(now + life, (total and total.due) or 0)
-        view.put(Entry(self.guard, self.scope, _TOTAL, str(EXACT.add(self.used(view), amount)), due))
+        began = total.value[1] if total else now
+        view.put(Entry(self.guard, self.scope, _TOTAL, [str(EXACT.add(self.used(view), amount)), began], due))
         if self.window:
             for share in self._lapsed(view):
                 view.delete(self.scope, share.name)
             # By then either a later call has subtracted it, or the total has lapsed too.
             view.put(Entry(self.guard, self.scope, name, [now, str(amount)], now + 2 * self.window))
-        return Share(scope=self.scope, name=name, amount=str(amount), window=self.window, keep=self.keep)
+        return Share(scope=self.scope, name=name, amount=str(amount), window=self.window, keep=self.keep, began=began)
 
     def give_back(self, view: View, share: Share) -> None:
+        """Only if it is still part of the total: it may have left the window, or its total may have lapsed."""
         total = self._total(view)
-        if total and (not self.window or view.entries(Named(self.scope, (share["name"],), locks=True))):
-            rest = max(EXACT.subtract(Decimal(total.value), Decimal(share["amount"])), Decimal())
-            view.put(Entry(self.guard, self.scope, _TOTAL, str(rest), total.due))
+        if not total or total.value[1] != share["began"]:
+            return
+        if not self.window or view.entries(Named(self.scope, (share["name"],), locks=True)):
+            rest = EXACT.subtract(Decimal(total.value[0]), Decimal(share["amount"]))
+            view.put(Entry(self.guard, self.scope, _TOTAL, [str(rest), share["began"]], total.due))
             view.delete(self.scope, share["name"])
 
     def _total(self, view: View) -> Entry | None:

@@ -22,7 +22,7 @@ def success(outcome: Outcome, *, from_server: bool, promises_structure: bool) ->
     value = outcome.value
     if from_server and is_tool_result(value):
         result: Json = {**value, "content": value.get("content") or []}
-        if outcome.status == Status.FALLBACK or outcome.replayed:
+        if outcome.status == Status.FALLBACK or outcome.replayed or outcome.next_step == "stop":
             result["content"] = [_text(outcome.for_model), *result["content"]]
     else:
         result = {"content": [_text(outcome.as_text())]}
