@@ -95,7 +95,9 @@ def _bind(function: Callable[..., Any], place: Place, reach: Reach) -> Hook:
         reads=None if reads_any else frozenset(names),
         names=frozenset(names),
         ambiguous=frozenset(ambiguous),
-        history=frozenset(ANY_TOOL for one in parameters if one.kind is not _REST and _variable(one, reach) == "history"),
+        history=frozenset(
+            ANY_TOOL for one in parameters if one.kind is not _REST and _variable(one, reach) == "history"
+        ),
     )
 
 
