@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.measuring import run_part, show
 
-PARTS = ("calls", "writes", "gateway", "adapters", "commands", "features", "http", "operating")
+PARTS = ("calls", "writes", "gateway", "adapters", "commands", "features", "policies", "http", "operating")
 
 
 def main():

@@ -84,7 +84,7 @@ class _Line(socketserver.StreamRequestHandler):
             trial.waiting.appendleft(job)
 
 
-def work(journal, port, name):
+def work(journal, port, name, tenant_of=lambda action: None, **terms):
     def apply(action, operation: Operation):
         ask, ticket = operation.context
         if result := ask("apply", action, operation.id, ticket, TOOLS[action % 4] == "with_window"):
@@ -97,7 +97,7 @@ def work(journal, port, name):
     guard = Guard("kills", journal=journal)
     contracts = ({}, {"status": status}, {"key": ["action"]}, {"idempotency_window": 3600})
     for tool, contract in zip(TOOLS, contracts, strict=True):
-        guard.add(tool, effect="write", python=apply, input_schema=SCHEMA, timeout=None, **contract)
+        guard.add(tool, effect="write", python=apply, input_schema=SCHEMA, timeout=None, **contract, **terms)
 
     def serve():
         line = socket.create_connection(("127.0.0.1", int(port))).makefile("rwb")
@@ -114,7 +114,8 @@ def work(journal, port, name):
             (action, copy), ticket = job, random.getrandbits(64)
             tool = TOOLS[action % 4]
             # A key must hold across callers. Elsewhere the copy comes under the same call id, or under a new one.
-            caller = Caller(f"u-{copy if tool == 'with_key' else action % 7}", conversation=f"c-{action % 5}")
+            user = f"u-{copy if tool == 'with_key' else action % 7}"
+            caller = Caller(user, tenant=tenant_of(action), conversation=f"c-{action % 5}")
             call_id = f"call-{action}-{copy if action % 3 == 0 else 0}"
             said = guard.call(tool, {"action": action}, caller, call_id=call_id, context=(ask, ticket))
             verdict = [action, ticket, said.status, said.reason, said.operation_id, said.value]
@@ -148,15 +149,15 @@ def unrecorded(journal, effects):
     return [operation for operation in applied if states.get(operation) not in ("done", "unknown", "running")]
 
 
-def trial(journal, *, processes, actions, kills, meanwhile=None):
-    """`meanwhile` is called once, halfway."""
+def trial(journal, *, processes, actions, kills, meanwhile=None, worker_module="benchmarks.kills", judge=None):
+    """`meanwhile` is called once, halfway. `judge` adds to the report, from the receiver's effects."""
     started, killed, names = time.monotonic(), 0, iter(range(10**9))
     with Trial(actions) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
 
         def start():
             name = str(next(names))
-            command = [sys.executable, "-m", "benchmarks.kills", str(journal), str(server.server_address[1]), name]
+            command = [sys.executable, "-m", worker_module, str(journal), str(server.server_address[1]), name]
             workers[name] = subprocess.Popen(command, cwd=Path(__file__).parent.parent)
 
         workers = {}
@@ -190,6 +191,7 @@ def trial(journal, *, processes, actions, kills, meanwhile=None):
         "duplicates": [action for action, own in effects.items() if len(own) > 1],
         "false verdicts": list(false_verdicts(server.verdicts, effects)),
         "unrecorded": unrecorded(journal, effects),
+        **(judge(journal, effects) if judge else {}),
         "seconds": round(time.monotonic() - started),
     }
 

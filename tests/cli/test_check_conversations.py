@@ -10,7 +10,7 @@ from callward.cli.check.run import check_file
 CONTRACTS = """
 name: desk
 journal: desk.db
-on_pending: check_test_desk:ran
+on_pending: {python: "check_test_desk:ran"}
 tools:
   verify_code: {effect: read, python: "check_test_desk:ran"}
   list_orders: {effect: read, python: "check_test_desk:ran", output_schema: {required: [absent]}}

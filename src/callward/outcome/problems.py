@@ -130,6 +130,8 @@ def _span(seconds: float, say: dict[str, str]) -> str:
 
 
 def source_problem(problem: Problem, words: ModuleType, locale: str) -> str:
+    if words is not model and "user" not in (problem.expected or ()):
+        return ""  # The user's own word would not do.
     sources = ", ".join(map(quoted, problem.expected or ()))
     return str(words.SENTENCES["unsourced"].format(quoted(problem.field or ""), sources))
 

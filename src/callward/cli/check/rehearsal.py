@@ -18,6 +18,7 @@ from callward.journal.sqlite.store import SqliteStore
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import NextStep, Status
 from callward.runtime.clock import SystemClock
+from callward.runtime.operator import Desk
 from callward.runtime.runtime import Runtime
 
 
@@ -57,6 +58,7 @@ class Rehearsal(Guard):
         self._clock = _FileClock()
         self._stand_ins: dict[str, Tool] = {}
         super().__init__(name, retention=retention)
+        self._desk = Desk(self._runtime.journal, name)  # A row says that it was approved, and not by whom.
 
     def _assemble(self, journal: Location | None, retention: float) -> Runtime:
         return Runtime(self.name, SqliteStore(None, self._clock.time), retention, self._clock, SystemRandom())
@@ -100,5 +102,5 @@ class Rehearsal(Guard):
         """The tool with its checks on a call, and with nothing that would follow a send."""
         if name not in self._stand_ins and (tool := self._engine.tools.get(name)):
             contract = replace(tool.contract, status=None, fallback=(), verify=None, errors=(), approvers=None)
-            self._stand_ins[name] = replace(tool, contract=contract, verifies=False, stages=[])
+            self._stand_ins[name] = replace(tool, contract=contract, verifies=False, plans={})
         return self._stand_ins.get(name)

@@ -66,11 +66,11 @@ def _in_field(scalars: list[tuple[str, Value]], field: str) -> set[str]:
 
 
 def _in_reply(scalars: list[tuple[str, Value]], args: dict[str, Any]) -> set[str]:
-    """A record that has the id which was asked for confirms it. A sentence or a query that repeats it does not."""
+    """A record that has the id which was asked for confirms it. A sentence, or a field such as `q`, does not."""
     echoes = terms_in(clipped(" , ".join(str(value) for _, value in _scalars(args, ""))))
     names = {name for path, _ in scalars for name in path.split(".")}  # A map may be keyed by ids.
     text = clipped(" | ".join([*(str(value) for _, value in scalars), *names]))
-    fields = [value for path, value in scalars if path and role_of_name(path[1:]) is not Role.TEXT]
+    fields = [value for path, value in scalars if path and role_of_name(path[1:]) not in (Role.TEXT, None)]
     return (terms_in(text) - echoes) | {whole(value) for value in fields if len(str(value)) < LONGEST_TEXT // 100}
 
 
