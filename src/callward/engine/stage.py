@@ -62,3 +62,11 @@ class JournalCheck(Stage):
     """Pure, since a transaction may be run again."""
     take: Callable[[Claim, View, Record | None], None] | None = None
     """Notes that the call goes ahead. The record is its operation's; a read has none."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recall(Stage):
+    """A stage that rules on nothing, and fetches from the journal what the hooks of later stages read."""
+
+    reads: Callable[[Claim], Sequence[Find]]
+    keep: Callable[[Claim, View], None]

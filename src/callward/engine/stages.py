@@ -18,7 +18,7 @@ from callward.engine.claim.sources import SOURCES
 from callward.engine.claim.waits import WAITS
 from callward.engine.conversation.evidence import READS_FOR_REVIEW, WRITES_FOR_REVIEW
 from callward.engine.conversation.history import HISTORY
-from callward.engine.stage import Check, JournalCheck, Learner, Stage
+from callward.engine.stage import Check, JournalCheck, Learner, Recall, Stage
 from callward.engine.tool import Tool
 
 STAGES: tuple[Stage, ...] = (
@@ -47,7 +47,7 @@ STAGES: tuple[Stage, ...] = (
 class Plan(NamedTuple):
     """The stages that apply to one kind of call to one tool."""
 
-    checks: list[Check | JournalCheck]
+    checks: list[Check | JournalCheck | Recall]
     learners: list[Learner]
 
 
@@ -62,6 +62,6 @@ def plan(tool: Tool, *, draft: bool = False, deferred: bool = False) -> Plan:
             and (stage.in_drafts or not draft)
             and not (stage.judges_the_model and deferred)
         ]
-        checks = [stage for stage in stages if isinstance(stage, Check | JournalCheck)]
+        checks = [stage for stage in stages if isinstance(stage, Check | JournalCheck | Recall)]
         known = tool.plans[draft, deferred] = Plan(checks, [stage.learn for stage in stages if stage.learn])
     return known

@@ -16,8 +16,8 @@ from callward.engine.claim import intent
 from callward.engine.claim.claim import Claim, Turn, prepare_claim
 from callward.engine.effects import Steps
 from callward.engine.operations.recording import without_journal
-from callward.engine.operations.transactions import Transaction, View
-from callward.engine.stage import Hold, JournalCheck
+from callward.engine.operations.transactions import Transaction, Unread, View, look
+from callward.engine.stage import Check, Hold, JournalCheck
 from callward.engine.stages import plan
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
@@ -36,12 +36,19 @@ class Purpose(Enum):
 def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None) -> Steps[Outcome | Turn | None]:
     """None if every stage passes, and there is no operation to carry on. `last` is this call's previous claim."""
     steps: list[_Step]
-    contract, steps, claim = call.contract, [], None
+    contract, steps, claim, seen = call.contract, [], None, None
     is_draft = purpose is Purpose.DRAFT
+    stages = plan(call.tool, draft=is_draft, deferred=bool(call.request.approval)).checks
     try:
-        for stage in plan(call.tool, draft=is_draft, deferred=bool(call.request.approval)).checks:
-            if isinstance(stage, JournalCheck):
-                steps.append(stage)
+        for stage in stages:
+            if not isinstance(stage, Check):
+                if isinstance(stage, JournalCheck):
+                    steps.append(stage)
+                    continue
+                claim = claim or (yield from prepare_claim(engine, call, last))
+                readers = stages if is_draft else (stage,)  # A draft locks nothing, so one look can serve them all.
+                seen = yield look([find for one in readers if not isinstance(one, Check) for find in one.reads(claim)])
+                stage.keep(claim, seen)
                 continue
             if steps and purpose is Purpose.SEND and stage.is_costly(contract):
                 claim = claim or (yield from prepare_claim(engine, call, last))
@@ -61,6 +68,11 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
                 break
         if not steps:
             return None
+        if is_draft and claim and seen:
+            try:
+                return _ending(claim, steps, purpose, seen)
+            except Unread:  # such as a limit for the turn, which the look could not yet name
+                pass
         if is_draft and not any(isinstance(step, JournalCheck) for step in steps):
             return steps[-1] if isinstance(steps[-1], Outcome) else _draft(call, steps[0])
         claim = claim or (yield from prepare_claim(engine, call, last))
@@ -71,9 +83,10 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
 
 def _transaction(claim: Claim, steps: list[_Step], purpose: Purpose) -> Transaction[Outcome | Turn | None]:
     reads = {find: None for step in steps if isinstance(step, JournalCheck) for find in step.reads(claim)}
-    if purpose is not Purpose.DRAFT:
+    is_draft = purpose is Purpose.DRAFT
+    if not is_draft:
         reads |= dict.fromkeys(intent.reads(claim, any(isinstance(step, Hold) for step in steps)))
-    return Transaction(list(reads), partial(_decide, claim, steps, purpose), durable=purpose is not Purpose.DRAFT)
+    return Transaction(list(reads), partial(_decide, claim, steps, purpose), durable=not is_draft, only_reads=is_draft)
 
 
 def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:

@@ -1,8 +1,9 @@
 """Would this call pass a limit? Its share is taken in the transaction that records intent, so no race gets by."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal, InvalidOperation
+from functools import lru_cache
 from itertools import product
 from math import prod
 
@@ -35,9 +36,12 @@ def _measure(engine: Engine, call: Call) -> Steps[Outcome | None]:
     """Works out what the call would add to each limit."""
     call.amounts = amounts = []
     call.blamed = ()  # The rules have passed, so a refusal from here on is not about what they read.
-    scope = Scope(call.tool.defaults | call.args, call.caller, call.operation, call.facts)
     for limit in call.contract.limits:
-        value = (yield from evaluate(engine, call, limit.sum, scope)) if limit.sum else _ONE
+        if not limit.sum:
+            amounts.append(_ONE)
+            continue
+        scope = Scope(call.tool.defaults | call.args, call.caller, call.operation, call.facts)
+        value = yield from evaluate(engine, call, limit.sum, scope)
         if isinstance(value, Failure):
             return unverified(call, "limits", value)
         if (amount := _as_amount(value)) is None:
@@ -66,8 +70,11 @@ def _reads(claim: Claim) -> Sequence[Find]:
     """A limit for each turn is found only once the turn is known."""
     finds: list[Find] = []
     for limit in claim.call.contract.limits:
-        tallies = () if limit.per == "turn" else _tallies(claim, limit, None)
-        finds += [claim.talk.turn_find] if limit.per == "turn" else [find for one in tallies for find in one.finds]
+        if limit.per == "turn":
+            finds.append(claim.talk.turn_find)
+        else:
+            for tally in _tallies(claim, limit, None):
+                finds += tally.finds
     return finds
 
 
@@ -93,8 +100,8 @@ def _decide(claim: Claim, view: View) -> Ruling:
 def _take(claim: Claim, view: View, intent: Record | None) -> None:
     limits = zip(claim.call.contract.limits, claim.call.amounts, strict=True)
     # Two limits on one measure, such as 100 without approval and 500 at most, share a tally.
-    tallies = {tally: amount for limit, amount in limits for tally in _tallies(claim, limit, view)}
-    shares = [tally.take(view, amount, claim.operation_id) for tally, amount in tallies.items()]
+    tallies = {tally.scope: (tally, amount) for limit, amount in limits for tally in _tallies(claim, limit, view)}
+    shares = [tally.take(view, amount, claim.operation_id) for tally, amount in tallies.values()]
     if intent:
         intent.shares = shares
 
@@ -102,7 +109,7 @@ def _take(claim: Claim, view: View, intent: Record | None) -> None:
 def _tallies(claim: Claim, limit: Limit, view: View | None) -> Iterator[Tally]:
     """One, or for a list of subjects, one for each."""
     call, talk, guard = claim.call, claim.talk, claim.engine.name
-    owners: list[object] = [None]
+    owners: list[Hashable] = [None]
     if limit.per == "caller":
         owners = [call.caller.id]
     elif limit.per == "conversation":
@@ -112,12 +119,26 @@ def _tallies(claim: Claim, limit: Limit, view: View | None) -> Iterator[Tally]:
         owners = [(talk.scope, talk.turn(view))]
     elif limit.per == "subject":
         parts = _subject_parts(claim)
-        owners = [sorted(one) for one in product(*parts)] if prod(map(len, parts)) <= MOST_SUBJECTS else []
+        owners = [tuple(sorted(one)) for one in product(*parts)] if prod(map(len, parts)) <= MOST_SUBJECTS else []
     which = limit.name or (call.name, limit.measure)
     keep = talk.retention if limit.per in ("turn", "conversation") else None
     for owner in owners:
-        names = [guard, call.caller.tenant, which, limit.per, limit.window and float(limit.window), owner]
-        yield Tally(guard, "limit:" + digest(claim.secret, json.dumps(names)), limit.window, keep)
+        yield _tally(claim.secret, guard, call.caller.tenant, which, limit.per, owner, limit.window, keep)
+
+
+@lru_cache(maxsize=1024)
+def _tally(
+    secret: bytes,
+    guard: str,
+    tenant: str | None,
+    which: Hashable,
+    per: str,
+    owner: Hashable,
+    window: float | None,
+    keep: float | None,
+) -> Tally:
+    names = [guard, tenant, which, per, window and float(window), owner]
+    return Tally(guard, "limit:" + digest(secret, json.dumps(names)), window, keep)
 
 
 def _subject_parts(claim: Claim) -> list[list[str]]:

@@ -11,12 +11,13 @@ from callward.contract.caller import History
 from callward.contract.errors import JournalError
 from callward.contract.model import ANY_TOOL
 from callward.engine.call import Call
+from callward.engine.claim.claim import Claim
 from callward.engine.conversation.memory import LONGEST_TEXT, Value, clipped, conversation_of, count_success
 from callward.engine.effects import Steps
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.outcomes import failed
 from callward.engine.send.classify import Failure
-from callward.engine.stage import Check
+from callward.engine.stage import Recall
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Reason
@@ -25,9 +26,8 @@ MOST_VALUES = 50_000
 """Of one reply."""
 
 
-def _read(engine: Engine, call: Call) -> Steps[None]:
-    talk = yield from conversation_of(engine, call.caller)
-    call.history = History((yield Transaction([talk.done_find], talk.done, durable=False)))
+def _keep(claim: Claim, view: View) -> None:
+    claim.call.history = History(claim.talk.done(view))
 
 
 def learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[Outcome] | None:
@@ -88,4 +88,4 @@ def _scalars(value: Any, path: str) -> Iterator[tuple[str, Value]]:
         yield path, value
 
 
-HISTORY = Check(_read, applies=lambda contract: contract.reads_history)
+HISTORY = Recall(lambda claim: (claim.talk.done_find,), _keep, applies=lambda contract: contract.reads_history)

@@ -71,7 +71,7 @@ class Conversation(NamedTuple):
 
     @property
     def done_find(self) -> Between:
-        return Between(self.scope, _DONE, _DONE + "~")
+        return _done_find(self.scope)
 
     def done(self, view: View) -> dict[str, int]:
         """How many times each tool has succeeded."""
@@ -119,6 +119,11 @@ def clipped(text: str) -> str:
     # Cut between words, since half of an id could pass for another.
     start, end = text[: LONGEST_TEXT // 2], text[-LONGEST_TEXT // 2 :]
     return " … ".join([*start.rsplit(None, 1)[:1], *end.split(None, 1)[-1:]])
+
+
+@lru_cache(maxsize=1024)
+def _done_find(scope: str) -> Between:
+    return Between(scope, _DONE, _DONE + "~")
 
 
 @lru_cache(maxsize=1024)

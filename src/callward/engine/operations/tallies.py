@@ -7,8 +7,6 @@ The total is stored as `[sum, when it began]`, and a share as `[when it was take
 
 from collections.abc import Iterator
 from decimal import Context, Decimal
-from functools import reduce
-from typing import NamedTuple
 
 from callward.engine.operations.finds import Between, Find, Named
 from callward.engine.operations.records import Share
@@ -19,22 +17,20 @@ _TOTAL, _SHARES = "total", "s"
 _PAGES = (4, 256, 16_384, None)
 
 
-class Tally(NamedTuple):
-    guard: str
-    scope: str
-    window: float | None
-    keep: float | None
-    """With no window, for how long the total outlives its last change. None is for ever."""
-
-    @property
-    def finds(self) -> tuple[Find, ...]:
-        total = Named(self.scope, (_TOTAL,), locks=True)
-        return (total, self._oldest(_PAGES[0])) if self.window else (total,)
+class Tally:
+    def __init__(self, guard: str, scope: str, window: float | None, keep: float | None) -> None:
+        """With no window, `keep` is for how long the total outlives its last change. None is for ever."""
+        self.guard, self.scope, self.window, self.keep = guard, scope, window, keep
+        self._total_find = total = Named(scope, (_TOTAL,), locks=True)
+        self.finds: tuple[Find, ...] = (total, self._oldest(_PAGES[0])) if window else (total,)
 
     def used(self, view: View) -> Decimal:
         if not (total := self._total(view)):
             return Decimal()
-        return reduce(EXACT.subtract, (Decimal(one.value[1]) for one in self._lapsed(view)), Decimal(total.value[0]))
+        used = Decimal(total.value[0])
+        for share in self._lapsed(view) if self.window else ():
+            used = EXACT.subtract(used, Decimal(share.value[1]))
+        return used
 
     def time_until_freed(self, view: View, amount: Decimal) -> float | None:
         """When that much will have left the window."""
@@ -69,7 +65,8 @@ class Tally(NamedTuple):
             view.delete(self.scope, share["name"])
 
     def _total(self, view: View) -> Entry | None:
-        return next(iter(view.entries(Named(self.scope, (_TOTAL,), locks=True))), None)
+        found = view.entries(self._total_find)
+        return found[0] if found else None
 
     def _lapsed(self, view: View) -> Iterator[Entry]:
         for share in self._shares(view):

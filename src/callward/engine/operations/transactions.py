@@ -105,6 +105,13 @@ class Transaction(Generic[T]):
     """It may be run again, on a fresh view."""
     durable: bool = True
     """False where losing the change can only leave more doubt, so it need not wait for the disk."""
+    only_reads: bool = False
+    """It saves nothing, so a store may run it on a snapshot, with no lock."""
+
+
+def look(reads: Sequence[Find]) -> Transaction[View]:
+    """Answers with the rows as they stood at one moment."""
+    return Transaction(reads, lambda view: view, False, True)
 
 
 def outbox(guard: str) -> str:

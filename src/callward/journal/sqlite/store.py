@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
+from functools import partial
 from operator import attrgetter
 from pathlib import Path
 from threading import Lock, RLock
@@ -64,6 +65,9 @@ class SqliteStore:
         return bytes.fromhex(self._secret or self._use(lambda _: self._secret or ""))
 
     def run(self, batch: Sequence[Transaction[Any]]) -> list[Answer]:
+        if len(batch) == 1 and batch[0].only_reads:
+            return [self._use(partial(self._read, batch[0]))]
+
         def run(connection: Connection) -> "list[Answer]":
             connection.begin(any(map(_is_durable, batch)))
             answers, now, size = [], self._now(), 0
@@ -102,6 +106,13 @@ class SqliteStore:
             if self._connection:
                 self._use(Connection.scrub)
         self._disconnect()
+
+    def _read(self, transaction: Transaction[Any], connection: Connection) -> Answer:
+        """In WAL mode a reader waits for no writer, and keeps none waiting."""
+        connection.execute("BEGIN")
+        answer = _decide(connection, transaction, self._now())[0]
+        connection.execute("COMMIT")
+        return answer
 
     def _disconnect(self) -> None:
         with self._lock:
