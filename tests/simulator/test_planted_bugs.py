@@ -179,7 +179,7 @@ BUGS = {
         "if record.state in (State.FAILED, State.UNKNOWN):",
         "limit:",
     ),
-    "a failed write keeps its share": (tallies.Tally.give_back, "if total and (", "if False and (", "wrongly blocked"),
+    "a failed write keeps its share": (tallies.Tally.give_back, "if not total or", "if True or", "wrongly blocked"),
     "a call's own amount is left out of the sum": (
         limits._decide,
         "EXACT.add(tally.used(view), amount)",
