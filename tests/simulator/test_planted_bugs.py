@@ -65,7 +65,7 @@ BUGS = {
     "an idempotency window never closes": (transitions.time_to_resend, "- now)", "+ 1e9)", "two effects"),
     "intent does not wait for the disk": (
         walk._transaction,
-        "durable=purpose is not Purpose.DRAFT",
+        "durable=not is_draft",
         "durable=False",
         RESEND + "|lost doubt",
     ),
