@@ -59,7 +59,7 @@ def test_stateless_requests_repeat_their_name_and_marked_arguments_in_headers(ri
 
 
 def test_an_http_status_tells_whether_a_write_may_have_happened(rig):
-    client = rig.connect(tools={"post": {"attempts": 1}})
+    client = rig.connect(tools={"post": {"attempts": 1, "subject": ["text"]}})
     cases = {
         400: ("failed", "invalid"),
         403: ("failed", "rate_limited"),  # it says to wait
