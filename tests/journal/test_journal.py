@@ -78,7 +78,7 @@ def test_a_call_cancelled_in_mid_transaction_leaves_the_truth_behind(journal, pa
     run = store.run
 
     def held_up(batch):
-        if bool(shop.paid()) == (transaction == "result"):
+        if batch[0].reads and bool(shop.paid()) == (transaction == "result"):
             begun.set()
             go_on.wait()
         return run(batch)

@@ -52,23 +52,25 @@ def test_intent_is_synced_and_a_result_is_not(payments, path):
     shop.guard._runtime.journal.store._connection.raw.set_trace_callback(statements.append)
     shop.during = lambda to: statements.append("SEND")
     shop.pay("ada")
-    level, levels = "NORMAL", {}
+    level, levels = "NORMAL", []
     for statement in statements:
         level = statement.rpartition(" ")[2] if "synchronous" in statement else level
-        if "INTO callward_operations" in statement or statement.startswith("UPDATE callward_operations"):
-            levels.setdefault(statement.split()[0], level)
-    assert levels == {"INSERT": "FULL", "UPDATE": "NORMAL"}
+        if "INTO callward_operations" in statement or statement == "SEND":
+            levels.append("SEND" if statement == "SEND" else level)
+    assert levels == ["FULL", "SEND", "NORMAL"]
 
 
 def test_dropped_arguments_leave_the_files_while_the_guard_runs(payments, path, monkeypatch):
     monkeypatch.setattr(upkeep, "TICK", 0.02)
-    shop = payments(path)
-    shop.during = break_down
-    doubts = [shop.pay(f"SETTLED{number}" + "x" * (number * 37 % 900) * (1 + number % 7)) for number in range(120)]
-    shop.pay("STILL-OPEN")
+    shop = payments(path, subject=["to"], status=lambda to: True if to in found else None)
+    shop.during, found = break_down, set()
+    payees = [f"SETTLED{number}" + "x" * (number * 37 % 900) * (1 + number % 7) for number in range(120)]
+    for payee in [*payees, "STILL-OPEN"]:
+        shop.pay(payee)
     assert "SETTLED" in stored(path)
-    for place, outcome in enumerate(doubts[::2] + doubts[1::2]):
-        shop.guard.resolve(outcome.operation_id, applied=bool(place % 3), by="ops")
+    for half in (payees[::2], payees[1::2]):
+        found.update(half)
+        shop.guard.reconcile()
     eventually(lambda: "SETTLED" not in stored(path), 30)
     assert "STILL-OPEN" in stored(path)
 

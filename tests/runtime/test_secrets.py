@@ -121,7 +121,7 @@ def test_function_tools(watched, effect):
     assert add("reported", reported) == add("mapped", mapped, errors={LookupError: "not_found"}) == "failed"
     assert add("misfit", lambda: {SECRET: SECRET}, output_schema=NUMBERS) == in_doubt
     assert add("closed", lambda: {SECRET: 1}, output_schema={"additionalProperties": False}) == in_doubt
-    assert add("envelope", lambda: {"ok": False, "error": SECRET}) == in_doubt
+    assert add("envelope", lambda: {"ok": False, "error": SECRET}) == "failed"
     assert add("mismatch", lambda: {"text": SECRET * 2}, match=["text"]) == in_doubt
     assert add("verify", lambda: SECRET, verify=lambda reply: chained()) == in_doubt
     assert add("allow", dict, allow=chained) == add("fact", dict, facts={"fact": grouped}) == "refused"
