@@ -149,7 +149,7 @@ def on_postgres():
         print("PostgreSQL is not installed, so its rows are left out.")
         return []
     with Postgres() as server:
-        return beside_dbos("PostgreSQL", server.new_database(), server.new_database(), 32, 5, 5)
+        return beside_dbos("PostgreSQL", server.new_database(), server.new_database(), 32, 5, 8)
 
 
 def fill(journal, count):
