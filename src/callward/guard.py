@@ -48,12 +48,15 @@ class Guard:
         retention: float = RETENTION,
         on_pending: PendingHook | None = None,
         on_settled: SettledHook | None = None,
+        observe: bool = False,
     ) -> None:
         """
         `name` scopes its operations. Closed ones are kept for `retention` seconds.
 
         `on_pending`, sync or async, is called in the background when an operation begins to wait for a person.
         `on_settled` is told, at least once, how each such wait ended.
+
+        With `observe` it blocks nothing, and `outcome.would_have` says what enforcing would have done.
         """
         if not isinstance(name, str) or not name.strip():
             raise ContractError("A guard needs a name, such as Guard('shop'). It scopes the guard's operations.")
@@ -63,9 +66,12 @@ class Guard:
             raise ContractError("`on_pending` must be a function that takes a callward.Pending.")
         if not (on_settled is None or callable(on_settled)):
             raise ContractError("`on_settled` must be a function that takes a callward.Settled.")
+        if not isinstance(observe, bool):
+            raise ContractError("`observe` must be True or False.")
         self.name = name
         """Scopes the guard's operations in the journal."""
         runtime = self._assemble(journal, retention)
+        runtime.engine.observes = observe
         if on_pending is not None:
             runtime.notify(on_pending)
         if on_settled is not None:
@@ -88,8 +94,9 @@ class Guard:
         name: str | None = None,
         journal: Location | None = None,
         on_pending: PendingHook | None = None,
+        observe: bool | None = None,
     ) -> Self:
-        """A file with no name takes `name`, or else its own path. `journal` and `on_pending` override the file's."""
+        """A file with no name takes `name`, or else its own path. The other options override the file's."""
         from callward.contract.file.links import require_fixed
         from callward.contract.file.reader import read_contract_file
 
@@ -101,6 +108,7 @@ class Guard:
             journal=journal or file.journal,
             retention=file.retention or RETENTION,
             on_pending=on_pending or file.on_pending,
+            observe=file.observe if observe is None else observe,
         )
         guard._file, guard.caller = file, file.caller
         guard._engine.secrets |= frozenset(file.secrets)

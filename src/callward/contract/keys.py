@@ -78,6 +78,11 @@ class ContractKeys(TypedDict, total=False):
         "Hides the tool from the model. It still serves facts, status checks and fallbacks.",
         values.flag, shapes.FLAG, default=False,
     )]
+    observe: Annotated[bool | None, Key(
+        "Sends each call once, as if there were no guard, and only notes what enforcing would have done. By default, "
+        "as the guard's own observe says.",
+        values.flag, shapes.FLAG,
+    )]
     http: Annotated[Mapping[str, Any], Key(
         "The HTTP endpoint that backs the tool.",
         read_endpoint, ENDPOINT,

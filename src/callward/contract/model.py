@@ -198,6 +198,7 @@ class Contract:
     effect: Effect
     description: str
     internal: bool
+    observe: bool | None
     http: HttpEndpoint | None
     python: Callable[..., Any] | None
 

@@ -33,6 +33,11 @@ class Call:
     """What a read's checks saw."""
     report: str | None = None
     """What the tool said when it failed, whole and not yet redacted."""
+    observed = False
+    on_loop = False
+    """Its caller is async."""
+    repeats: str | None = None
+    """For an observed write: `done` or `unknown`, if the same write has gone before and stands so."""
     attempts = 0
     normalized: tuple[tuple[str, str], ...] = ()
     trail: tuple[Event, ...] = ()
@@ -82,8 +87,7 @@ class Call:
 
     def field_names(self) -> list[str]:
         """For diagnostics. A name that the schema lacks is the model's own text, and could be a value."""
-        assert self.tool.arguments
-        return sorted(self.args.keys() & (self.tool.arguments.names or ()))
+        return sorted(self.args.keys() & ((self.tool.arguments and self.tool.arguments.names) or ()))
 
     def scope(self, reply: Any = None) -> Scope:
         return Scope(self.args, self.caller, self.operation, self.facts, reply, self.history)

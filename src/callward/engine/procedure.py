@@ -5,6 +5,7 @@ The call procedure, free of I/O.
                                                     a write: send, or take up an earlier one → settle
 """
 
+from dataclasses import replace
 from functools import partial
 
 from callward.contract.errors import JournalError
@@ -14,6 +15,8 @@ from callward.engine.claim import intent
 from callward.engine.claim.claim import Turn, prepare_claim
 from callward.engine.conversation import history
 from callward.engine.effects import Steps
+from callward.engine.observing.outage import sparing_the_journal
+from callward.engine.observing.sending import observe
 from callward.engine.operations.recording import record_arrears, without_journal
 from callward.engine.operations.transactions import Transaction
 from callward.engine.send.reading import read
@@ -27,7 +30,13 @@ from callward.outcome.terms import Status
 
 def run(engine: Engine, call: Call) -> Steps[Outcome]:
     if not (outcome := find_tool(engine, call, to_send=True)):
-        outcome = yield from (_read if call.contract.effect == "read" else _write)(engine, call)
+        if observed := call.contract.observe and not call.request.approval:
+            if not call.observed:
+                call.observed = True
+                return (yield from sparing_the_journal(engine, run(engine, call)))
+            outcome = yield from observe(engine, call)
+        else:
+            outcome = yield from (_read if call.contract.effect == "read" else _write)(engine, call)
         for learn in plan(call.tool, deferred=bool(call.request.approval)).learners:
             if lesson := learn(engine, call, outcome):
                 yield from lesson
@@ -35,6 +44,8 @@ def run(engine: Engine, call: Call) -> Steps[Outcome]:
             outcome = yield from recording
         if outcome.status is Status.DONE:
             engine.holds.lift(call, outcome)
+        if observed:
+            return _watch_observed(engine, call, outcome)
     return outcome if call.request.approval else engine.runaways.watch(call, outcome, engine.clock.monotonic())
 
 
@@ -46,13 +57,15 @@ def check(engine: Engine, call: Call) -> Steps[Outcome]:
 
 def open_approval(engine: Engine, call: Call) -> Steps[Outcome | None]:
     """For a framework that pauses before it runs a tool. None if the call would do anything but wait."""
-    ending = find_tool(engine, call) or (yield from walk(engine, call, Purpose.ASK))
+    if find_tool(engine, call) or call.contract.observe:
+        return None
+    ending = yield from walk(engine, call, Purpose.ASK)
     return ending if isinstance(ending, Outcome) and ending.status is Status.AWAITING_APPROVAL else None
 
 
 def find_approval(engine: Engine, call: Call) -> Steps[str | None]:
     """Opens none, so that an answer can count only for a question that was asked before it."""
-    if find_tool(engine, call) or ARGUMENTS.run(engine, call):
+    if find_tool(engine, call) or call.contract.observe or ARGUMENTS.run(engine, call):
         return None
     try:
         claim = yield from prepare_claim(engine, call)
@@ -60,6 +73,14 @@ def find_approval(engine: Engine, call: Call) -> Steps[str | None]:
     except JournalError:
         return None
     return found
+
+
+def _watch_observed(engine: Engine, call: Call, outcome: Outcome) -> Outcome:
+    """Runaways are counted twice: on what happened, for the enforced tools, and on what would have."""
+    now = engine.clock.monotonic()
+    engine.runaways.watch(call, outcome, now)
+    would_have = engine.observed_runaways.watch(call, outcome.would_have or outcome, now)
+    return outcome if would_have is outcome else replace(outcome, would_have=would_have)
 
 
 def _read(engine: Engine, call: Call) -> Steps[Outcome]:

@@ -18,6 +18,7 @@ from callward.engine.claim.sources import SOURCES
 from callward.engine.claim.waits import WAITS
 from callward.engine.conversation.evidence import READS_FOR_REVIEW, WRITES_FOR_REVIEW
 from callward.engine.conversation.history import HISTORY
+from callward.engine.observing.repeats import REAL_REPEATS
 from callward.engine.stage import Check, JournalCheck, Learner, Recall, Stage
 from callward.engine.tool import Tool
 
@@ -26,6 +27,7 @@ STAGES: tuple[Stage, ...] = (
     PLACEHOLDERS,
     PERMISSION,
     DEFERRED,
+    REAL_REPEATS,
     REPEATS,
     FROZEN,
     DOUBTS,

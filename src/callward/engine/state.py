@@ -45,6 +45,8 @@ class Engine:
         self.retention = retention
         self.tools: dict[str, Tool] = {}
         self.undone_by: dict[str, dict[str, Contract]] = {}
+        self.observes = False
+        """Tools are observed, unless their contracts say otherwise."""
         self.counted: set[str] = set()
         """The tools whose successes some contract reads from `history`, or `ANY_TOOL`."""
         self.sources: dict[str, dict[str, str]] = {}
@@ -65,6 +67,9 @@ class Engine:
         """What the journal could not be told, and must be before the next write: a lost answer."""
         self.holds = Holds()
         self.runaways = Runaways()
+        self.observed_runaways = Runaways()
+        self.journal_rests_until = 0.0
+        """Until then, observed calls do without the journal."""
         self.breakers = Breakers()
         self.cache = ReplyCache()
         self.notebook: LRU[Any] = LRU(_NOTEBOOK_ROOM)

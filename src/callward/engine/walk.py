@@ -5,6 +5,7 @@ A journal stage cannot rule until the transaction runs, and hooks cannot run ins
 and the transaction then goes through the list again, with their rulings in their places.
 """
 
+from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
 from types import GeneratorType
@@ -13,7 +14,7 @@ from typing import TypeAlias
 from callward.contract.errors import JournalError
 from callward.engine.call import Call
 from callward.engine.claim import intent
-from callward.engine.claim.claim import Claim, Turn, prepare_claim
+from callward.engine.claim.claim import Claim, Task, Turn, prepare_claim
 from callward.engine.effects import Steps
 from callward.engine.operations.recording import without_journal
 from callward.engine.operations.transactions import Transaction, Unread, View, look
@@ -30,6 +31,7 @@ class Purpose(Enum):
     SEND = auto()
     DRAFT = auto()  # nothing is saved
     ASK = auto()  # only a request for approval is saved
+    OBSERVE = auto()  # only a call that would go ahead saves anything
     LOOK = auto()  # at the stages so far, on the way to sending
 
 
@@ -86,7 +88,8 @@ def _transaction(claim: Claim, steps: list[_Step], purpose: Purpose) -> Transact
     is_draft = purpose is Purpose.DRAFT
     if not is_draft:
         reads |= dict.fromkeys(intent.reads(claim, any(isinstance(step, Hold) for step in steps)))
-    return Transaction(list(reads), partial(_decide, claim, steps, purpose), durable=not is_draft, only_reads=is_draft)
+    durable = not is_draft and purpose is not Purpose.OBSERVE
+    return Transaction(list(reads), partial(_decide, claim, steps, purpose), durable, only_reads=is_draft)
 
 
 def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:
@@ -95,6 +98,9 @@ def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> O
     is_question = isinstance(ending, Outcome) and ending.status is Status.AWAITING_APPROVAL
     if purpose is Purpose.ASK and not is_question:
         view.discard()
+    if purpose is Purpose.OBSERVE and ending and (isinstance(ending, Outcome) or ending.task is not Task.SEND):
+        view.discard()
+        return replace(ending, operation_id=None) if is_question and isinstance(ending, Outcome) else ending
     return ending
 
 

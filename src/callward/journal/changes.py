@@ -145,7 +145,7 @@ def record_row(record: Record, body: str) -> tuple[Any, ...]:
         str(state),
         int(state is State.RUNNING),
         record.args_hash if record.live else None,
-        _QUEUES.get(state),
+        None if record.observed else _QUEUES.get(state),
         trusted_worker(record),
         record.updated,
         record.until,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from callward.engine.operations import retention
 from callward.engine.operations.finds import ById
-from callward.engine.operations.records import OPEN, Record
+from callward.engine.operations.records import OPEN, Record, State
 from callward.engine.operations.transactions import Transaction, View
 from callward.journal.encoding import searchable
 from callward.journal.journal import Journal
@@ -60,6 +60,9 @@ def _older(store: Store, cutoff: float, guard: str | None) -> Iterator[list[str]
 
 def _purge(record: Record, now: float) -> str:
     record.catch_up(now)
+    if record.observed and record.state is not State.RUNNING:
+        retention.discard(record, now)
+        return "dropped"
     if record.state in OPEN:
         return "open"
     if record.until:

@@ -1,7 +1,7 @@
 """What is really known about one call."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from callward.outcome import wording
@@ -21,12 +21,16 @@ _IN_REPR = (
     "operation_id",
     "replayed",
     "source",
+    "would_have",
 )
 
 
 @dataclass(frozen=True, repr=False)
 class Outcome(OutcomeFields):
     """The answer to every guarded call: its status, why, and the one thing to do next."""
+
+    would_have: "Outcome | None" = field(default=None, kw_only=True)
+    """For an observed call, the outcome that enforcing would have given, if that is another."""
 
     def __repr__(self) -> str:
         """It ends up in logs, so it has no value, and no name of a tool or field that a model may have made up."""
@@ -92,6 +96,7 @@ class Outcome(OutcomeFields):
             "retry_after": self.retry_after,
             "for_model": self.for_model,
             "for_user": self.for_user,
+            **({"would_have": self.would_have.to_dict()} if self.would_have else {}),
         }
 
 

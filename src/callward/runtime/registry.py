@@ -206,6 +206,8 @@ class Registry:
             shared.insert(0, _defaults(origin.keys, [*shared, *named]))
         contract = build_contract(name, *(named if origin.adopted else [first, *rest]), shared=shared, builder=_builder)
         contract = _with_schema(contract, None if origin.adopted else first.get("input_schema"))
+        if contract.observe is None and self._engine.observes:
+            contract = replace(contract, observe=True)
         tool = self._with_backend(contract, origin.backend)
         tool.has_contract = not origin.adopted or _states_effect([*matching_globs(name, self._globs), *named])
         if origin.adopted:

@@ -100,6 +100,7 @@ class Runtime:
         return self._finished(call, self.driver.run(self._steps(call)))
 
     async def acall(self, call: Call) -> Outcome:
+        call.on_loop = True
         return self._finished(call, await self.driver.arun(self._steps(call)))
 
     def _steps(self, call: Call) -> Steps[Outcome]:

@@ -32,6 +32,8 @@ class ContractFile:
     secrets: tuple[str, ...]
     """The values that were taken from the environment."""
     _document: Document = field(compare=False)
+    observe: bool = False
+    record: bool = False
 
     def locate(self, tool_name: str, error: ContractError) -> ContractError:
         """The same error with the file and the line, and without values from the environment."""
@@ -71,6 +73,8 @@ def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] =
         trust | settings.get("gateway", {}),
         tuple(dict.fromkeys(filter(None, document.variables.values()))),
         document,
+        settings.get("observe", False),
+        settings.get("record", False),
     )
 
 

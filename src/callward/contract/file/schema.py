@@ -88,6 +88,8 @@ SETTINGS: Shape = {
             TEXT,
         ),
         retention=about("How long the journal keeps settled operations and diagnostics.", SECONDS),
+        observe=about("Blocks nothing, and notes what enforcing would have done.", FLAG, default=False),
+        record=about("Keeps each call's arguments, facts and reply, for callward replay.", FLAG, default=False),
         caller=about("Who calls through the command line and the stdio gateway.", _CALLER),
         on_pending=about(
             "Called once when an operation begins to wait for a person.",

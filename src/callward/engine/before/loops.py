@@ -10,13 +10,14 @@ from callward.outcome.terms import TRANSIENT, Detail, NextStep, Reason
 
 def _check_loops(engine: Engine, call: Call) -> Ruling:
     """A read with a fallback goes on to that, whether it is held or its breaker is open."""
-    if engine.runaways.is_stopped(call):
+    runaways = engine.observed_runaways if call.observed else engine.runaways
+    if runaways.is_stopped(call):
         return refused(call, Reason.LOOP, NextStep.STOP, detail=Detail.RUNAWAY)
     now = engine.clock.monotonic()
     hold = engine.holds.hold_on(call, now)
     if hold and not (call.contract.fallback and hold.reason in TRANSIENT):
         return held(call, hold, now)
-    if call.contract.effect == "write" and not call.tool.may_repeat and engine.runaways.repeats_a_write(call):
+    if call.contract.effect == "write" and not call.tool.may_repeat and runaways.repeats_a_write(call):
         return None if _is_polling(call) else Hold(Detail.RUNAWAY)
     return None
 

@@ -70,6 +70,7 @@ def _take(claim: Claim, view: View, intent: Record | None) -> None:
 
 
 def _learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None] | None:
+    outcome = outcome.would_have or outcome
     is_declared = outcome.reason in (Reason.SCHEMA, Reason.PERMISSION) and call.tool.has_contract
     is_final = is_declared or outcome.reason in (Reason.RULE, Reason.LIMIT)
     return _record(engine, call, outcome) if is_final and outcome.next_step is not NextStep.FIX_CALL else None

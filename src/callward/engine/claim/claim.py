@@ -11,6 +11,7 @@ from callward.engine.claim.identity import Identity, identify
 from callward.engine.claim.subject import Subject, is_same, read_roles, subject_hash, subject_of
 from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.effects import Steps
+from callward.engine.hashing import digest
 from callward.engine.operations.finds import Identical, SameSubject
 from callward.engine.operations.recording import seal_of
 from callward.engine.operations.records import Record, State
@@ -24,6 +25,8 @@ class Claim:
 
     def __init__(self, engine: Engine, call: Call, talk: Conversation) -> None:
         self.engine, self.call, self.talk, self.secret = engine, call, talk, talk.secret
+        if call.observed:  # Its hashes match no enforced write's, so neither kind ever holds the other.
+            self.secret = bytes.fromhex(digest(talk.secret, "observed", 32))
         self.worker = engine.worker
         self.probed: tuple[str, ...] = ()
         """The operations whose status it has asked."""

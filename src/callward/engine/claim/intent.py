@@ -103,6 +103,7 @@ def _new_record(claim: Claim, now: float) -> Record:
         attributes=_stored_attributes(claim) if contract.status else None,
         locale=caller.locale,
         timeline=[checks],
+        observed=call.observed,
     )
     if claim.seal:
         new.sealed = [name for name, value in call.args.items() if claim.stored_args[name] != value]

@@ -106,6 +106,7 @@ def hear(engine: Engine, text: str, caller: Caller) -> Steps[None]:
 
     if caller.turn is None:
         engine.runaways.begin_turn(caller)
+        engine.observed_runaways.begin_turn(caller)
     try:
         talk = yield from conversation_of(engine, caller)
         yield Transaction((), decide, durable=False)

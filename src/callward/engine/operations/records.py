@@ -145,6 +145,8 @@ class Record:
     behind: str | None = None
     """The earlier operation because of which it awaits approval."""
     holds_others: bool = False
+    observed: bool = False
+    """It was sent whatever the verdict. It waits for nobody, and nothing of it outlives retention."""
     approval_window: float | None = None
     needs_approver: bool = False
     """Only someone who passes its contract's `approvers` may approve it."""
@@ -206,7 +208,7 @@ class Record:
     @property
     def due(self) -> float | None:
         """When it next needs tidying: never while it is open, or once only its key is left."""
-        if self.state in OPEN or (self.key and not self.timeline):
+        if not self.observed and (self.state in OPEN or (self.key and not self.timeline)):
             return None
         return self.until or self.updated + self.retention
 

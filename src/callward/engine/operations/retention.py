@@ -25,7 +25,9 @@ def tidy() -> Transaction[bool]:
 
 def discard(record: Record, now: float) -> None:
     """Drops a closed record, or all of it but its business key."""
-    if record.state is State.DONE and record.key:
+    if record.observed:
+        record.state = State.DROPPED
+    elif record.state is State.DONE and record.key:
         record.result, record.verified, record.detail = None, False, Detail.NO_RESULT.value
         record.args = record.decision = None
         record.answered, record.timeline, record.outline = True, [], {}

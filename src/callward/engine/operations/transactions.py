@@ -71,7 +71,7 @@ class View:
         """If a record's wait has ended, the news of that is saved with it."""
         for record in records:
             self.saved[record.id] = record
-            if record.waited and record.state in _ENDS:
+            if record.waited and record.state in _ENDS and not record.observed:
                 self.put(_news_of(record, self.now))
                 record.waited = None
 

@@ -87,7 +87,7 @@ def unsettled(
     def decide(view: View) -> list[Record]:
         records = view.current(find)
         view.discard()
-        return [record for record in records if record.state is not State.EXPIRED]
+        return [record for record in records if record.state is not State.EXPIRED and not record.observed]
 
     return Transaction([find], decide, durable=False)
 

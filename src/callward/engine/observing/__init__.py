@@ -1,0 +1,1 @@
+"""Observing: a call is judged as when enforcing, and then sent once whatever the verdict."""
