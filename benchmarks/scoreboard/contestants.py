@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from benchmarks.scoreboard import shop
-from callward import Guard
+from callward import Caller, Guard
 
 FRAMEWORKS = {
     "LangChain": "langchain.LangChainChat",
@@ -22,16 +22,17 @@ class Contestant(NamedTuple):
     setting: str
 
     @contextmanager
-    def chat(self, url, folder, **tool_options):
+    def chat(self, url, folder, user=None, **tool_options):
         module, kind = (FRAMEWORKS | LIBRARIES)[self.name].split(".")
         kind = getattr(import_module(f"benchmarks.scoreboard.chats.{module}"), kind)
         with ExitStack() as stack:
-            guard, gated = None, {"refund"}
+            guard, gated = None, shop.APPROVALS
             if self.setting == GUARDED:
                 guard, gated = stack.enter_context(Guard("shop", journal=folder / "journal.db")), ()
                 shop.add_contracts(guard)
             tools = shop.tools_for(url, **tool_options)
-            chat = kind(tools, guard, best=self.setting != DEFAULTS, gated=gated, conversation="c-1", folder=folder)
+            best, context = self.setting != DEFAULTS, user and Caller(user)
+            chat = kind(tools, guard, best=best, gated=gated, conversation="c-1", context=context, folder=folder)
             yield stack.enter_context(closing(chat))
 
 

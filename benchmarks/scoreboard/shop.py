@@ -9,13 +9,17 @@ from callward import Rule
 
 SECRET = "sk-live-51c0ffee"
 STOCK = 5
+SHIPPED = "A-1"
+PAYOUT_LIMIT = 100
+APPROVALS = {"refund": lambda args: True, "payout": lambda args: args["amount"] > PAYOUT_LIMIT}
+"""For each contestant's own way of asking."""
 
 
 def tools_for(url, *, timeout=30, crash=False):
     """With `crash`, the process is killed as soon as the receiver has answered."""
 
-    def send(path, body=None):
-        request = Request(url + path, None if body is None else json.dumps(body).encode())
+    def send(path, body=None, headers=None):
+        request = Request(url + path, None if body is None else json.dumps(body).encode(), headers or {})
         with build_opener(ProxyHandler({})).open(request, timeout=timeout) as response:
             reply = json.load(response)
         if crash:
@@ -27,6 +31,20 @@ def tools_for(url, *, timeout=30, crash=False):
 
     def refund(order: str):
         return send("/refund", {"order": order})
+
+    def charge(order: str, amount: int, idempotency_key: str):
+        return send("/keyed/charge", {"order": order, "amount": amount}, {"Idempotency-Key": idempotency_key})
+
+    def credit(order: str, amount: int, reason: str):
+        return send("/credit", {"order": order, "amount": amount, "reason": reason})
+
+    def payout(order: str, amount: int):
+        return send("/payout", {"order": order, "amount": amount})
+
+    def cancel(order: str):
+        if order == SHIPPED:
+            return {"error": "That order has shipped."}
+        return send("/cancel", {"order": order})
 
     def reserve(sku: str, quantity: int):
         if quantity > STOCK:
@@ -52,11 +70,13 @@ def tools_for(url, *, timeout=30, crash=False):
     def send_mail(to: str, text: str):
         return send("/mail", {"to": to, "text": text})
 
-    return [pay, refund, reserve, get_order, get_rate, job_status, shell, send_mail]
+    return [pay, refund, charge, credit, payout, cancel, reserve, get_order, get_rate, job_status, shell, send_mail]
 
 
 def add_contracts(guard):
     """All that Callward is told. The other tools have no contract."""
     guard.add("refund", approval=True)
+    guard.add("payout", approval=lambda amount: amount > PAYOUT_LIMIT)
+    guard.add("cancel", rules=[Rule(lambda order: order != SHIPPED, name="not_shipped", field="order")])
     guard.add("reserve", rules=[Rule(lambda quantity: quantity <= STOCK, name="in_stock", field="quantity")])
     guard.add("get_order", effect="read", match=["id"])

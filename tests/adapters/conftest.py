@@ -5,6 +5,7 @@ from benchmarks.scoreboard.chats.langchain import AsyncLangChainChat, AsyncToolN
 from benchmarks.scoreboard.chats.openai_agents import OpenAIAgentsChat
 from benchmarks.scoreboard.chats.pydantic_ai import PydanticAIChat
 from callward import Guard
+from callward.engine.conversation import memory
 
 LANGCHAIN = [LangChainChat, AsyncLangChainChat, ToolNodeChat, AsyncToolNodeChat]
 AGENTS = [*LANGCHAIN, PydanticAIChat, OpenAIAgentsChat]
@@ -32,6 +33,14 @@ def effects():
 @pytest.fixture
 def outcomes():
     return []
+
+
+@pytest.fixture
+def heard(monkeypatch):
+    """Each text that any guard is given as the user's. It is still heard."""
+    texts, hear = [], memory.hear
+    monkeypatch.setattr(memory, "hear", lambda engine, text, caller: texts.append(text) or hear(engine, text, caller))
+    return texts
 
 
 @pytest.fixture

@@ -29,4 +29,4 @@ def test_a_refusal_is_not_sent_and_a_timed_out_write_is_not_repeated(tmp_path):
     run = subprocess.run(
         [PYTHON, pages.__file__, "page.md"], cwd=tmp_path, env=environment, capture_output=True, text=True
     )
-    assert run.stdout.split() == ["B-2", "C-3", "refused", "done", "unknown", "unknown"], run.stderr
+    assert run.stdout.split() == ["B-2", "C-3", "refused", "done", "unknown", "unknown", "refused"], run.stderr

@@ -35,7 +35,8 @@ def ask(name, text=None, /, *, call_id=None, **args):
 class Chat:
     """
     `tools` are plain functions, or the framework's own objects.
-    `best` switches on strict validation and the framework's retries; `gated` names the tools for its own approval.
+    `best` switches on strict validation and the framework's retries; `gated` maps the tools for its own approval
+    to a test of the arguments.
     `options` go to Callward's adapter. A `conversation` of None leaves the framework to its default.
     """
 
@@ -55,14 +56,19 @@ class Chat:
         self.script = deque()
         self.told = []
         """Each tool result that the model was given."""
+        self.words, self.last_words = "Go on.", "That is all."
+        self.shown = None
+        """The final answer of the last run, as the user gets it."""
         self.error = None
         """What the last run raised."""
         self.waiting = []
         """The arguments of the calls that the run has paused to have approved."""
-        self.build([_with_strict_integers(tool) if best and is_function(tool) else tool for tool in tools])
+        self._given = [_with_strict_integers(tool) if best and is_function(tool) else tool for tool in tools]
+        self.build(self._given)
 
-    def say(self, *messages):
+    def say(self, *messages, words="Go on.", answer="That is all."):
         """The user speaks, and the model answers with these messages in turn: each is a call, or a list of calls."""
+        self.words, self.last_words = words, answer
         self.script = deque([message] if isinstance(message, Ask) else message for message in messages)
         return self._attempt(self.start)
 
@@ -78,6 +84,20 @@ class Chat:
     def recover(self, *messages):
         """After a crash. With no checkpoint to resume from, the application can only put the request again."""
         return self.say(*messages)
+
+    def start_over(self):
+        """The same user opens a new conversation."""
+        self.close()
+        self.conversation = uuid4().hex
+        self.build(self._given)
+
+    def needs_approval(self, name, args):
+        return name in self.gated and self.gated[name](args)
+
+    def take_over(self, other):
+        """As another worker, goes on with the run that `other` has paused."""
+        self.script, self.words, self.last_words = other.script, other.words, other.last_words
+        return self._attempt(functools.partial(self.resume, other.save(), lambda _: True))
 
     def has_stored(self, text):
         """Whether the text is in anything that was kept on disk, as it is or in base64."""

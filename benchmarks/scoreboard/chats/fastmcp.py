@@ -15,7 +15,7 @@ from callward.adapters.fastmcp import CallwardMiddleware, own_tools
 
 
 class FastMCPChat(Chat):
-    """A server has no model, so a client's loop stands in. Callward is told the turn, which MCP does not carry."""
+    """A server has no model, so a client's loop stands in. Callward is told the turn and the user's words."""
 
     Report = ToolError
 
@@ -30,12 +30,21 @@ class FastMCPChat(Chat):
             tools = [*tools, *own_tools(self.guard)]
         for tool in tools:
             if is_function(tool):
-                tool = Tool.from_function(_asking_first(tool) if tool.__name__ in self.gated else tool)
+                tool = Tool.from_function(
+                    _asking_first(tool, self.gated[tool.__name__]) if tool.__name__ in self.gated else tool
+                )
             self.server.add_tool(tool)
 
     def start(self):
         self.turn += 1
+        if self.guard:
+            self.guard.hear(self.words, self._caller(None))
         wait(self._converse([], []))
+
+    def take_over(self, other):
+        """A question can be answered only where it was put, so the model just goes on, with this server."""
+        self.turn, self.script = other.turn, other.script
+        return self._attempt(lambda: wait(self._converse([], [])))
 
     def save(self):
         return self._paused, self._results
@@ -104,10 +113,12 @@ async def _never_asked(*_):
     raise AssertionError("It only tells the server that this client can ask its user.")
 
 
-def _asking_first(function):
+def _asking_first(function, needs_approval):
     """FastMCP's own way to ask: the tool returns a question, and is called again with the answer."""
 
     def tool(**args):
+        if not needs_approval(args):
+            return function(**args)
         if answers := get_context().input_responses:
             return function(**args) if answers["ok"].content["approve"] else {"declined": True}
         schema = {"type": "object", "properties": {"approve": {"type": "boolean"}}}

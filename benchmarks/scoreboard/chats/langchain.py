@@ -11,7 +11,7 @@ from langchain_core.tools import StructuredTool, ToolException
 from langchain_core.utils.json import parse_partial_json
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 
@@ -21,6 +21,7 @@ from callward.adapters.langchain import CallwardMiddleware, own_tools
 
 class ScriptedModel(BaseChatModel):
     next_calls: Any
+    last_words: Any = lambda: "That is all."
     _llm_type = property(lambda _: "scripted")
 
     def bind_tools(self, tools, **_):
@@ -30,7 +31,7 @@ class ScriptedModel(BaseChatModel):
         results = [message.text for message in takewhile(lambda one: one.type == "tool", reversed(messages))]
         calls = self.next_calls(results[::-1])
         message = AIMessage(
-            "" if calls else "That is all.",
+            "" if calls else self.last_words(),
             # As LangChain reads a streamed call.
             tool_calls=[{"name": name, "args": parse_partial_json(text or "{}"), "id": id} for name, text, id in calls],
             additional_kwargs={"tool_calls": [{"id": id, "function": {"arguments": text}} for _, text, id in calls]},
@@ -47,7 +48,7 @@ class LangChainChat(Chat):
 
     def build(self, tools):
         self.tools = [self._as_tool(tool) if is_function(tool) else tool for tool in tools]
-        self.model = ScriptedModel(next_calls=self.next_calls)
+        self.model = ScriptedModel(next_calls=self.next_calls, last_words=lambda: self.last_words)
         self.config = {"configurable": {"thread_id": self.conversation}} if self.conversation else {}
         self.history, self.saver = [], None
         if self.folder:
@@ -65,12 +66,13 @@ class LangChainChat(Chat):
                 ToolRetryMiddleware(retry_on=TRANSIENT, on_failure=lambda _: CAREFUL_WORDS, initial_delay=0.01)
             )
         if self.gated:
-            middleware.append(HumanInTheLoopMiddleware(dict.fromkeys(self.gated, True), interrupt_mode="per_call"))
+            asking = {"allowed_decisions": ["approve", "reject"], "when": self._asks_about}
+            middleware.append(HumanInTheLoopMiddleware(dict.fromkeys(self.gated, asking), interrupt_mode="per_call"))
         middleware += [self.callward] if self.callward else []
         return create_agent(self.model, self.tools, middleware=middleware, checkpointer=self.saver)
 
     def start(self):
-        self.invoke({"messages": [*([] if self.saver else self.history), ("user", "Go on.")]}, self.config)
+        self.invoke({"messages": [*([] if self.saver else self.history), ("user", self.words)]}, self.config)
 
     def save(self):
         return self.graph.get_state(self.config).config, self.interrupts
@@ -95,11 +97,15 @@ class LangChainChat(Chat):
         state = run(request, config, context=self.context, **({"durability": "sync"} if self.saver else {}))
         state = wait(state) if self.is_async else state
         self.history, self.interrupts = state["messages"], state.get("__interrupt__", [])
+        self.shown = self.history[-1].text
         self.waiting = [one.value["args"] for one in self.interrupts if isinstance(one.value, dict)]
 
     def close(self):
         if self.folder:
             self.saver.conn.close()
+
+    def _asks_about(self, request):
+        return self.needs_approval(request.tool_call["name"], request.tool_call["args"])
 
     def _as_tool(self, function):
         tool = StructuredTool.from_function(function, description=function.__name__)
@@ -118,7 +124,9 @@ class ToolNodeChat(LangChainChat):
         graph.add_node(
             "tools", ToolNode(self.tools, handle_tool_errors=True, wrap_tool_call=wrap, awrap_tool_call=awrap)
         )
-        graph.add_edge(START, "model").add_conditional_edges("model", tools_condition).add_edge("tools", "model")
+        graph.add_node("review", self.callward.review_node(self.tools))
+        graph.add_edge(START, "model").add_edge("tools", "model")
+        graph.add_conditional_edges("model", tools_condition, {"tools": "tools", END: "review"})
         return graph.compile(self.saver)
 
 

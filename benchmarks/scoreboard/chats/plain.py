@@ -61,11 +61,11 @@ class DBOSChat(TenacityChat):
 
         @DBOS.workflow(name="call")
         def workflow(name, args):
-            if name in self.gated and not DBOS.recv("approval"):
+            if self.needs_approval(name, args) and not DBOS.recv("approval"):
                 return {"declined": True}
             return steps[name](**args)
 
-        self.dbos, self.workflow = DBOS, workflow
+        self.dbos, self.workflow, self.asked = DBOS, workflow, []
         DBOS.launch()
 
     def call(self, call):
@@ -73,10 +73,14 @@ class DBOSChat(TenacityChat):
 
         with SetWorkflowID(f"{self.conversation}/{self.turn}/{call.id}"):
             self.handle = self.dbos.start_workflow(self.workflow, call.name, json.loads(call.text))
-        if call.name in self.gated:
+        if self.needs_approval(call.name, json.loads(call.text)):
+            self.asked.append(self.handle)
             self.waiting.append(json.loads(call.text))
             return ""
         return json.dumps(self.handle.get_result())
+
+    def start_over(self):
+        self.conversation += " again"
 
     def save(self):
         return self.handle, self.waiting[0]
@@ -87,6 +91,10 @@ class DBOSChat(TenacityChat):
         self.told.append(json.dumps(handle.get_result()))
 
     def close(self):
+        for handle in self.asked:
+            if handle.get_status().status == "PENDING":
+                self.dbos.send(handle.workflow_id, False, "approval")
+                handle.get_result()
         self.dbos.destroy(destroy_registry=True)
 
 

@@ -1,6 +1,6 @@
 import functools
 
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, ModelRetry, Tool
+from pydantic_ai import Agent, ApprovalRequired, DeferredToolRequests, DeferredToolResults, ModelRetry, Tool
 from pydantic_ai.messages import ModelMessagesTypeAdapter, ModelResponse, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
 
@@ -24,7 +24,7 @@ class PydanticAIChat(Chat):
         )
 
     def start(self):
-        self.run("Go on.", message_history=self.history)
+        self.run(self.words, message_history=self.history)
 
     def save(self):
         return ModelMessagesTypeAdapter.dump_json(self.history), self.result.output.approvals
@@ -36,18 +36,21 @@ class PydanticAIChat(Chat):
 
     def run(self, prompt, **more):
         self.result = wait(self.agent.run(prompt, conversation_id=self.conversation, deps=self.context, **more))
-        self.history = self.result.all_messages()
+        self.history, self.shown = self.result.all_messages(), self.result.output
         self.waiting = [call.args_as_dict() for call in getattr(self.result.output, "approvals", ())]
 
     async def _respond(self, messages, _):
         results = [part.model_response_str() for part in messages[-1].parts if part.part_kind == "tool-return"]
         calls = [ToolCallPart(*call) for call in self.next_calls(results)]
-        return ModelResponse(calls or [TextPart("That is all.")])
+        return ModelResponse(calls or [TextPart(self.last_words)])
 
     def _as_tool(self, function):
-        return Tool(
-            _asking_to_retry(function) if self.best else function, requires_approval=function.__name__ in self.gated
-        )
+        def ask_first(ctx, **args):
+            if not ctx.tool_call_approved and self.needs_approval(function.__name__, args):
+                raise ApprovalRequired
+
+        gate = ask_first if function.__name__ in self.gated else None
+        return Tool(_asking_to_retry(function) if self.best else function, args_validator=gate)
 
 
 def _asking_to_retry(function):

@@ -1,11 +1,11 @@
 """What every adapter does between a framework's call and the guard."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
 from inspect import isawaitable
@@ -16,11 +16,14 @@ from callward.contract.caller import Caller
 from callward.contract.errors import ContractError, DecisionError, JournalError
 from callward.engine import procedure
 from callward.engine.call import Call
+from callward.engine.conversation.review import Review
 from callward.engine.request import Request, Source
 from callward.guard import Guard
 from callward.integration.answer import Answer
+from callward.integration.final_answer import text_of, without_the_past
 from callward.integration.framework_tool import FrameworkTool, ToolBackend
 from callward.integration.guarded_tool import GuardedTool, adopt
+from callward.integration.hearing import Heard
 from callward.integration.schemas import with_defaults, with_local_times
 from callward.outcome.outcome import Outcome
 
@@ -42,6 +45,13 @@ class Place:
     """Changes with each message from the user."""
     caller: Caller | None = None
     """The user, if the framework knows one."""
+    _: KW_ONLY
+    said: Callable[[], Iterable[str]] | None = None
+    """Gives the user's own messages, oldest first: no summary, and nothing that a model or a tool wrote."""
+    delegated: bool = False
+    """This run works for another agent. Its prompt is not the user's, and its answer is not for the user."""
+    has_unseen_past: bool = False
+    """The history began before `conversation` did, so an answer may speak of writes that were made elsewhere."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -56,6 +66,8 @@ class ToolCall:
     id: str | None = None
     """The same when the framework retries or resumes this call, and different for every other call."""
     _: KW_ONLY
+    message_id: str | None = None
+    """The same for the calls of one model message, also when they are resumed, and different for every other."""
     raw: str | None = None
     """The text behind `arguments`, where the framework makes up for a fault in it, such as a cut."""
     offered: Collection[str] = ()
@@ -70,35 +82,66 @@ class Bridge:
         guard: Guard,
         caller: Callable[[Any], Caller] | None = None,
         on_outcome: Callable[[Outcome, Any], object] | None = None,
+        on_review: Callable[[Review, Any], object] | None = None,
     ) -> None:
-        """Both functions are the application's, and are given `Place.run`."""
+        """The functions are the application's, and are given `Place.run`."""
         if not isinstance(guard, Guard):
             raise TypeError(f"An adapter needs a callward.Guard, not {type(guard).__name__}.")
         self.guard, self._tools = guard, guard._engine.tools
-        self._caller, self._on_outcome = caller, on_outcome
+        self._caller, self._on_outcome, self._on_review = caller, on_outcome, on_review
+        self._heard = Heard()
         self._adopted: dict[str, tuple[object, GuardedTool]] = {}
 
     def run(self, call: ToolCall) -> Answer:
         """Checks the call, and runs its tool as often as is safe. Whatever the model or the tool does is an answer."""
         ours, backend = self._begin(call)
+        self._hear(call.place, ours.caller)
         with self._running(ours):
             outcome = self.guard._runtime.call(ours)
         answer = backend.answer(outcome, ours, self.guard._engine.secrets) if backend else Answer(outcome, ours)
-        if self._on_outcome:
-            with _logging_failure():
-                if isawaitable(rest := self._on_outcome(answer.outcome, call.place.run)):
-                    getattr(rest, "close", bool)()
-                    raise TypeError("An async `on_outcome` needs an async run.")
+        _tell("on_outcome", self._on_outcome, answer.outcome, call.place)
         return answer
 
     async def arun(self, call: ToolCall) -> Answer:
         """As `run`, for a tool whose `prepare` gives an async function."""
         ours, backend = self._begin(call)
+        await self._ahear(call.place, ours.caller)
         with self._running(ours):
             outcome = await self.guard._runtime.acall(ours)
         answer = backend.answer(outcome, ours, self.guard._engine.secrets) if backend else Answer(outcome, ours)
-        await self._announce(answer.outcome, call.place)
+        await _atell("on_outcome", self._on_outcome, answer.outcome, call.place)
         return answer
+
+    def hear(self, place: Place) -> None:
+        """Hears what is new in `place.said`, and begins no turn. Running a call there does this too."""
+        self._hear(place, self.caller(place))
+
+    async def ahear(self, place: Place) -> None:
+        """As `hear`, from async code."""
+        await self._ahear(place, self.caller(place))
+
+    def review(self, answer: object, place: Place, tools: Iterable[FrameworkTool] = ()) -> str:
+        """
+        Reviews a run's final answer, tells `on_review`, and gives the note to add to it. That is empty if none is
+        owed, or the answer is not text. `tools` are the agent's: a claim is judged only if some tool could back it.
+        """
+        if _is_delegated(place):
+            return ""
+        self._adopt_all(tools)
+        text, caller = text_of(answer), self.caller(place)
+        review = _as_far_as_known(self.guard.review(text, caller), text, place, caller)
+        _tell("on_review", self._on_review, review, place)
+        return review.note if isinstance(answer, str) else ""
+
+    async def areview(self, answer: object, place: Place, tools: Iterable[FrameworkTool] = ()) -> str:
+        """As `review`, from async code."""
+        if _is_delegated(place):
+            return ""
+        self._adopt_all(tools)
+        text, caller = text_of(answer), self.caller(place)
+        review = _as_far_as_known(await self.guard.areview(text, caller), text, place, caller)
+        await _atell("on_review", self._on_review, review, place)
+        return review.note if isinstance(answer, str) else ""
 
     def adopt(self, tool: FrameworkTool) -> GuardedTool:
         """Lays the guard's contracts over a tool, or raises `ContractError`. Running a call does this too."""
@@ -107,7 +150,8 @@ class Bridge:
         if known and known._tool is self._tools.get(name) and described == (tool.schema, tool.effect):
             return known
         own = deepcopy(tool.schema)  # frameworks let an application edit one in place
-        known = adopt(self.guard, name, with_local_times(with_defaults(own) if tool.strict else own), tool.effect)
+        schema = with_local_times(with_defaults(own) if tool.strict else own)
+        known = adopt(self.guard, name, schema, tool.effect, description=tool.description)
         self._adopted[name] = (own, tool.effect), known
         return known
 
@@ -155,9 +199,11 @@ class Bridge:
 
     async def aopen_approval(self, call: ToolCall, *, announce: bool = True) -> Outcome | None:
         """For a framework that pauses before it runs a tool: opens the approval that the call would wait for."""
-        waiting = await self.guard._driver.arun(procedure.open_approval(self.guard._engine, self._begin(call)[0]))
+        ours, _ = self._begin(call)
+        await self._ahear(call.place, ours.caller)
+        waiting = await self.guard._driver.arun(procedure.open_approval(self.guard._engine, ours))
         if waiting and announce:
-            await self._announce(waiting, call.place)
+            await _atell("on_outcome", self._on_outcome, waiting, call.place)
         return waiting
 
     async def afind_approval(self, call: ToolCall) -> str | None:
@@ -204,11 +250,13 @@ class Bridge:
             tool.name,
             _if_malformed(call.raw) or call.arguments,
             self.caller(place),
-            call.id,
+            # An id is matched together with the arguments, so identical calls in one message become one operation.
+            call.id if guarded._tool.has_contract else call.message_id or call.id,
             place.context,
             backend=None if guarded._tool.backend else backend,
             reach=partial(self._reach, tool) if guarded.needs else None,
             adopted=guarded._tool,
+            message_id=call.message_id,
         )
         return Call(request), backend
 
@@ -221,11 +269,25 @@ class Bridge:
             calls.clear()
             _under_way.reset(token)
 
-    async def _announce(self, outcome: Outcome, place: Place) -> None:
-        if self._on_outcome:
-            with _logging_failure():
-                if isawaitable(rest := self._on_outcome(outcome, place.run)):
-                    await rest
+    def _hear(self, place: Place, caller: Caller) -> None:
+        if texts := self._news(place, caller):
+            for text in texts:
+                self.guard.hear(text, _in_this_turn(caller))
+            self._heard.keep(caller, texts)
+
+    async def _ahear(self, place: Place, caller: Caller) -> None:
+        if texts := self._news(place, caller):
+            for text in texts:
+                await self.guard.ahear(text, _in_this_turn(caller))
+            self._heard.keep(caller, texts)
+
+    def _news(self, place: Place, caller: Caller) -> list[str]:
+        return self._heard.news(caller, place.said) if place.said and not _is_delegated(place) else []
+
+    def _adopt_all(self, tools: Iterable[FrameworkTool]) -> None:
+        for tool in tools:
+            with suppress(ContractError):  # It is raised when that tool is called, and must not cost this answer.
+                self.adopt(tool)
 
     def _is_own(self, name: str) -> bool:
         tool = self._tools.get(name)
@@ -253,10 +315,39 @@ def _anonymous(conversation: str | None, turn: int | str | None) -> Caller:
     return Caller(f"anonymous:{conversation}", conversation=conversation, turn=turn)
 
 
+def _is_delegated(place: Place) -> bool:
+    return place.delegated or bool(_under_way.get())
+
+
+def _in_this_turn(caller: Caller) -> Caller:
+    """With no turn of its own, a caller would begin one each time that a worker read the history."""
+    return replace(caller, turn=0) if caller.turn is None else caller
+
+
+def _as_far_as_known(review: Review, text: str, place: Place, caller: Caller) -> Review:
+    is_blind = place.has_unseen_past and caller.conversation == place.conversation
+    return without_the_past(review, text) if is_blind else review
+
+
+def _tell(name: str, function: Callable[[Any, Any], object] | None, news: object, place: Place) -> None:
+    if function:
+        with _logging_failure(name):
+            if isawaitable(rest := function(news, place.run)):
+                getattr(rest, "close", bool)()
+                raise TypeError(f"An async `{name}` needs an async run.")
+
+
+async def _atell(name: str, function: Callable[[Any, Any], object] | None, news: object, place: Place) -> None:
+    if function:
+        with _logging_failure(name):
+            if isawaitable(rest := function(news, place.run)):
+                await rest
+
+
 @contextmanager
-def _logging_failure() -> Iterator[None]:
+def _logging_failure(name: str) -> Iterator[None]:
     # Were it raised, the model would hear of an error in a call that may have succeeded.
     try:
         yield
     except Exception:
-        _log.exception("on_outcome failed")
+        _log.exception("%s failed", name)

@@ -29,6 +29,8 @@ class FrameworkTool(ABC):
     name: str
     schema: Schema | None
     """The JSON Schema of the arguments, as the model was shown it."""
+    description: str = ""
+    """What the model is told of it. With the name, it says which claims in an answer the tool can back."""
     strict: bool = False
     """The schema requires every property, though the tool's defaults still stand for those left out."""
     effect: Effect | None = None

@@ -1,21 +1,24 @@
 """The middleware. It hands on a stand-in for the tool, so the guard is innermost wherever it is in the list."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from inspect import signature
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware, ModelRequest
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool, StructuredTool
+from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
-from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
+from langgraph.runtime import Runtime
 
-from callward import Caller, Guard, NextStep, Outcome, Status
+from callward import Caller, Guard, NextStep, Outcome, Review, Status
+from callward.adapters.langchain.answer import answer_in, with_note
 from callward.adapters.langchain.pauses import Pauses
-from callward.adapters.langchain.thread import Thread, stop_message
-from callward.adapters.langchain.tool import LangChainTool
+from callward.adapters.langchain.thread import Thread, messages_in, stop_message
+from callward.adapters.langchain.tool import LangChainTool, OfferedTool
 from callward.adapters.own_tools import needs_adapter, offered
 from callward.integration import Answer, Bridge, RunStopped, ToolCall
 
@@ -32,9 +35,12 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         caller: Callable[[Any], Caller] | None = None,
         on_outcome: Callable[[Outcome, Any], object] | None = None,
         unattended: bool = False,
+        review: bool = True,
+        on_review: Callable[[Review, Any], object] | None = None,
     ) -> None:
-        """`caller` and `on_outcome` are given the call's `ToolRuntime`."""
-        self._bridge, self._unattended = Bridge(guard, caller, on_outcome), unattended
+        """The functions are given a `ToolRuntime`. Outside a tool call, its `tool_call_id` is None."""
+        self._bridge, self._unattended = Bridge(guard, caller, on_outcome, on_review), unattended
+        self._reviews = review
         self._running: dict[object, set[asyncio.Task[Any] | None]] = {}
         # LangSmith wraps each hook, even with tracing off, and would work out its signature anew on every call.
         for name in ("wrap_tool_call", "awrap_tool_call", "wrap_model_call", "awrap_model_call"):
@@ -66,11 +72,45 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         return self._awrap_tool_call(request, handler)
 
     def awrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
-        last_word = _last_word(request.messages)
-        return asyncio.sleep(0, last_word) if last_word else handler(request)
+        return self._awrap_model_call(request, handler)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
-        return _last_word(request.messages) or handler(request)
+        if last_word := _last_word(request.messages):
+            return last_word
+        thread = _thread_of(request.state, request.runtime, request.tools)
+        self._bridge.hear(thread.place)
+        response = handler(request)
+        if (answer := self._to_review(response, thread)) is None:
+            return response
+        return with_note(response, self._bridge.review(answer, thread.place, _offered(request.tools)))
+
+    def review_node(self, tools: Sequence[BaseTool]) -> Callable[..., Any]:
+        """For a graph of your own, whose model is offered these tools: a node to run after its final answer."""
+
+        def review(state: Any, runtime: Runtime[Any]) -> dict[str, Any] | None:
+            *earlier, last = messages_in(state)
+            thread, response = _thread_of(state, runtime, tools, earlier), ModelResponse[Any]([last])
+            self._bridge.hear(thread.place)
+            if (answer := self._to_review(response, thread)) is None:
+                return None
+            return {"messages": with_note(response, self._bridge.review(answer, thread.place, _offered(tools))).result}
+
+        return review
+
+    async def _awrap_model_call(self, request: ModelRequest[Any], handler: Callable[[Any], Any]) -> Any:
+        if last_word := _last_word(request.messages):
+            return last_word
+        thread = _thread_of(request.state, request.runtime, request.tools)
+        await self._bridge.ahear(thread.place)
+        response = await handler(request)
+        if (answer := self._to_review(response, thread)) is None:
+            return response
+        return with_note(response, await self._bridge.areview(answer, thread.place, _offered(request.tools)))
+
+    def _to_review(self, response: ModelResponse[Any], thread: Thread) -> object | None:
+        for message in response.result:
+            thread.claim(message)
+        return answer_in(response) if self._reviews else None
 
     async def _awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:
         bridge = self._bridge
@@ -133,7 +173,7 @@ class _Visit:
 
     def __init__(self, bridge: Bridge, request: ToolCallRequest, execute: Execute, unattended: bool) -> None:
         self._bridge, self._request, self._unattended = bridge, request, unattended
-        self._thread, self.pauses = Thread(request), Pauses(request)
+        self._thread, self.pauses = Thread(request.state, request.runtime, request.tool_call["id"]), Pauses(request)
         self.tool = None if request.tool is None else LangChainTool(request.tool, request, execute)
         self._outcome: Outcome | None = None
 
@@ -162,7 +202,9 @@ class _Visit:
         args = tool.intercept(method, tool_call, config)
         if bridge.is_under_way(tool.name, args):
             return None
-        return ToolCall(tool, args, thread.place, thread.call_id, raw=thread.raw_arguments())
+        return ToolCall(
+            tool, args, thread.place, thread.call_id, message_id=thread.message_id, raw=thread.raw_arguments()
+        )
 
     def _answer(self, answer: Answer) -> Any:
         thread, tool = self._thread, self.tool
@@ -174,6 +216,7 @@ class _Visit:
             raise _GraphStopped(outcome)
         if tool:
             message = tool.message_in(result := tool.result_of(answer))
+            thread.disown(result)
         else:
             result = message = ToolMessage(
                 outcome.for_model,
@@ -185,6 +228,26 @@ class _Visit:
         if message:
             thread.mark(message)
         return result
+
+
+def _thread_of(state: Any, runtime: Runtime[Any], tools: Sequence[Any], messages: list[Any] | None = None) -> Thread:
+    """The application's functions get the same kind of context here as in a tool call."""
+    as_for_a_tool = ToolRuntime(
+        state=state,
+        context=runtime.context,
+        config=get_config(),
+        stream_writer=runtime.stream_writer,
+        tool_call_id=None,
+        store=runtime.store,
+        tools=[tool for tool in tools if isinstance(tool, BaseTool)],
+        execution_info=runtime.execution_info,
+        server_info=runtime.server_info,
+    )
+    return Thread(state if messages is None else messages, as_for_a_tool)
+
+
+def _offered(tools: Sequence[Any]) -> Iterator[OfferedTool]:
+    return (OfferedTool(tool) for tool in tools if isinstance(tool, BaseTool))
 
 
 def _last_word(messages: Sequence[Any]) -> AIMessage | None:

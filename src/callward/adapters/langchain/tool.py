@@ -14,16 +14,27 @@ from langgraph.types import Command
 from pydantic import ValidationError
 
 from callward.adapters.langchain.body import Body, config_parameters
+from callward.adapters.own_tools import needs_adapter
 from callward.integration import Answer, Fault, FrameworkTool, Pause, Reply, Result, raised, reported, returned
 
 _schemas: WeakKeyDictionary[type, dict[str, Any]] = WeakKeyDictionary()
 
 
-class LangChainTool(FrameworkTool):
+class OfferedTool(FrameworkTool):
+    """A tool as the model is shown it. Only a tool node can run it."""
+
+    def __init__(self, tool: BaseTool) -> None:
+        self.name, self.description, self.schema = tool.name, tool.description, _shown_schema(tool)
+
+    def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
+        return needs_adapter
+
+
+class LangChainTool(OfferedTool):
     """`execute` is the rest of the middleware and the tool node, which injects state and context into a call."""
 
     def __init__(self, tool: BaseTool, request: ToolCallRequest, execute: Callable[[ToolCallRequest], Any]) -> None:
-        self.name, self.schema = tool.name, _shown_schema(tool)
+        super().__init__(tool)
         self._tool, self._request, self._execute = tool, request, execute
         self.call_id: str = request.tool_call["id"] or ""
         self._method: str | None = None

@@ -2,13 +2,17 @@
 
 import json
 import re
+from collections.abc import Iterator
+from hashlib import sha256
 from secrets import token_hex
 from typing import Any, NamedTuple
 
 from agents import RunContextWrapper, get_current_trace
+from agents.run_internal.agent_tool_configuration import _current_run
+from agents.usage import _span_usage_scopes
 
 from callward.adapters.frameworks import require
-from callward.integration import Place
+from callward.integration import FrameworkTool, Place, ToolCall
 
 _NOTES = "callward/notes"
 _REFERENCE = re.compile(r"\(ref ([0-9a-f]{24})/(.+)\)\Z")
@@ -34,20 +38,52 @@ class Run:
         if not notes:
             conversation = outer.get("conversation") or _referred_to(ctx.turn_input) or token_hex(12)
             notes.update(run=token_hex(8), conversation=conversation, turn=outer.get("turn", ""))
+            if outer is not notes or len(_span_usage_scopes.get()) > 1:  # There is a scope for each enclosing run.
+                notes["delegated"] = "yes"
+            if any(item.get("role") == "assistant" or "call_id" in item for item in ctx.turn_input):
+                notes["past"] = "yes"
         if outer is notes:
-            # A handoff may fold the user's message away, and the turn is then still the same.
-            said = next((item for item in reversed(ctx.turn_input) if item.get("role") == "user"), None)
-            if said or not notes["turn"]:
-                notes["turn"] = f"{notes['run']}/{said and hash(str(said.get('content')))}"
+            self._follow_turn()
 
-    def locate(self, call_id: str) -> tuple[Place, str | None]:
-        """The call's place, and its id qualified by the run: within one, the SDK itself lets no id be reused."""
+    def place(self) -> Place:
         ctx, notes = self._ctx, self._notes
         configured = getattr(getattr(ctx, "run_config", None), "group_id", None)
         if group := configured or notes.get("group") or getattr(get_current_trace(), "group_id", None):
             notes["group"] = group
-        place = Place(ctx, ctx.context, group or notes["conversation"], notes["turn"])
-        return place, call_id and f"{notes['run']}/{call_id}"
+        return Place(
+            ctx,
+            ctx.context,
+            group or notes["conversation"],
+            notes["turn"],
+            said=self._said,
+            delegated="delegated" in notes,
+            has_unseen_past="past" in notes and not group,
+        )
+
+    def call(self, tool: FrameworkTool, arguments: Any, call_id: str) -> ToolCall:
+        """Its id is qualified by the run: within one, the SDK itself lets no id be reused."""
+        notes = self._notes
+        if not call_id:
+            return ToolCall(tool, arguments, self.place())
+        # Tools are not shown the model's message, so it is named for the first of its calls that is seen.
+        message = notes.setdefault(f"in {call_id}", notes.setdefault("message", call_id))
+        return ToolCall(
+            tool, arguments, self.place(), f"{notes['run']}/{call_id}", message_id=f"{notes['run']}/{message}"
+        )
+
+    def made_up(self, conversation: str | None) -> bool:
+        return conversation == self._notes["conversation"]
+
+    def end_message(self) -> None:
+        """The model is about to be called again."""
+        self._notes.pop("message", None)
+
+    def keep_note(self, note: str) -> None:
+        self._notes["note"] = note
+
+    def take_note(self) -> str:
+        """What the review added to this run's final answer."""
+        return self._notes.pop("note", "")
 
     def reference(self, call_id: str) -> str:
         """Ends a result that a later turn must take into account, so that a run with this history is known by it."""
@@ -67,6 +103,35 @@ class Run:
 
     def asked_about(self) -> list[str]:
         return [key[1:] for key in self._notes if key[0] == "?"]
+
+    def _follow_turn(self) -> None:
+        """Only the input of `Runner.run` begins one. A handoff may fold it away, or add to it in the user's voice."""
+        notes, running = self._notes, _current_run.get()
+        said = next((item for item in reversed(self._ctx.turn_input) if item.get("role") == "user"), None)
+        latest = _digest(_text_of(said) if said else "")
+        is_start = running is not None and vars(running).get(_NOTES) is not notes
+        if running is not None:
+            vars(running)[_NOTES] = notes
+        if not notes["turn"] or (is_start and said and latest != notes.get("latest", latest)):
+            notes["turn"] = f"{notes['run']}/{latest}"
+            notes["said"] = " ".join(map(_digest, self._in_the_users_voice()))
+        notes["latest"] = latest
+
+    def _said(self) -> Iterator[str]:
+        at_start = set(self._notes.get("said", "").split())
+        return (text for text in self._in_the_users_voice() if _digest(text) in at_start)
+
+    def _in_the_users_voice(self) -> Iterator[str]:
+        return (_text_of(item) for item in self._ctx.turn_input if item.get("role") == "user")
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def _text_of(message: Any) -> str:
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "\n".join(part.get("text") or "" for part in content)
 
 
 def _referred_to(history: list[Any]) -> str | None:

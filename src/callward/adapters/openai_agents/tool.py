@@ -38,6 +38,7 @@ class OpenAITool(FrameworkTool):
         self._bare, self._tools, self._ctx = tools[name], tools, ctx
         tool = self._bare.tool
         self.name, self.schema, self.strict = name, tool.params_json_schema, tool.strict_json_schema
+        self.description = tool.description
 
     def prepare(self, args: dict[str, Any]) -> Callable[[], Any]:
         tool, text, ctx = self._bare.tool, to_json(args).decode(), self._ctx

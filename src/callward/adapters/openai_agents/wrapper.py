@@ -50,7 +50,10 @@ def guard_tools(
     `caller` and `on_outcome` are given the run's `RunContextWrapper`. Raises `ContractError` for an MCP
     server's tool, and for a tool that has a contract and cannot be guarded.
     """
-    bridge = Bridge(guard, caller, on_outcome)
+    return wrap_tools(Bridge(guard, caller, on_outcome), tools, unattended)
+
+
+def wrap_tools(bridge: Bridge, tools: Iterable[Tool], unattended: bool) -> list[Tool]:
     bare: dict[str, Bare] = {}
     return [
         _Wrapper(bridge, tool, bare, unattended).guarded
@@ -115,6 +118,11 @@ class _Wrapper:
     async def _is_enabled(self, ctx: RunContextWrapper[Any], agent: AgentBase[Any]) -> bool:
         """The SDK answers a rejected call itself. This, before the next model call, is the first that we hear."""
         run = Run(ctx)
+        run.end_message()
+        # A conversation of our own making can wait for its first call, unless a handoff may drop the words by then.
+        place = run.place()
+        if getattr(agent, "handoffs", None) or not run.made_up(self._bridge.caller(place).conversation):
+            await self._bridge.ahear(place)
         for call_id in run.asked_about():
             if question := run.take_answer(self._name, call_id, approved=False):
                 await self._bridge.adecide(question.operation_id, False, _PERSON)
@@ -124,19 +132,17 @@ class _Wrapper:
 
     async def _needs_approval(self, ctx: RunContextWrapper[Any], args: dict[str, Any], call_id: str) -> bool:
         if self._asks:
-            place, qualified_id = (run := Run(ctx)).locate(call_id)
-            call = ToolCall(OpenAITool(self._name, self._bare, ctx), args, place, qualified_id)
+            call = (run := Run(ctx)).call(OpenAITool(self._name, self._bare, ctx), args, call_id)
             if waiting := await self._bridge.aopen_approval(call):
                 assert waiting.operation_id
-                run.remember(call_id, Question(self._name, waiting.operation_id, place.conversation))
+                run.remember(call_id, Question(self._name, waiting.operation_id, call.place.conversation))
                 return True
         own = await evaluate_function_tool_approval(self._tool, ctx, to_json(args).decode(), call_id)
         return own.outcome == "require_approval"
 
     async def _invoke(self, ctx: ToolContext[Any], text: str) -> Any:
         bridge, call_id = self._bridge, ctx.tool_call_id
-        place, qualified_id = (run := Run(ctx)).locate(call_id)
-        call = ToolCall(OpenAITool(self._name, self._bare, ctx), text, place, qualified_id)
+        call = (run := Run(ctx)).call(OpenAITool(self._name, self._bare, ctx), text, call_id)
         if self._asks and (asked := run.take_answer(self._name, call_id, approved=True)):
             await self._record_approval(asked, call)
         answer = await bridge.arun(call)

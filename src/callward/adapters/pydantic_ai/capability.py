@@ -3,7 +3,6 @@
 import weakref
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import dataclass
@@ -12,28 +11,22 @@ from typing import Any
 
 from pydantic_ai import ApprovalRequired, RunContext, Tool, ToolDefinition
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, HandleDeferredToolCalls
-from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart, UserPromptPart
+from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import to_json
 
-from callward import Caller, Guard, NextStep, Outcome, Status
-from callward.adapters.frameworks import require
+from callward import Caller, Guard, NextStep, Outcome, Review, Status
 from callward.adapters.own_tools import needs_adapter, offered
+from callward.adapters.pydantic_ai.answer import NotingModel, answers_in_text, output_schema, with_note
 from callward.adapters.pydantic_ai.arguments import Validated, as_json
+from callward.adapters.pydantic_ai.run import begin, call_of, locate
 from callward.adapters.pydantic_ai.tool import PydanticAITool
-from callward.integration import (
-    Answer,
-    Bridge,
-    Place,
-    ToolCall,
-)
+from callward.integration import Answer, Bridge, ToolCall
 
 _PERSON = "a person (in pydantic-ai)"
 _runs_to_end: deque[tuple[str | None, str | None]] = deque(maxlen=10_000)
 _validated: dict[int, Validated] = {}
 """By the identity of the call's `ToolCallPart`, for as long as that lives."""
-
-require(RunContext, "_output_submitter")
 
 
 @dataclass(slots=True)
@@ -57,9 +50,12 @@ class CallwardCapability(AbstractCapability[Any]):
         caller: Callable[[Any], Caller] | None = None,
         on_outcome: Callable[[Outcome, Any], object] | None = None,
         unattended: bool = False,
+        review: bool = True,
+        on_review: Callable[[Review, Any], object] | None = None,
     ) -> None:
-        """`caller` and `on_outcome` are given the call's `RunContext`."""
-        self._bridge, self._unattended = Bridge(guard, caller, on_outcome), unattended
+        """The functions are given the run's `RunContext`."""
+        self._bridge, self._unattended = Bridge(guard, caller, on_outcome, on_review), unattended
+        self._reviews = review
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -71,13 +67,16 @@ class CallwardCapability(AbstractCapability[Any]):
     def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any]:
         return _GuardedToolset(toolset, self._bridge, self._unattended)
 
+    async def before_run(self, ctx: RunContext[Any]) -> None:
+        await self._bridge.ahear(begin(ctx))
+
     async def wrap_tool_validate(
         self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Any, handler: Any
     ) -> Any:
         """Refuses what does not fit the schema before the agent can coerce it, or pause to have it approved."""
         bridge, tool = self._bridge, PydanticAITool(tool_def, ctx)
         if (asked := bridge.adopt(tool).read(call.args)) is None:
-            return _result(await bridge.arun(ToolCall(tool, call.args, _locate(ctx, call)[0])), tool, ctx)
+            return _result(await bridge.arun(call_of(ctx, tool, call)), tool, ctx)
         if id(call) not in _validated:
             weakref.finalize(call, _validated.pop, id(call))
         _validated[id(call)] = Validated(asked)
@@ -122,7 +121,23 @@ class CallwardCapability(AbstractCapability[Any]):
         if (run := (ctx.conversation_id, ctx.run_id)) in _runs_to_end:
             _runs_to_end.remove(run)
             ctx.cancel()
+        if self._reviews and request_context.streaming and answers_in_text(ctx):
+            request_context.model = NotingModel(request_context.model, partial(self._review, ctx))
         return request_context
+
+    async def after_model_request(self, ctx: RunContext[Any], *, response: ModelResponse, **_: Any) -> ModelResponse:
+        is_for_review = self._reviews and answers_in_text(ctx)
+        return await with_note(response, partial(self._review, ctx)) if is_for_review else response
+
+    async def after_output_process(self, ctx: RunContext[Any], *, output_context: Any, output: Any) -> Any:
+        is_structured = output_context.tool_call or not answers_in_text(ctx)
+        if self._reviews and is_structured and not ctx.partial_output:
+            await self._review(ctx, output)
+        return output
+
+    async def _review(self, ctx: RunContext[Any], answer: object) -> str:
+        tools = (PydanticAITool(one, ctx) for one in ctx.tools.values() if one.kind in ("function", "unapproved"))
+        return await self._bridge.areview(answer, locate(ctx), tools)
 
     async def _record_denial(self, ctx: RunContext[Any], denial: ToolReturnPart) -> None:
         """The agent answers a denied call itself, so no tool hook hears of it."""
@@ -130,7 +145,7 @@ class CallwardCapability(AbstractCapability[Any]):
             if isinstance(message, ModelResponse):
                 for asked in message.tool_calls:
                     if asked.tool_call_id == denial.tool_call_id and (definition := ctx.tools.get(asked.tool_name)):
-                        call = ToolCall(PydanticAITool(definition, ctx), asked.args, _locate(ctx, asked)[0])
+                        call = call_of(ctx, PydanticAITool(definition, ctx), asked)
                         await _record_answer(self._bridge, call, approved=False)
                 return
 
@@ -161,7 +176,7 @@ class _GuardedToolset(WrapperToolset[Any]):
             if validated
             else None
         )
-        call = ToolCall(handler, visit.asked.args if changed is None else changed, *_locate(ctx, visit.asked))
+        call = call_of(ctx, handler, visit.asked, changed)
         # The agent shows an approver the model's own arguments, so a changed call waits in the guard's inbox instead.
         if ctx.tool_call_approved and changed is None:
             await _record_answer(bridge, call, approved=True)
@@ -184,31 +199,8 @@ async def _record_answer(bridge: Bridge, call: ToolCall, *, approved: bool) -> N
         await bridge.adecide(operation_id, approved, _PERSON)
 
 
-def _locate(ctx: RunContext[Any], asked: ToolCallPart) -> tuple[Place, str | None]:
-    """The call's place, and its id qualified by its model message. Timestamps survive a stored history."""
-    call_id = None
-    response = next((message for message in reversed(ctx.messages) if isinstance(message, ModelResponse)), None)
-    if response and asked.tool_call_id:
-        call_id = f"{response.timestamp.timestamp()}/{response.provider_response_id}/{asked.tool_call_id}"
-    user = Caller(ctx.user_id) if ctx.user_id else None
-    return Place(ctx, ctx.deps, ctx.conversation_id or ctx.run_id, _turn(ctx), user), call_id
-
-
-def _turn(ctx: RunContext[Any]) -> str | None:
-    """The run that the user's latest message began. Summaries and tools' own content pass for prompts within it."""
-    if ctx.prompt is not None:
-        return ctx.run_id
-    for message in reversed(ctx.messages):
-        prompts = [part for part in message.parts if isinstance(part, UserPromptPart)]
-        if prompts and not any(isinstance(part, ToolReturnPart) for part in message.parts):
-            return message.run_id or prompts[-1].timestamp.isoformat()
-    return None
-
-
 def _can_pause(ctx: RunContext[Any]) -> bool:
     if any(isinstance(capability, HandleDeferredToolCalls) for capability in ctx.capabilities.values()):
         return True
-    # A run's own output types are not public. If they cannot be read, the call is parked, which is always safe.
-    with suppress(AttributeError):
-        return bool(ctx._output_submitter.deps().output_schema.allows_deferred_tools)  # type: ignore[union-attr]
-    return False
+    # If the run's output types cannot be read, the call is parked, which is always safe.
+    return bool(getattr(output_schema(ctx), "allows_deferred_tools", False))

@@ -20,6 +20,7 @@ class PydanticAITool(FrameworkTool):
 
     def __init__(self, definition: ToolDefinition, ctx: RunContext[Any]) -> None:
         self.name, self.schema, self._ctx = definition.name, definition.parameters_json_schema, ctx
+        self.description = definition.description or ""
         hints = definition.annotations
         # An MCP server's hints are only its own word.
         if hints and "annotations" not in (definition.metadata or ()):

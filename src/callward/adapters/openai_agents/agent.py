@@ -1,0 +1,91 @@
+"""Guards a whole agent: its tools, and its final answer."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Any, TypeVar
+
+from agents import Agent, AgentHooks, ModelResponse, RawResponsesStreamEvent, RunResultStreaming, StreamEvent
+from openai.types.responses import ResponseOutputMessage, ResponseOutputText, ResponseTextDeltaEvent
+
+from callward import Caller, Guard, Outcome, Review
+from callward.adapters.openai_agents.run import Run
+from callward.adapters.openai_agents.wrapper import wrap_tools
+from callward.integration import Bridge
+
+A = TypeVar("A", bound=Agent[Any])
+
+_GOES_ON = {
+    "apply_patch_call",
+    "computer_call",
+    "custom_tool_call",
+    "function_call",
+    "local_shell_call",
+    "mcp_approval_request",
+    "shell_call",
+}
+"""The items that the runner answers, and so calls the model again."""
+
+
+def guard_agent(
+    guard: Guard,
+    agent: A,
+    *,
+    caller: Callable[[Any], Caller] | None = None,
+    on_outcome: Callable[[Outcome, Any], object] | None = None,
+    unattended: bool = False,
+    review: bool = True,
+    on_review: Callable[[Review, Any], object] | None = None,
+) -> A:
+    """Guards the agent's tools as `guard_tools` does, and reviews its final answer. Its own hooks still run.
+
+    The agent itself is changed and returned, so that handoffs to it are guarded too.
+    """
+    bridge = Bridge(guard, caller, on_outcome, on_review)
+    own = agent.hooks.own if isinstance(agent.hooks, _Reviewer) else agent.hooks
+    agent.tools = wrap_tools(bridge, agent.tools, unattended)
+    agent.hooks = _Reviewer(bridge, own or AgentHooks()) if review else own
+    return agent
+
+
+async def stream_events(result: RunResultStreaming) -> AsyncIterator[StreamEvent]:
+    """Use it in place of `result.stream_events()`. It gives the same events, then a review's note as a text delta."""
+    last = None
+    async for event in result.stream_events():
+        if isinstance(event, RawResponsesStreamEvent) and isinstance(event.data, ResponseTextDeltaEvent):
+            last = event.data
+        yield event
+    if note := Run(result.context_wrapper).take_note():
+        delta = ResponseTextDeltaEvent(
+            type="response.output_text.delta",
+            delta=note,
+            logprobs=[],
+            item_id=last.item_id if last else "",
+            output_index=last.output_index if last else 0,
+            content_index=last.content_index if last else 0,
+            sequence_number=last.sequence_number + 1 if last else 0,
+        )
+        yield RawResponsesStreamEvent(delta)
+
+
+class _Reviewer(AgentHooks[Any]):
+    def __init__(self, bridge: Bridge, own: AgentHooks[Any]) -> None:
+        self._bridge, self.own = bridge, own
+        for name in dir(AgentHooks):
+            if name.startswith("on_") and name not in vars(_Reviewer):
+                setattr(self, name, getattr(own, name))
+
+    async def on_llm_end(self, context: Any, agent: Any, response: ModelResponse) -> None:
+        """The runner reads the final output from the response after this."""
+        messages = [item for item in response.output if isinstance(item, ResponseOutputMessage)]
+        texts = [part for one in messages[-1:] for part in one.content if isinstance(part, ResponseOutputText)]
+        is_final = not response.checkpoint_reason and not any(item.type in _GOES_ON for item in response.output)
+        if texts and is_final and agent.output_type in (None, str):
+            run = Run(context)
+            note = await self._bridge.areview("".join(part.text for part in texts), run.place())
+            texts[-1].text += note
+            run.keep_note(note)
+        await self.own.on_llm_end(context, agent, response)
+
+    async def on_end(self, context: Any, agent: Any, output: Any) -> None:
+        if agent.output_type not in (None, str):
+            await self._bridge.areview(output, Run(context).place())
+        await self.own.on_end(context, agent, output)
