@@ -40,6 +40,12 @@ def test_the_demo_shows_each_stage_and_one_reservation_beside_two(tmp_path):
         r"plain retry loop +[23] +\w+ +2",
         r"with a status check +1 +done +1",
         r"called twice +1 +unknown +1",
+        r"fresh idempotency.* awaiting approval +2 +1",
+        r"one-word reason +awaiting approval +2 +1",
+        r"Japanese +awaiting approval +2 +1",
+        r"100, 90 and 60 +awaiting approval +3 +0",
+        r"another worker +altered +1 +0",
+        r"B and C.* done +2 +2",
     ):
         assert re.search(line, shown), line
 

@@ -14,6 +14,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+from callward.cli.demo import second_tries
 from callward.cli.demo.stock_reservation import USER, Warehouse, guard_warehouse
 from callward.cli.terminal import print_table
 from callward.contract.caller import Operation
@@ -67,6 +68,7 @@ def play(folder: Path) -> None:
     _checks(folder)
     _slow_read(folder)
     _slow_write(folder)
+    _second_tries(folder)
 
 
 def _checks(folder: Path) -> None:
@@ -120,6 +122,13 @@ def _slow_write(folder: Path) -> None:
     print()
     _say("Callward asks the warehouse what became of the write. If it cannot ask, it does not guess:")
     _say(first.for_user, "  To the user   ")
+
+
+def _second_tries(folder: Path) -> None:
+    _heading("4. A stopped write stays stopped, and other work goes on")
+    _say("A model that is stopped tries another way. Each row counts what was really written.")
+    print()
+    print_table(["What stopped it", "Then it tries", "Callward", "No guard", "Guarded"], second_tries.rows(folder))
 
 
 def _plain_retry_loop(warehouse: Warehouse, order: dict[str, Any]) -> tuple[int, str]:
