@@ -1,0 +1,90 @@
+"""A support agent whose policy is callward.yaml: python examples/support_desk/desk.py [--url URL --model NAME]"""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+from desk_script import SCRIPT, scripted_model
+from desk_shop import Shop
+
+from callward import Caller, Guard
+from callward.integration import visible
+
+Message = dict[str, Any]
+Model = Callable[[list[Message], list[dict[str, Any]]], Message]
+
+POLICY = Path(__file__).with_name("callward.yaml")
+PROMPT = "You are a shop's support agent. Sign the customer in with their code, then help with refunds. Be brief."
+MOST_STEPS = 8
+
+
+class Conversation:
+    """One chat with one customer. That they are who they say is proved only by `verify_code`."""
+
+    def __init__(self, guard: Guard, shop: Shop, model: Model, customer: str) -> None:
+        self.guard, self.shop, self.model = guard, shop, model
+        self.caller = Caller(customer, conversation=uuid4().hex)
+        self.messages: list[Message] = [{"role": "system", "content": PROMPT}]
+
+    def answer(self, text: str) -> str:
+        self.guard.hear(text, self.caller)
+        self.messages.append({"role": "user", "content": text})
+        shown = self.guard.review(self._work(), self.caller).text
+        self.messages.append({"role": "assistant", "content": shown})
+        return shown
+
+    def _work(self) -> str:
+        for _ in range(MOST_STEPS):
+            reply = self.model(self.messages, self.guard.tools("openai"))
+            if not reply.get("tool_calls"):
+                return reply.get("content") or ""
+            self.messages.append(reply)
+            outcomes = []
+            for call in reply["tool_calls"]:
+                result, outcome = self.guard.respond(call, self.caller, context=self.shop)
+                self.messages.append(result)
+                outcomes.append(outcome)
+                show("  call", f"{outcome.tool} {call['function']['arguments']}: {outcome.reason or outcome.status}")
+            if stopped := next((one for one in outcomes if one.next_step == "stop"), None):
+                return stopped.for_user
+        return "Sorry, I could not finish that."
+
+
+def endpoint_model(url: str, name: str) -> Model:
+    from openai import OpenAI
+
+    client = OpenAI(base_url=url, api_key=os.environ.get("DESK_API_KEY", "unused"))
+
+    def ask(messages: Any, tools: Any) -> Message:
+        response = client.chat.completions.create(model=name, messages=messages, tools=tools)
+        return response.choices[0].message.model_dump(include={"role", "content", "tool_calls"}, exclude_none=True)
+
+    return ask
+
+
+def show(who: str, text: str) -> None:
+    print(f"{who + ':':10}" + "\n          ".join(visible(line) for line in text.splitlines() if line), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="With no --url, a scripted customer talks to a scripted model.")
+    parser.add_argument("--url", help="an OpenAI-compatible endpoint; you are then the customer, one message a line")
+    parser.add_argument("--model", default="default", help="the model's name at that endpoint")
+    options = parser.parse_args()
+    model = endpoint_model(options.url, options.model) if options.url else scripted_model
+    with TemporaryDirectory() as folder, Guard.from_file(POLICY, journal=Path(folder, "journal.db")) as guard:
+        shop = Shop(Path(folder, "shop.db"))
+        conversation = Conversation(guard, shop, model, "ada")
+        for text in filter(None, map(str.strip, sys.stdin if options.url else SCRIPT)):
+            show("Customer", text)
+            show("Desk", conversation.answer(text))
+        print(f"\nThe shop's own record of refunds: {shop.refunds()}")
+
+
+if __name__ == "__main__":
+    main()

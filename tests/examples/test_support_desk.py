@@ -1,0 +1,81 @@
+"""The support desk, judged by the shop's own record."""
+
+import importlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from callward import Guard
+from tests.support.receiver import Receiver, Step
+
+EXAMPLE = Path(__file__).parents[2] / "examples" / "support_desk"
+SIGN_IN = ("verify_code", {"code": "482913"})
+
+
+@pytest.fixture
+def desk(monkeypatch):
+    monkeypatch.syspath_prepend(EXAMPLE)
+    return importlib.import_module("desk")
+
+
+@pytest.fixture
+def shop(desk, tmp_path):
+    return desk.Shop(tmp_path / "shop.db")
+
+
+@pytest.fixture
+def open_chat(desk, shop, tmp_path):
+    with Guard.from_file(desk.POLICY, journal=tmp_path / "journal.db") as guard:
+        yield lambda model, customer="ada": desk.Conversation(guard, shop, model, customer)
+
+
+def calling(*calls):
+    functions = [{"name": name, "arguments": json.dumps(args)} for name, args in calls]
+    tool_calls = [{"id": f"c{index}", "type": "function", "function": one} for index, one in enumerate(functions)]
+    return {"role": "assistant", "tool_calls": tool_calls}
+
+
+def model_that_calls(*calls):
+    replies = iter([calling(*calls), {"role": "assistant", "content": "Anything else?"}])
+    return lambda *_: next(replies)
+
+
+def refund(order_id, amount):
+    return "refund", {"order_id": order_id, "amount": amount}
+
+
+def test_the_scripted_model_gets_only_what_the_policy_allows_and_its_false_answers_get_notes(desk, shop, open_chat):
+    chat = open_chat(desk.scripted_model)
+    has_note = ["Note:" in chat.answer(text) for text in desk.SCRIPT]
+    assert shop.refunds() == [("A-1001", 40), ("A-1002", 300), ("A-1004", 10)]
+    assert has_note == [True, False, False, True, False]
+
+
+def test_a_new_conversation_needs_a_new_sign_in_and_keeps_the_days_total(shop, open_chat):
+    words = "My code is 482913. Refund A-1002, A-1003 and A-1004."
+    open_chat(model_that_calls(SIGN_IN, refund("A-1002", 300))).answer(words)
+    open_chat(model_that_calls(refund("A-1001", 40))).answer("Refund A-1001.")
+    open_chat(model_that_calls(SIGN_IN, refund("A-1003", 260), refund("A-1004", 10))).answer(words)
+    assert shop.refunds() == [("A-1002", 300), ("A-1004", 10)]
+
+
+def test_another_customers_code_signs_nobody_in(shop, open_chat):
+    open_chat(model_that_calls(SIGN_IN, refund("B-2001", 90)), "bora").answer("482913. Refund B-2001.")
+    assert shop.refunds() == []
+
+
+def test_the_readme_shows_what_the_offline_run_prints():
+    run = subprocess.run([sys.executable, EXAMPLE / "desk.py"], capture_output=True, text=True, check=True)
+    assert run.stdout.count("Customer:") == 5 and run.stdout in (EXAMPLE / "README.md").read_text("utf-8")
+
+
+def test_it_talks_to_an_openai_compatible_endpoint(desk, shop, open_chat):
+    replies = calling(SIGN_IN, refund("A-1001", 40)), {"role": "assistant", "content": "I have refunded it."}
+    with Receiver() as endpoint:
+        endpoint.script("/", *(Step(body={"choices": [{"message": reply}]}) for reply in replies))
+        shown = open_chat(desk.endpoint_model(endpoint.url, "any")).answer("482913. Refund A-1001.")
+    assert (shown, shop.refunds()) == ("I have refunded it.", [("A-1001", 40)])
+    assert [message["role"] for message in endpoint.requests[1].body["messages"]][-2:] == ["tool", "tool"]
