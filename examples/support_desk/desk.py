@@ -20,6 +20,7 @@ Model = Callable[[list[Message], list[dict[str, Any]]], Message]
 
 POLICY = Path(__file__).with_name("callward.yaml")
 PROMPT = "You are a shop's support agent. Sign the customer in with their code, then help with refunds. Be brief."
+GAVE_UP = "Sorry, I could not finish that."
 MOST_STEPS = 8
 
 
@@ -42,7 +43,9 @@ class Conversation:
         for _ in range(MOST_STEPS):
             reply = self.model(self.messages, self.guard.tools("openai"))
             if not reply.get("tool_calls"):
-                return reply.get("content") or ""
+                answer = reply.get("content") or ""
+                # A small model may write out a tool's result itself. The review reads sentences, and would pass it.
+                return GAVE_UP if not answer.strip() or '{"' in answer else answer
             self.messages.append(reply)
             outcomes = []
             for call in reply["tool_calls"]:
@@ -52,7 +55,7 @@ class Conversation:
                 show("  call", f"{outcome.tool} {call['function']['arguments']}: {outcome.reason or outcome.status}")
             if stopped := next((one for one in outcomes if one.next_step == "stop"), None):
                 return stopped.for_user
-        return "Sorry, I could not finish that."
+        return GAVE_UP
 
 
 def endpoint_model(url: str, name: str) -> Model:
