@@ -108,8 +108,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         return with_note(response, await self._bridge.areview(answer, thread.place, _offered(request.tools)))
 
     def _to_review(self, response: ModelResponse[Any], thread: Thread) -> object | None:
-        for message in response.result:
-            thread.claim(message)
+        response.result = [thread.marked(message) for message in response.result]
         return answer_in(response) if self._reviews else None
 
     async def _awrap_tool_call(self, request: ToolCallRequest, handler: Execute) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
@@ -11,6 +11,8 @@ from langgraph.types import Command
 
 from callward import Caller, NextStep
 from callward.integration import OUTCOME_META, Place
+
+M = TypeVar("M", bound=BaseMessage)
 
 _CONVERSATION = "callward/conversation"
 _TURN = "callward/turn"
@@ -62,26 +64,25 @@ class Thread:
         )
 
     def mark(self, answer: ToolMessage) -> None:
-        """So that the turn outlives a summary of the user's message."""
+        """So that the turn outlives a summary of the user's message, and a history with no thread stays one."""
         answer.response_metadata[_TURN] = self.place.turn
-        self.claim(answer)
-
-    def claim(self, message: BaseMessage) -> None:
-        """So that a history with no thread stays one conversation."""
         if not self._is_named:
-            message.response_metadata[_CONVERSATION] = self.place.conversation
+            answer.response_metadata[_CONVERSATION] = self.place.conversation
+
+    def marked(self, message: M) -> M:
+        """The same for a model's message. It is copied, since a cache may give it to other conversations too."""
+        return message if self._is_named else _with_mark(message, _CONVERSATION, self.place.conversation)
 
     def disown(self, result: Any) -> None:
         """A tool may add a message in the user's voice, such as a page that it fetched or a task for another agent."""
         for command in result if isinstance(result, list) else [result]:
             added = messages_in(command.update) if isinstance(command, Command) else []
-            known = {getattr(message, "id", None) for message in self._messages} - {None} if added else ()
+            held = {getattr(message, "id", None) or id(message) for message in self._messages} if added else ()
             for index, given in enumerate(added):
                 with suppress(ValueError, NotImplementedError):
                     (message,) = convert_to_messages([given])
-                    if isinstance(message, HumanMessage) and message.id not in known:
-                        marks = {**message.response_metadata, _FROM_TOOL: True}
-                        added[index] = message.model_copy(update={"response_metadata": marks})
+                    if isinstance(message, HumanMessage) and (message.id or id(given)) not in held:
+                        added[index] = _with_mark(message, _FROM_TOOL, True)
 
     def raw_arguments(self) -> str | None:
         """The call's raw text, if the provider kept it."""
@@ -126,6 +127,10 @@ class Thread:
 def messages_in(state: Any) -> list[Any]:
     held = state.get("messages") if isinstance(state, dict) else getattr(state, "messages", state)
     return held if isinstance(held, list) else []
+
+
+def _with_mark(message: M, name: str, value: object) -> M:
+    return message.model_copy(update={"response_metadata": {**message.response_metadata, name: value}})
 
 
 def _is_the_users(message: Any) -> bool:

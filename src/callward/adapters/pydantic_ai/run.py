@@ -25,7 +25,7 @@ class _Start:
     has_unseen_past: bool = False
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=10_000)
 def _start_of(conversation_id: str | None, run_id: str | None) -> _Start:
     return _Start(run_id)
 
