@@ -39,6 +39,7 @@ class Call:
     """An outcome is handed over with the call's last transaction."""
     taken_back: float = inf
     """When the guard was told, and recorded, that the outcome never reached the model."""
+    is_undelivered: bool = False
     met_journal_error: bool = False
     saw_partial: str | None = None
     """The operation for which it got a partial reply in time."""

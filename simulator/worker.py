@@ -124,6 +124,8 @@ class Worker:
         on_end = task.on_end
         if task.cancelled and isinstance(result, Outcome) and on_end and self.alive:
             self._world.note("call: outcome not delivered")
+            assert task.call
+            task.call.is_undelivered = True
             owing = owe_answer(self.engine, done_write(result))
             self.start(Task(owing, lambda _: on_end(None), takes_back=task.call))
         elif on_end:

@@ -78,7 +78,7 @@ def _may_hold(history: History, write: Opening, asked: Opening, later: Call) -> 
     if done > asked.at or history.has_gaps:
         return True
     told = [one for one in history.calls if one.was_told(Status.DONE, write.operation)]
-    if all(one.taken_back == inf for one in told) and any(
+    if not any(one.is_undelivered for one in told) and any(
         one.ended < asked.at and not one.met_journal_error for one in told
     ):
         return False

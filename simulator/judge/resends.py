@@ -103,8 +103,17 @@ def _is_over(history: History, effect: Request, new: Request) -> bool:
         _is_forgotten(history, effect, new)
         or has_lapsed(history, effect, new.call, new.sent)
         or _is_freed(history, effect, new)
+        or _was_set_anew(history, effect, new)
         or any(call.is_identical(effect.call) for call in _approved_before(history, new, effect))
     )
+
+
+def _was_set_anew(history: History, effect: Request, new: Request) -> bool:
+    """Once it was done, a contract that calls the tool idempotent let the identical call run in its place."""
+    later = (
+        one.call for one in history.intents.values() if history.done.get(effect.operation, inf) < one.at < new.sent
+    )
+    return any(call.is_identical(effect.call) and not call.is_write for call in later)
 
 
 def _is_forgotten(history: History, effect: Request, new: Request) -> bool:
