@@ -65,8 +65,8 @@ BUGS = {
     "an idempotency window never closes": (transitions.time_to_resend, "- now)", "+ 1e9)", "two effects"),
     "intent does not wait for the disk": (
         walk._transaction,
-        "durable=not is_draft",
-        "durable=False",
+        "durable = not is_draft and purpose is not Purpose.OBSERVE",
+        "durable = False",
         RESEND + "|lost doubt",
     ),
     "an approval is not used up": (
@@ -101,8 +101,8 @@ BUGS = {
     ),
     "retention drops a write in doubt": (
         Record.due.fget,
-        "if self.state in OPEN or",
-        "if self.state is State.RUNNING or",
+        "self.state in OPEN or",
+        "self.state is State.RUNNING or",
         RESEND + "|lost doubt",
     ),
     "a stalled worker sends without asking again": (
