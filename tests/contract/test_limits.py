@@ -66,7 +66,7 @@ def test_in_code_a_source_may_come_later_but_before_the_first_call():
 
 def write(folder, refund_keys, **backing):
     tools = {"refund": {"effect": "write", **backing, **refund_keys}, "list_orders": {"effect": "read", **backing}}
-    (folder / "shop.json").write_text(json.dumps({"tools": tools}, indent=1))
+    (folder / "shop.json").write_text(json.dumps({"name": "shop", "tools": tools}, indent=1))
     return folder / "shop.json"
 
 
