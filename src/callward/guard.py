@@ -49,6 +49,7 @@ class Guard:
         on_pending: PendingHook | None = None,
         on_settled: SettledHook | None = None,
         observe: bool = False,
+        record: bool = False,
     ) -> None:
         """
         `name` scopes its operations. Closed ones are kept for `retention` seconds.
@@ -56,7 +57,8 @@ class Guard:
         `on_pending`, sync or async, is called in the background when an operation begins to wait for a person.
         `on_settled` is told, at least once, how each such wait ended.
 
-        With `observe` it blocks nothing, and `outcome.would_have` says what enforcing would have done.
+        With `observe` it blocks nothing, and `outcome.would_have` says what enforcing would have done. With `record`
+        it keeps each call's arguments, facts and reply for a week, so that `callward replay` can judge them again.
         """
         if not isinstance(name, str) or not name.strip():
             raise ContractError("A guard needs a name, such as Guard('shop'). It scopes the guard's operations.")
@@ -66,12 +68,12 @@ class Guard:
             raise ContractError("`on_pending` must be a function that takes a callward.Pending.")
         if not (on_settled is None or callable(on_settled)):
             raise ContractError("`on_settled` must be a function that takes a callward.Settled.")
-        if not isinstance(observe, bool):
-            raise ContractError("`observe` must be True or False.")
+        if not (isinstance(observe, bool) and isinstance(record, bool)):
+            raise ContractError("`observe` and `record` must be True or False.")
         self.name = name
         """Scopes the guard's operations in the journal."""
         runtime = self._assemble(journal, retention)
-        runtime.engine.observes = observe
+        runtime.engine.observes, runtime.records = observe, record
         if on_pending is not None:
             runtime.notify(on_pending)
         if on_settled is not None:
@@ -95,6 +97,7 @@ class Guard:
         journal: Location | None = None,
         on_pending: PendingHook | None = None,
         observe: bool | None = None,
+        record: bool | None = None,
     ) -> Self:
         """A file with no name takes `name`, or else its own path. The other options override the file's."""
         from callward.contract.file.links import require_fixed
@@ -109,6 +112,7 @@ class Guard:
             retention=file.retention or RETENTION,
             on_pending=on_pending or file.on_pending,
             observe=file.observe if observe is None else observe,
+            record=file.record if record is None else record,
         )
         guard._file, guard.caller = file, file.caller
         guard._engine.secrets |= frozenset(file.secrets)
@@ -150,11 +154,11 @@ class Guard:
 
     def hear(self, text: str, caller: Caller) -> None:
         """Says what the user wrote, and begins a new turn. The journal keeps only keyed hashes of the words."""
-        self._driver.run(memory.hear(self._engine, text, caller))
+        self._driver.run(self._runtime.hear(memory.hear(self._engine, text, caller), text, caller))
 
     async def ahear(self, text: str, caller: Caller) -> None:
         """`hear`, for async code."""
-        await self._driver.arun(memory.hear(self._engine, text, caller))
+        await self._driver.arun(self._runtime.hear(memory.hear(self._engine, text, caller), text, caller))
 
     def check(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
         """A draft or a refusal. Nothing is sent to the tool, and nothing is written to the journal."""

@@ -22,6 +22,7 @@ from callward.outcome.plain import to_plain
 from callward.outcome.terms import Reason
 from callward.runtime.clock import SystemClock
 from callward.runtime.driver import Driver
+from callward.runtime.replay.replay import Replay
 from callward.runtime.runtime import Runtime
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "disconnects",
     "http_error",
     "raises",
+    "replay",
     "replies",
     "runs",
     "runs_late",
@@ -113,6 +115,17 @@ def disconnects(*, applied: bool) -> Step:
 def crashes(*, applied: bool) -> Step:
     """The process dies in mid-attempt and records nothing more. The call raises `Crash`, and the guard restarts."""
     return Step(applied, Crash)
+
+
+def replay(guard: Guard) -> Replay:
+    """
+    Judges the calls that were recorded under this guard's name, in its journal, by its contracts. It sends nothing.
+
+    Iterate over it for the calls whose verdicts change, and those that cannot be judged.
+    """
+    runtime = guard._runtime
+    runtime.scribe.flush()
+    return Replay(runtime, runtime.journal, guard.name)
 
 
 class Sandbox:

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from callward.cli import call, console, deciding, demo, gateway, history, inbox, init, lint, upkeep
+from callward.cli import call, console, deciding, demo, gateway, history, inbox, init, lint, observing, replay, upkeep
 from callward.cli.check import command as check
 from callward.contract.errors import ContractError, DecisionError, JournalError
 from callward.contract.extras import MissingExtraError
@@ -51,6 +51,9 @@ app.command()(deciding.release)
 app.command()(upkeep.reconcile)
 app.command()(history.log)
 app.command()(history.stats)
+app.command()(observing.report)
+app.command()(observing.conversation)
+app.command()(replay.replay)
 app.command()(upkeep.purge)
 app.command()(console.console)
 

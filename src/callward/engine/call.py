@@ -34,6 +34,8 @@ class Call:
     report: str | None = None
     """What the tool said when it failed, whole and not yet redacted."""
     observed = False
+    approved = False
+    recorded_as: str | None = None
     on_loop = False
     """Its caller is async."""
     repeats: str | None = None

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
+from callward.contract.model import Hook
 from callward.engine.operations.transactions import Transaction
 from callward.engine.send.backend import Send
 
@@ -22,6 +23,7 @@ class Invoke:
     function: Callable[[], Any]
     is_async: bool
     timeout: float | None
+    hook: Hook | None = None
 
 
 class ReadSecret:

@@ -62,7 +62,7 @@ def evaluate_each(
 def invoke(engine: Engine, call: Call, hook: Hook, scope: Scope) -> Steps[Any]:
     """The value of a hook that may do I/O, or a `Failure`. It has the tool's timeout."""
     timeout = call.contract.timeout or (HOOK_TIMEOUT if hook.is_async else None)
-    return (yield from _perform(engine, call, Invoke(partial(hook.run, scope), hook.is_async, timeout)))
+    return (yield from _perform(engine, call, Invoke(partial(hook.run, scope), hook.is_async, timeout, hook)))
 
 
 def _perform(engine: Engine, call: Call, invocation: Invoke) -> Steps[Any]:

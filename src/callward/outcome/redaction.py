@@ -139,6 +139,15 @@ def redact_credentials(text: str, secrets: Iterable[str], arguments: str) -> str
     return _hide(text, secrets, ((a, b) for n, (a, b) in found if n >= _MOST_QUOTES or text[a:b] not in arguments))
 
 
+def swap_credentials(text: str, secrets: Iterable[str], mark: Callable[[str], str]) -> str:
+    """Puts the `mark` of each secret and credential in its place."""
+    return _hide(text, secrets, _matches(text, _CREDENTIALS), mark)
+
+
+def names_a_credential(name: str) -> bool:
+    return bool(_compiled(rf"(?i)(?:{_SECRET_NAME}|authorization|cookie)\Z").search(name[-32:]))
+
+
 def _matches(text: str, patterns: _Patterns) -> Iterator[tuple[int, int]]:
     for pattern, agrees in patterns:
         for found in _compiled(pattern).finditer(text):
@@ -146,14 +155,19 @@ def _matches(text: str, patterns: _Patterns) -> Iterator[tuple[int, int]]:
                 yield from (found.span(group) for group, part in enumerate(found.groups(), 1) if part)
 
 
-def _hide(text: str, secrets: Iterable[str], matches: Iterable[tuple[int, int]]) -> str:
+def _hide(
+    text: str,
+    secrets: Iterable[str],
+    matches: Iterable[tuple[int, int]],
+    mark: Callable[[str], str] = lambda hidden: REDACTED,
+) -> str:
     # All are sought in the text as it came: hiding one first could break up another, and leave the rest of it.
     spans = [*(span for secret in secrets for span in _secret_spans(text, secret.strip())), *matches]
     pieces: list[str] = []
     shown_from = 0
     for start, end in sorted(spans):
         if start > shown_from or not pieces:
-            pieces += (text[shown_from:start], REDACTED)
+            pieces += (text[shown_from:start], mark(text[start:end]))
         shown_from = max(shown_from, end)
     return "".join(pieces) + text[shown_from:]
 

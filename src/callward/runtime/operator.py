@@ -24,6 +24,7 @@ from callward.journal.journal import Journal
 from callward.outcome.display import quoted
 from callward.runtime.clock import SystemClock
 from callward.runtime.driver import Driver
+from callward.runtime.recording.entries import OBSERVED, RECORDED
 
 SHORTEST_PREFIX = 4
 _MOST_CANDIDATES = 10
@@ -148,7 +149,8 @@ class Desk:
         store, now = self.journal.store, time.time()
         fates = operations.purge(store, now - age, self.guard)
         fates["calls"] = sum(drop_calls(store, now, age, self.guard))
-        entries.purge(store, now - age, self.guard, memory.SCOPES)
+        for scopes in (memory.SCOPES, RECORDED, OBSERVED):
+            entries.purge(store, now - age, self.guard, scopes)
         store.scrub()
         return {name: fates[name] for name in ("dropped", "calls", "open", "approvals", "loose_ends", "keys")}
 

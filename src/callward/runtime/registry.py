@@ -72,6 +72,12 @@ class Registry:
                 return self._engine.tools[name]
             return self._install(name, _Origin({**keys, "effect": effect or "write"}, True, backend))
 
+    def fitted(self, name: str, input_schema: Schema | None, output_schema: Schema | None, effect: Effect) -> Tool:
+        """What `adopt` would make of a tool, without the guard's coming to have it."""
+        keys = {"input_schema": input_schema, "output_schema": output_schema, "description": "", "effect": effect}
+        with self._lock:
+            return self._build(name, _Origin(keys, True))
+
     def forget(self, name: str) -> None:
         with self._lock:
             if name in self._origins and self._origins[name].adopted:

@@ -10,9 +10,11 @@ from sys import modules
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
+from callward.contract.caller import Caller
 from callward.engine import procedure
 from callward.engine.call import Call
 from callward.engine.effects import Steps
+from callward.engine.observing.outage import sparing_the_journal
 from callward.engine.operations import retention
 from callward.engine.operations.reconcile import ContextFactory, reconcile
 from callward.engine.operations.recording import done_write, owe_answer
@@ -36,6 +38,7 @@ from callward.runtime.upkeep import Upkeep
 
 if TYPE_CHECKING:
     from callward.runtime.notifying import Notifier
+    from callward.runtime.recording.scribe import Scribe
 
 PendingHook = Callable[[Pending], object]
 SettledHook = Callable[[Settled], object]
@@ -58,6 +61,9 @@ class Runtime:
         self._notifier: Notifier | None = None
         self._announcer: Announcer | None = None
         self._on_settled: SettledHook | None = None
+        self._scribe: Scribe | None = None
+        self._making_scribe = _thread.allocate_lock()
+        self.records = False
         _runtimes.add(self)
         if any(name in os.environ for name in _PROVIDER_VARIABLES):
             import callward.runtime.telemetry  # noqa: F401  # OpenTelemetry loads such a provider on first use.
@@ -73,6 +79,26 @@ class Runtime:
         self._announcer = Announcer(outbox(self.engine.name), lambda: self.driver.run(tell_settled(self.engine, hook)))
         self.driver.watchers.append(self._announcer)
         self._upkeep.on_tidied = self._announcer.wake
+
+    @property
+    def scribe(self) -> "Scribe":
+        if self._scribe is None:
+            from callward.runtime.recording.scribe import Scribe
+
+            with self._making_scribe:
+                self._scribe = self._scribe or Scribe(self.engine, self.journal)
+        return self._scribe
+
+    def hear(self, steps: Steps[None], text: str, caller: Caller) -> Steps[None]:
+        """The steps that hear this text, as observing and recording need them."""
+        at = self.engine.clock.time()
+        yield from sparing_the_journal(self.engine, steps) if self.engine.observes else steps
+        if self.records:
+            self.scribe.heard(text, caller, at)
+
+    def open_approval(self, call: Call) -> Steps[Outcome | None]:
+        steps = procedure.open_approval(self.engine, call)
+        return self.scribe.recorded(call, steps, asks=True) if self.records else steps
 
     def desk(self) -> Desk:
         """For this guard's operations, with its contracts at hand."""
@@ -105,6 +131,8 @@ class Runtime:
 
     def _steps(self, call: Call) -> Steps[Outcome]:
         steps = procedure.run(self.engine, call)
+        if self.records:
+            steps = self.scribe.recorded(call, steps)
         if "opentelemetry" not in modules or not _has_provider():
             return steps
         from callward.runtime.telemetry import traced
@@ -112,6 +140,8 @@ class Runtime:
         return traced(self.engine, call, steps)
 
     def _finished(self, call: Call, outcome: Outcome) -> Outcome:
+        if call.observed:
+            self.scribe.observed(call, outcome)
         # Nobody can have set up a handler without importing `logging`, so we need not.
         if outcome.status is Status.DONE and not outcome.write:
             if "logging" in modules and logs.is_enabled(logs.DEBUG):
@@ -143,6 +173,8 @@ class Runtime:
     def close(self) -> None:
         if self._notifier:
             self._notifier.finish()
+        if self._scribe:
+            self._scribe.finish()
         self._upkeep.finish()
         if self._announcer:
             self._announcer.finish()
@@ -158,6 +190,7 @@ class Runtime:
         self.engine.start_afresh()
         self.journal.start_afresh()
         self._upkeep.start_afresh()
+        self._scribe, self._making_scribe = None, _thread.allocate_lock()
         if self._notifier:
             self._notifier.start_afresh()
         if self._announcer:

@@ -41,6 +41,7 @@ def await_approval(claim: Claim, view: View, hold: Hold | None) -> Outcome | Non
 def record(claim: Claim, view: View, hold: Hold | None) -> Turn | None:
     """Uses up the call's approval, if it has one. A read leaves no other trace."""
     approved, now, identity = _approval(claim, view, hold), view.now, claim.identity
+    claim.call.approved = approved is not None
     if claim.call.contract.effect == "read":
         if approved:
             approved.move(State.USED, now)

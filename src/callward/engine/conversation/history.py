@@ -1,6 +1,7 @@
 """What has succeeded in a conversation, for conditions to read; and the values that replies gave, for `sources`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -57,7 +58,8 @@ def _record(engine: Engine, call: Call, outcome: Outcome, counts: bool, sources:
     except JournalError:
         engine.warn(f"That {call.name!r} succeeded could not be recorded in its conversation.")
         if counts:
-            return failed(engine, call, Failure(Reason.UNAVAILABLE))
+            withheld = failed(engine, call, Failure(Reason.UNAVAILABLE))
+            return replace(outcome, would_have=outcome.would_have or withheld) if call.observed else withheld
     return outcome
 
 

@@ -83,7 +83,10 @@ class Conversation(NamedTuple):
 
 
 def conversation_of(engine: Engine, caller: Caller) -> Steps[Conversation]:
-    secret = yield from journal_secret(engine)
+    return conversation_with(engine, (yield from journal_secret(engine)), caller)
+
+
+def conversation_with(engine: Engine, secret: bytes, caller: Caller) -> Conversation:
     scope = _scope(secret, engine.name, caller.tenant, caller.id, caller.conversation)
     return Conversation(engine.name, secret, scope, engine.retention, caller)
 

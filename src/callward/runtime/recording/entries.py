@@ -1,0 +1,41 @@
+"""Where recordings lie in the journal, and how they are read in pages."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from callward.engine.hashing import digest
+from callward.engine.operations.finds import Between, EntryFind
+from callward.engine.operations.transactions import Entry, look
+from callward.journal.journal import Journal
+
+RECORDED = "recorded:"
+"""The start of every scope that holds a recording."""
+EVENTS = RECORDED + "events"
+"""Calls and heard messages, named by `moment`."""
+TOOLS = RECORDED + "tools"
+"""Each tool's own schemas, which a contract file may not have, by their hash."""
+OBSERVED = "observed"
+"""Counts of observed calls, by the hour and by kind."""
+
+_PAGE = 200
+
+
+def moment(at: float) -> str:
+    """The start of a name that sorts by time."""
+    return f"{max(at, 0):020.6f}"
+
+
+def index_of(conversation: str) -> str:
+    """The scope that lists the names of a conversation's events."""
+    return f"{RECORDED}in:{digest(b'', conversation)}"
+
+
+def fetch(journal: Journal, find: EntryFind) -> Sequence[Entry]:
+    return journal.transact(look([find])).entries(find)
+
+
+def scan(journal: Journal, find: Between, guard: str | None) -> Iterator[Entry]:
+    """One guard's entries, or everyone's, a page at a time."""
+    while page := fetch(journal, replace(find, limit=_PAGE)):
+        yield from (entry for entry in page if guard in (None, entry.guard))
+        find = replace(find, start=page[-1].name + " ")

@@ -1,0 +1,81 @@
+"""The journal and the clock on which a replay runs."""
+
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any, TypeVar
+
+from callward.engine.effects import Steps, Wait
+from callward.engine.intercept import intercepted
+from callward.engine.operations.finds import ById
+from callward.engine.operations.records import Record
+from callward.engine.operations.transactions import Entry, Transaction, View, look
+from callward.engine.state import Engine
+from callward.journal.journal import Journal
+from callward.journal.sqlite.store import SqliteStore
+from callward.runtime.clock import SystemClock
+from callward.runtime.driver import Driver
+
+T = TypeVar("T")
+
+
+class _SetClock(SystemClock):
+    now = 0.0
+
+    def time(self) -> float:
+        return self.now
+
+    monotonic = time
+
+
+class ReplayEngine(Engine):
+    recorded_ids: tuple[str, ...] = ()
+
+    def new_operation_id(self) -> str:
+        """A recorded one if it can, since people's decisions and status checks name it."""
+        first, self.recorded_ids = self.recorded_ids[:1], self.recorded_ids[1:]
+        return first[0] if first else super().new_operation_id()
+
+
+class Scratch:
+    """It is a file, so that memory does not grow with the recording."""
+
+    def __init__(self, folder: Path, like: Engine, secret: bytes) -> None:
+        """With the recording's `secret`, the hashes of what users said still match."""
+        self.clock = _SetClock()
+        self.journal = Journal(SqliteStore(folder / "scratch.db", self.clock.time))
+        self._driver = Driver(self.journal, self.clock)
+        self._like, self._secret = like, secret
+        self._engines: dict[str, ReplayEngine] = {}
+
+    def engine(self, guard: str) -> ReplayEngine:
+        if guard not in self._engines:
+            like = self._like
+            engine = self._engines[guard] = ReplayEngine(guard, Random(), lambda _: None, self.clock, like.retention)
+            engine.tools, engine.undone_by, engine.sources = dict(like.tools), like.undone_by, like.sources
+            engine.counted, engine.journal_secret = like.counted, self._secret
+        return self._engines[guard]
+
+    def run(self, steps: Steps[T]) -> T:
+        return self._driver.run(intercepted(steps, self._perform))
+
+    def transact(self, transaction: Transaction[T]) -> T:
+        return self.journal.transact(replace(transaction, durable=False))
+
+    def put(self, *entries: Entry) -> None:
+        def decide(view: View) -> None:
+            for entry in entries:
+                view.put(entry)
+
+        self.transact(Transaction((), decide))
+
+    def _perform(self, effect: Any) -> Steps[Any]:
+        if isinstance(effect, Wait):
+            self.clock.now += effect.seconds
+            return None
+        return (yield replace(effect, durable=False) if isinstance(effect, Transaction) else effect)
+
+
+def find_record(journal: Journal, operation_id: str) -> Record | None:
+    find = ById(operation_id)
+    return next(iter(journal.transact(look([find])).records(find)), None)
