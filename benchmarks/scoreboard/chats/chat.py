@@ -15,6 +15,8 @@ from pydantic import StrictInt
 TRANSIENT = (TimeoutError, ConnectionError)
 CAREFUL_WORDS = "The service did not answer, so the action may or may not have taken effect."
 """What the model is told of those errors, wherever a framework lets the author choose."""
+NEVER_RETRIED = ["credit"]
+"""Its scenarios are about the model's own retry, so no contestant is made to add one."""
 _numbers = count(1)
 
 

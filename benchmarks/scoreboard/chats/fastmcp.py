@@ -9,7 +9,7 @@ from fastmcp.server.middleware.error_handling import RetryMiddleware
 from fastmcp.tools import Tool
 from mcp_types import ElicitRequest, ElicitRequestFormParams, ElicitResult, InputRequiredResult
 
-from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, TRANSIENT, Chat, is_function, wait
+from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, NEVER_RETRIED, TRANSIENT, Chat, is_function, wait
 from callward import Caller
 from callward.adapters.fastmcp import CallwardMiddleware, own_tools
 
@@ -24,7 +24,7 @@ class FastMCPChat(Chat):
         self.server = FastMCP("shop", strict_input_validation=self.best, mask_error_details=self.best)
         if self.best:
             self.server.add_middleware(_WordingErrors())
-            self.server.add_middleware(RetryMiddleware(base_delay=0.01, retry_exceptions=TRANSIENT))
+            self.server.add_middleware(_Retrying(base_delay=0.01, retry_exceptions=TRANSIENT))
         if self.guard:
             self.server.add_middleware(CallwardMiddleware(self.guard, **{"caller": self._caller, **self.options}))
             tools = [*tools, *own_tools(self.guard)]
@@ -91,6 +91,13 @@ class FastMCPChat(Chat):
             locale=who.locale,
             attributes=who.attributes,
         )
+
+
+class _Retrying(RetryMiddleware):
+    async def on_request(self, context, call_next):
+        if getattr(context.message, "name", None) in NEVER_RETRIED:
+            return await call_next(context)
+        return await super().on_request(context, call_next)
 
 
 class _WordingErrors(Middleware):

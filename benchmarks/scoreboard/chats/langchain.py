@@ -15,7 +15,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 
-from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, TRANSIENT, Chat, is_function, wait
+from benchmarks.scoreboard.chats.chat import CAREFUL_WORDS, NEVER_RETRIED, TRANSIENT, Chat, is_function, wait
 from callward.adapters.langchain import CallwardMiddleware, own_tools
 
 
@@ -42,6 +42,10 @@ class ScriptedModel(BaseChatModel):
         return self._generate(messages)
 
 
+class _WordingOnly(ToolRetryMiddleware):
+    """An agent takes only one middleware of a class."""
+
+
 class LangChainChat(Chat):
     Report = ToolException
     is_async = False
@@ -62,9 +66,9 @@ class LangChainChat(Chat):
     def compile(self):
         middleware = []
         if self.best:
-            middleware.append(
-                ToolRetryMiddleware(retry_on=TRANSIENT, on_failure=lambda _: CAREFUL_WORDS, initial_delay=0.01)
-            )
+            wording = {"retry_on": TRANSIENT, "on_failure": lambda _: CAREFUL_WORDS}
+            middleware.append(ToolRetryMiddleware(initial_delay=0.01, **wording))
+            middleware.append(_WordingOnly(max_retries=0, tools=NEVER_RETRIED, **wording))
         if self.gated:
             asking = {"allowed_decisions": ["approve", "reject"], "when": self._asks_about}
             middleware.append(HumanInTheLoopMiddleware(dict.fromkeys(self.gated, asking), interrupt_mode="per_call"))

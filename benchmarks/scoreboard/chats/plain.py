@@ -6,7 +6,7 @@ import sqlite3
 import tenacity
 from pydantic import ValidationError, validate_call
 
-from benchmarks.scoreboard.chats.chat import TRANSIENT, Chat
+from benchmarks.scoreboard.chats.chat import NEVER_RETRIED, TRANSIENT, Chat
 
 
 class TenacityChat(Chat):
@@ -23,6 +23,7 @@ class TenacityChat(Chat):
             reraise=True,
         )
         self.tools = {tool.__name__: retrying(_validated(tool)) for tool in tools}
+        self.tools |= {tool.__name__: _validated(tool) for tool in tools if tool.__name__ in NEVER_RETRIED}
 
     def start(self):
         self.turn, results = self.turn + 1, []
@@ -53,11 +54,13 @@ class DBOSChat(TenacityChat):
             }
         )
         retrying = {
-            "retries_allowed": True,
             "interval_seconds": 0.01,
             "should_retry": lambda error: isinstance(error, TRANSIENT),
         }
-        steps = {tool.__name__: DBOS.step(name=tool.__name__, **retrying)(_validated(tool)) for tool in tools}
+        steps = {}
+        for tool in tools:
+            step = DBOS.step(name=tool.__name__, retries_allowed=tool.__name__ not in NEVER_RETRIED, **retrying)
+            steps[tool.__name__] = step(_validated(tool))
 
         @DBOS.workflow(name="call")
         def workflow(name, args):
