@@ -61,7 +61,13 @@ _AFTER = "seq > COALESCE((SELECT seq FROM callward_operations WHERE id = ?), 0)"
 
 def select(find: Find, now: float) -> Statement:
     """Records may come in any order, and more than once."""
-    match find:
+    match find:  # the commonest first
+        case Named():
+            return f"{_ENTRIES} AND name IN ({_marks(find.names)}) ORDER BY name", (find.scope, now, *find.names)
+        case Between():
+            order = "DESC" if find.descending else "ASC"
+            sql = f"{_ENTRIES} AND name >= ? AND name < ? ORDER BY name {order} LIMIT ?"
+            return sql, (find.scope, now, find.start, find.end, _NO_LIMIT if find.limit is None else find.limit)
         case ById():
             return _BY_ID, (searchable(find.id),)
         case Identical():
@@ -71,12 +77,6 @@ def select(find: Find, now: float) -> Statement:
             tool, shape, rest = find.caller_tool_hash, find.subject_hash[:SHAPE], (now, find.worker, now)
             after = shape and shape + LAST
             return _SAME_SUBJECT, (tool, find.subject_hash, *rest, tool, shape, *rest, tool, after, *rest)
-        case Named():
-            return f"{_ENTRIES} AND name IN ({_marks(find.names)}) ORDER BY name", (find.scope, now, *find.names)
-        case Between():
-            order = "DESC" if find.descending else "ASC"
-            sql = f"{_ENTRIES} AND name >= ? AND name < ? ORDER BY name {order} LIMIT ?"
-            return sql, (find.scope, now, find.start, find.end, _NO_LIMIT if find.limit is None else find.limit)
         case ByKeys():
             return f"{_RECORDS} WHERE key IN ({_marks(find.keys)})", find.keys
         case SentAfter(caller, time, None):

@@ -1,6 +1,7 @@
 """Shows a transaction the rows that were read for it, and collects what it changes."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from callward.engine.operations.finds import Between, Find, Named
@@ -34,7 +35,7 @@ def decide(transaction: Transaction[Any], rows: Rows, now: float) -> tuple[Answe
 def _objects(find: Find, rows: Sequence[Any], found: dict[str, Found]) -> list[Any]:
     if isinstance(find, (Named, Between)):
         return [
-            Entry(decode(f'"{guard}"'), find.scope, name, decode(value), due, count)
+            Entry(_guard_name(guard), find.scope, name, decode(value), due, count)
             for name, guard, value, due, count in rows
         ]
     bodies = {id: body for _, id, body in sorted(rows)}
@@ -43,6 +44,11 @@ def _objects(find: Find, rows: Sequence[Any], found: dict[str, Found]) -> list[A
             record, unknown_fields = read_record(body)
             found[id] = Found(record, Stored(body, placing(record), held_receipts(record)), unknown_fields)
     return [found[id].record for id in bodies]
+
+
+@lru_cache(maxsize=64)
+def _guard_name(column: str) -> str:
+    return str(decode(f'"{column}"'))
 
 
 def _changes(view: View, found: dict[str, Found]) -> Changes:
