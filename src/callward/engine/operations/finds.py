@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from types import EllipsisType
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 SHAPE = 8
 """The first characters of a subject's hash, which stand for the names of its parts."""
@@ -75,8 +75,8 @@ class Due:
     limit: int
 
 
-@dataclass(frozen=True, slots=True)
-class Named:
+# These two are tuples, which hash fastest. Their lengths differ, so one never equals the other.
+class Named(NamedTuple):
     """The entries of a scope that have these names."""
 
     scope: str
@@ -85,8 +85,7 @@ class Named:
     """It locks the scope."""
 
 
-@dataclass(frozen=True, slots=True)
-class Between:
+class Between(NamedTuple):
     """The entries of a scope whose names are from `start` up to, but not including, `end`."""
 
     scope: str
