@@ -1,7 +1,6 @@
 """Where recordings lie in the journal, and how they are read in pages."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from callward.engine.hashing import digest
 from callward.engine.operations.finds import Between, EntryFind
@@ -36,6 +35,6 @@ def fetch(journal: Journal, find: EntryFind) -> Sequence[Entry]:
 
 def scan(journal: Journal, find: Between, guard: str | None) -> Iterator[Entry]:
     """One guard's entries, or everyone's, a page at a time."""
-    while page := fetch(journal, replace(find, limit=_PAGE)):
+    while page := fetch(journal, find._replace(limit=_PAGE)):
         yield from (entry for entry in page if guard in (None, entry.guard))
-        find = replace(find, start=page[-1].name + " ")
+        find = find._replace(start=page[-1].name + " ")
