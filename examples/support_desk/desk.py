@@ -12,7 +12,7 @@ from uuid import uuid4
 from desk_script import SCRIPT, scripted_model
 from desk_shop import Shop
 
-from callward import Caller, Guard
+from callward import Caller, Guard, Outcome
 from callward.integration import visible
 
 Message = dict[str, Any]
@@ -20,7 +20,7 @@ Model = Callable[[list[Message], list[dict[str, Any]]], Message]
 
 POLICY = Path(__file__).with_name("callward.yaml")
 PROMPT = "You are a shop's support agent. Sign the customer in with their code, then help with refunds. Be brief."
-GAVE_UP = "Sorry, I could not finish that."
+GAVE_UP = "Sorry, something went wrong on my side."
 MOST_STEPS = 8
 
 
@@ -40,31 +40,38 @@ class Conversation:
         return shown
 
     def _work(self) -> str:
+        outcomes: list[Outcome] = []
         for _ in range(MOST_STEPS):
             reply = self.model(self.messages, self.guard.tools("openai"))
             if not reply.get("tool_calls"):
                 answer = reply.get("content") or ""
                 # A small model may write out a tool's result itself. The review reads sentences, and would pass it.
-                return GAVE_UP if not answer.strip() or '{"' in answer else answer
+                if answer.strip() and '{"' not in answer:
+                    return answer
+                break
             self.messages.append(reply)
-            outcomes = []
             for call in reply["tool_calls"]:
                 result, outcome = self.guard.respond(call, self.caller, context=self.shop)
                 self.messages.append(result)
                 outcomes.append(outcome)
                 show("  call", f"{outcome.tool} {call['function']['arguments']}: {outcome.reason or outcome.status}")
-            if stopped := next((one for one in outcomes if one.next_step == "stop"), None):
-                return stopped.for_user
-        return GAVE_UP
+            if any(one.next_step == "stop" for one in outcomes):
+                break
+        paid = [one.value for one in outcomes if one.tool == "refund" and one.status == "done"]
+        return " ".join([*(f"I have refunded {one['amount']} for {one['order_id']}." for one in paid), GAVE_UP])
 
 
 def endpoint_model(url: str, name: str) -> Model:
-    from openai import OpenAI
+    from openai import OpenAI, OpenAIError
 
     client = OpenAI(base_url=url, api_key=os.environ.get("DESK_API_KEY", "unused"))
 
     def ask(messages: Any, tools: Any) -> Message:
-        response = client.chat.completions.create(model=name, messages=messages, tools=tools)
+        try:
+            response = client.chat.completions.create(model=name, messages=messages, tools=tools)
+        except OpenAIError as error:
+            print(f"The model did not answer: {visible(str(error))}", file=sys.stderr)
+            return {}
         return response.choices[0].message.model_dump(include={"role", "content", "tool_calls"}, exclude_none=True)
 
     return ask

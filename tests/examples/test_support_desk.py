@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from callward import Guard
-from tests.support.receiver import Receiver, Step
+from tests.support.receiver import Receiver, Step, reject
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "support_desk"
 SIGN_IN = ("verify_code", {"code": "482913"})
@@ -75,6 +75,13 @@ def test_a_tool_result_that_the_model_makes_up_is_not_shown(desk, open_chat):
 def test_the_readme_shows_what_the_offline_run_prints():
     run = subprocess.run([sys.executable, EXAMPLE / "desk.py"], capture_output=True, text=True, check=True)
     assert run.stdout.count("Customer:") == 5 and run.stdout in (EXAMPLE / "README.md").read_text("utf-8")
+
+
+def test_the_customer_hears_of_a_refund_though_the_endpoint_then_fails(desk, shop, open_chat):
+    with Receiver() as endpoint:
+        endpoint.script("/", Step(body={"choices": [{"message": calling(SIGN_IN, refund("A-1001", 40))}]}), reject(400))
+        shown = open_chat(desk.endpoint_model(endpoint.url, "any")).answer("482913. Refund A-1001.")
+    assert (shown, shop.refunds()) == (f"I have refunded 40 for A-1001. {desk.GAVE_UP}", [("A-1001", 40)])
 
 
 def test_it_talks_to_an_openai_compatible_endpoint(desk, shop, open_chat):
