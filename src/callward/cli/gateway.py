@@ -33,6 +33,10 @@ def gateway(
     config: Annotated[Path | None, typer.Option("--config", "-c", help="A contract file.")] = None,
     url: Url = None,
     journal: Address = None,
+    observe: Annotated[
+        bool, typer.Option("--observe", help="Block nothing, and note what enforcing would do.")
+    ] = False,
+    record: Annotated[bool, typer.Option("--record", help="Keep arguments and replies, to be replayed.")] = False,
     http: Annotated[bool, typer.Option("--http", help="Serve Streamable HTTP at /mcp, in place of stdio.")] = False,
     host: Annotated[str, typer.Option(help="With --http. Any but loopback needs authentication.")] = _HOST,
     port: Annotated[int, typer.Option(min=0, max=65535, help="With --http. 0 takes a free one.")] = _PORT,
@@ -58,7 +62,7 @@ def gateway(
     streams = None if http else stdio.claim_streams()
 
     async def serve() -> None:
-        async with open_gateway(upstream, config, journal) as opened:
+        async with open_gateway(upstream, config, journal, observe=observe, record=record) as opened:
             if streams:
                 await stdio.serve(opened, streams)
             else:

@@ -80,7 +80,9 @@ def _watch_observed(engine: Engine, call: Call, outcome: Outcome) -> Outcome:
     now = engine.clock.monotonic()
     engine.runaways.watch(call, outcome, now)
     would_have = engine.observed_runaways.watch(call, outcome.would_have or outcome, now)
-    return outcome if would_have is outcome else replace(outcome, would_have=would_have)
+    outcome = outcome if would_have is outcome else replace(outcome, would_have=would_have)
+    engine.on_observed(call, outcome)
+    return outcome
 
 
 def _read(engine: Engine, call: Call) -> Steps[Outcome]:

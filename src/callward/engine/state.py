@@ -16,6 +16,7 @@ from callward.engine.operations.transactions import Transaction
 from callward.engine.send.breaker import Breakers
 from callward.engine.send.cache import ReplyCache
 from callward.engine.tool import Tool
+from callward.outcome.outcome import Outcome
 
 RETENTION = 30 * 86_400.0
 _NOTEBOOK_ROOM = 4_000_000
@@ -56,6 +57,7 @@ class Engine:
         self.journal_secret: bytes | None = None
         self.warn: Callable[[str], None] = lambda message: None
         self._clock_lead = -inf
+        self.on_observed: Callable[[Call, Outcome], None] = lambda call, outcome: None
         self.start_afresh()
 
     def start_afresh(self) -> None:

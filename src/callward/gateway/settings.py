@@ -52,9 +52,15 @@ def own_program() -> list[str]:
 
 
 @asynccontextmanager
-async def open_gateway(upstream: Upstream | None, config: Path | None, journal: str | None) -> AsyncIterator[Gateway]:
+async def open_gateway(
+    upstream: Upstream | None, config: Path | None, journal: str | None, *, observe: bool = False, record: bool = False
+) -> AsyncIterator[Gateway]:
+    """`observe` and `record` switch on what the contract file may have left off."""
     name = upstream.guard_name if upstream else None
-    guard = Guard.from_file(config, name=name, journal=journal) if config else Guard(str(name), journal=journal)
+    if config:
+        guard = Guard.from_file(config, name=name, journal=journal, observe=observe or None, record=record or None)
+    else:
+        guard = Guard(str(name), journal=journal, observe=observe, record=record)
     try:
         proxy = Proxy(guard)
         settings = proxy.settings

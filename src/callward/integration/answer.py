@@ -29,6 +29,11 @@ class Answer:
     _secrets: Collection[str] = ()
 
     @property
+    def observed(self) -> bool:
+        """The call was only observed. Pass on whatever the tool gave, even an error, and ask nobody about it."""
+        return self._call.observed
+
+    @property
     def is_ordinary_error(self) -> bool:
         """A tool with no contract has failed, and nothing is in doubt. Its own words are all that the model needs."""
         return self.outcome.status is Status.FAILED and not self._call.tool.has_contract

@@ -1,5 +1,6 @@
 """What every adapter does between a framework's call and the guard."""
 
+import json
 import logging
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -89,6 +90,8 @@ class Bridge:
             raise TypeError(f"An adapter needs a callward.Guard, not {type(guard).__name__}.")
         self.guard, self._tools = guard, guard._engine.tools
         self._caller, self._on_outcome, self._on_review = caller, on_outcome, on_review
+        self.observes: bool = guard._engine.observes
+        """The guard only observes: leave a call to an unknown tool to the framework. Reviews add no note."""
         self._heard = Heard()
         self._adopted: dict[str, tuple[object, GuardedTool]] = {}
 
@@ -100,6 +103,8 @@ class Bridge:
             outcome = self.guard._runtime.call(ours)
         answer = backend.answer(outcome, ours, self.guard._engine.secrets) if backend else Answer(outcome, ours)
         _tell("on_outcome", self._on_outcome, answer.outcome, call.place)
+        if ours.observed and backend:
+            backend.raise_if_observed()
         return answer
 
     async def arun(self, call: ToolCall) -> Answer:
@@ -110,6 +115,8 @@ class Bridge:
             outcome = await self.guard._runtime.acall(ours)
         answer = backend.answer(outcome, ours, self.guard._engine.secrets) if backend else Answer(outcome, ours)
         await _atell("on_outcome", self._on_outcome, answer.outcome, call.place)
+        if ours.observed and backend:
+            backend.raise_if_observed()
         return answer
 
     def hear(self, place: Place) -> None:
@@ -131,7 +138,7 @@ class Bridge:
         text, caller = text_of(answer), self.caller(place)
         review = _as_far_as_known(self.guard.review(text, caller), text, place, caller)
         _tell("on_review", self._on_review, review, place)
-        return review.note if isinstance(answer, str) else ""
+        return review.note if isinstance(answer, str) and not self.observes else ""
 
     async def areview(self, answer: object, place: Place, tools: Iterable[FrameworkTool] = ()) -> str:
         """As `review`, from async code."""
@@ -141,7 +148,7 @@ class Bridge:
         text, caller = text_of(answer), self.caller(place)
         review = _as_far_as_known(await self.guard.areview(text, caller), text, place, caller)
         await _atell("on_review", self._on_review, review, place)
-        return review.note if isinstance(answer, str) else ""
+        return review.note if isinstance(answer, str) and not self.observes else ""
 
     def adopt(self, tool: FrameworkTool) -> GuardedTool:
         """Lays the guard's contracts over a tool, or raises `ContractError`. Running a call does this too."""
@@ -201,7 +208,7 @@ class Bridge:
         """For a framework that pauses before it runs a tool: opens the approval that the call would wait for."""
         ours, _ = self._begin(call)
         await self._ahear(call.place, ours.caller)
-        waiting = await self.guard._driver.arun(procedure.open_approval(self.guard._engine, ours))
+        waiting = await self.guard._driver.arun(self.guard._runtime.open_approval(ours))
         if waiting and announce:
             await _atell("on_outcome", self._on_outcome, waiting, call.place)
         return waiting
@@ -239,7 +246,8 @@ class Bridge:
         tool, place = call.tool, call.place
         if isinstance(tool, str):
             return Call(Request(tool, None, self.caller(place), missing_from=call.offered)), None
-        guarded, backend = self.adopt(tool), ToolBackend(tool)
+        guarded = self.adopt(tool)
+        backend = ToolBackend(tool, observed=guarded.observed)
         for name in guarded.needs:
             if not self._is_own(name) and not self._reach(tool, name):
                 raise ContractError(
@@ -248,7 +256,7 @@ class Bridge:
                 )
         request = Request(
             tool.name,
-            _if_malformed(call.raw) or call.arguments,
+            _as_frameworks_read(call.arguments) if guarded.observed else _if_malformed(call.raw) or call.arguments,
             self.caller(place),
             # An id is matched together with the arguments, so identical calls in one message become one operation.
             call.id if guarded._tool.has_contract else call.message_id or call.id,
@@ -298,6 +306,14 @@ class Bridge:
             return None
         self.adopt(sibling)
         return ToolBackend(sibling)
+
+
+def _as_frameworks_read(arguments: Source) -> Source:
+    """They take a key that is given twice, which we refuse."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(arguments, str) and _if_malformed(arguments) and isinstance(read := json.loads(arguments), dict):
+            return read
+    return arguments
 
 
 def _if_malformed(text: str | None) -> str | None:

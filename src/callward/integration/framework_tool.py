@@ -64,8 +64,9 @@ class FrameworkTool(ABC):
 class ToolBackend:
     """Sends the attempts of one call, and remembers the framework's own result."""
 
-    def __init__(self, tool: FrameworkTool) -> None:
-        self._tool = tool
+    def __init__(self, tool: FrameworkTool, *, observed: bool = False) -> None:
+        self._tool, self._observed = tool, observed
+        self._last: Result | None = None
         self._native: Any = None
         self._reply: Reply | None = None
 
@@ -81,11 +82,13 @@ class ToolBackend:
         else:
             result = await timeouts.arun(function, True, attempt.timeout)
         result = self._take(result, attempt)
-        if isinstance(result, Fault) and isinstance(result.error, Exception):
+        if isinstance(result, Fault) and isinstance(result.error, Exception) and not self._observed:
             result.told = await self._tool.tell(result.error) or result.told
         return result
 
     def answer(self, outcome: Outcome, call: Call, secrets: Collection[str]) -> Answer:
+        if self._observed and isinstance(self._last, Reply):
+            return Answer(outcome, call, True, self._last.value, {}, secrets)
         value, reply = outcome.value, self._reply
         untouched = bool(
             reply and value is reply.value and outcome.has_result and not (outcome.detail or outcome.source)
@@ -95,7 +98,13 @@ class ToolBackend:
             outcome, kept = replace(outcome, value=value["reply"]), value[_KEPT]
         return Answer(outcome, call, untouched, self._native if untouched else None, kept, secrets)
 
+    def raise_if_observed(self) -> None:
+        """An observed tool's exception goes on to the framework, as it would with no guard."""
+        if self._observed and isinstance(self._last, Fault) and self._last.error:
+            raise self._last.error
+
     def _take(self, result: Result, attempt: Send) -> Result:
+        self._last = result
         translated = self._translate(result, to_store=attempt.late is not None)
         if type(translated) is Reply and type(result) is Reply:
             self._native, self._reply = result.value, translated

@@ -21,8 +21,10 @@ class GuardedTool:
         """The contract's, or else the tool's own."""
         self.internal: bool = contract.internal
         """The model must not be offered it."""
-        self.has_approval: bool = bool(contract.approval)
-        """Its contract has `approval`."""
+        self.observed: bool = bool(contract.observe)
+        """Its calls, results and errors must pass as they would with no guard."""
+        self.has_approval: bool = bool(contract.approval) and not self.observed
+        """Its contract has `approval`, and is enforced."""
         self.flaw: str | None = tool.flaw
         """Why its own schema is unusable, if it is. Its calls are then refused."""
         self.needs: list[str] = [name for name in missing_references(contract, {}) if name != contract.undone_by]

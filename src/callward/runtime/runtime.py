@@ -64,6 +64,7 @@ class Runtime:
         self._scribe: Scribe | None = None
         self._making_scribe = _thread.allocate_lock()
         self.records = False
+        self.engine.on_observed = lambda call, outcome: self.scribe.observed(call, outcome)
         _runtimes.add(self)
         if any(name in os.environ for name in _PROVIDER_VARIABLES):
             import callward.runtime.telemetry  # noqa: F401  # OpenTelemetry loads such a provider on first use.
@@ -140,8 +141,6 @@ class Runtime:
         return traced(self.engine, call, steps)
 
     def _finished(self, call: Call, outcome: Outcome) -> Outcome:
-        if call.observed:
-            self.scribe.observed(call, outcome)
         # Nobody can have set up a handler without importing `logging`, so we need not.
         if outcome.status is Status.DONE and not outcome.write:
             if "logging" in modules and logs.is_enabled(logs.DEBUG):

@@ -51,7 +51,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         bridge = self._bridge
         visit = _Visit(bridge, request, handler, self._unattended)
         if visit.tool is None:
-            return visit.run()
+            return handler(request) if bridge.observes else visit.run()
         if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
             for answer in visit.pauses.answers(saver.get_tuple(checkpoint)):
                 bridge.decide(*answer)
@@ -115,7 +115,7 @@ class CallwardMiddleware(AgentMiddleware[Any, Any, Any]):
         bridge = self._bridge
         visit = _Visit(bridge, request, handler, self._unattended)
         if visit.tool is None:
-            return await visit.arun()
+            return await (handler(request) if bridge.observes else visit.arun())
         if (saver := visit.pauses.saver) and (checkpoint := visit.pauses.resumed_from()):
             for answer in visit.pauses.answers(await saver.aget_tuple(checkpoint)):
                 await bridge.adecide(*answer)

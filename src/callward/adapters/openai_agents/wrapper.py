@@ -1,5 +1,6 @@
 """The wrapper for function tools."""
 
+import json
 from collections.abc import Callable, Iterable
 from copy import copy
 from inspect import isawaitable
@@ -18,7 +19,7 @@ from agents import (
     Tool,
     ToolOriginType,
 )
-from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, get_function_tool_origin
+from agents.tool import _DEFAULT_FAILURE_HANDLED_ATTR, _FailureHandlingFunctionToolInvoker, get_function_tool_origin
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 from pydantic_core import to_json
@@ -107,9 +108,13 @@ class _Wrapper:
         self._name = name = tool.qualified_name
         bare[name] = Bare(tool)
         self.guarded = guarded = copy(tool)
-        guarded.on_invoke_tool, guarded.timeout_seconds = self._invoke, None
+        adopted = bridge.adopt(OpenAITool(name, bare, None))
+        if adopted.observed:
+            guarded.on_invoke_tool = self._observe
+        else:
+            guarded.on_invoke_tool, guarded.timeout_seconds = self._invoke, None
         # The SDK pauses on any text that it cannot parse for `needs_approval`, so only tools that need one have one.
-        self._asks = bridge.adopt(OpenAITool(name, bare, None)).has_approval and not unattended
+        self._asks = adopted.has_approval and not unattended
         if self._asks or callable(tool.needs_approval):
             guarded.needs_approval = self._needs_approval
         # It also gives a run its identity before anything can pause it, so that every resumption has the same one.
@@ -139,6 +144,18 @@ class _Wrapper:
                 return True
         own = await evaluate_function_tool_approval(self._tool, ctx, to_json(args).decode(), call_id)
         return own.outcome == "require_approval"
+
+    async def _observe(self, ctx: ToolContext[Any], text: str) -> Any:
+        """The SDK's own handling of errors goes round the guard, as it went round the tool."""
+        own = self._tool.on_invoke_tool
+        if not isinstance(own, _FailureHandlingFunctionToolInvoker):
+            return await self._invoke(ctx, text)
+        try:
+            json.loads(text or "{}")
+        except ValueError:
+            return await own(ctx, text)  # It never reaches the function.
+        handled = _FailureHandlingFunctionToolInvoker(self._invoke, own._on_handled_error, function_tool=self._tool)
+        return await handled(ctx, text)
 
     async def _invoke(self, ctx: ToolContext[Any], text: str) -> Any:
         bridge, call_id = self._bridge, ctx.tool_call_id

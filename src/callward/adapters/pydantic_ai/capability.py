@@ -75,7 +75,9 @@ class CallwardCapability(AbstractCapability[Any]):
     ) -> Any:
         """Refuses what does not fit the schema before the agent can coerce it, or pause to have it approved."""
         bridge, tool = self._bridge, PydanticAITool(tool_def, ctx)
-        if (asked := bridge.adopt(tool).read(call.args)) is None:
+        if (guarded := bridge.adopt(tool)).observed and not guarded.internal:
+            return await handler(args)
+        if (asked := guarded.read(call.args)) is None:
             return _result(await bridge.arun(call_of(ctx, tool, call)), tool, ctx)
         if id(call) not in _validated:
             weakref.finalize(call, _validated.pop, id(call))

@@ -41,7 +41,7 @@ def observe(engine: Engine, call: Call) -> Steps[Outcome]:
     if record and record.lease:
         engine.leases[record.lease] = record.id
     try:
-        outcome, otherwise = yield from _send(engine, call, record)
+        outcome, otherwise = yield from _send(engine, call, record, stop)
     finally:
         if record and record.lease:
             engine.leases.pop(record.lease, None)
@@ -59,7 +59,9 @@ def _as_written(call: Call) -> dict[str, Any] | None:
     return None
 
 
-def _send(engine: Engine, call: Call, record: Record | None) -> Steps[tuple[Outcome, Outcome | None]]:
+def _send(
+    engine: Engine, call: Call, record: Record | None, stop: Outcome | None
+) -> Steps[tuple[Outcome, Outcome | None]]:
     """The outcome, and the one that the contract's timeout or reply checks would make of it."""
     contract, backend, args = call.contract, call.request.backend or call.tool.backend, _as_written(call)
     assert backend
@@ -71,7 +73,9 @@ def _send(engine: Engine, call: Call, record: Record | None) -> Steps[tuple[Outc
     except GeneratorExit:
         raise
     except BaseException:
-        yield from _let_go(call, record, State.UNKNOWN if attempt.started else State.FAILED, Failure(Reason.CONNECTION))
+        cut_off = Failure(Reason.CONNECTION, possible=attempt.started)  # Its caller gets no outcome, but it counts.
+        engine.on_observed(call, replace(_as_outcome(engine, call, cut_off, record), would_have=stop))
+        yield from _let_go(call, record, State.UNKNOWN if attempt.started else State.FAILED, cut_off)
         raise
     if isinstance(result, Pause):
         yield from _let_go(call, record, State.PAUSED, None)

@@ -38,6 +38,8 @@ class Visit:
     on_task: Callable[[Json], None] | None = None
     response: Json | None = None
     """The server's last response, if it could be read. Even one without `isError` may turn out to report a failure."""
+    as_sent: Json | None = None
+    """That response, even if it could not be read."""
     task_cancelled: bool = False
 
 
@@ -55,7 +57,7 @@ class ServerTool:
         params = {"name": self.definition["name"], "arguments": attempt.args}
         if self.for_client:
             params |= visit.extras
-            visit.response = None
+            visit.response = visit.as_sent = None
         meta = tracing.passed_on(visit.meta if self.for_client else wire.own_meta(visit.meta, {}))
         if attempt.operation.id:
             meta = {**meta, OPERATION_META: attempt.operation.id}
@@ -105,6 +107,7 @@ class _Flight:
         result = judged(answer)
         if not self._for_client:
             return Fault("lost", Reason.BAD_REPLY) if isinstance(result, Pause) else result
+        self._visit.as_sent = None if isinstance(answer, Fault) else answer
         if not isinstance(answer, Fault) and not (isinstance(result, Fault) and result.kind == "lost"):
             self._visit.response = answer
         return result

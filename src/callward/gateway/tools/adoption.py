@@ -80,14 +80,14 @@ class GuardedTools:
         except ContractError as error:
             self._warn(f"The tool {name!r} is withheld, because its contract does not fit it. {error}")
             return
-        if tool.flaw:
+        if tool.flaw and not tool.observed:
             self._warn(f"Calls to {name!r} are refused, because the server's schema for it is unusable. {tool.flaw}")
         if tool.internal:
             return
         shown = self.shown[name] = dict(definition)
-        if tool.description != description:
+        if tool.description != description and not tool.observed:
             shown["description"] = tool.description
-        for tighter in self._proxy.tighter_schemas(name):
+        for tighter in () if tool.observed else self._proxy.tighter_schemas(name):
             shown["inputSchema"] = _tightened(section(shown, "inputSchema"), tighter)
         if b'"x-mcp-header"' in wire.encode(definition.get("inputSchema")):
             self.header_schemas[name] = section(definition, "inputSchema")

@@ -102,7 +102,9 @@ class Calls:
             finally:
                 self.in_guard.pop(sink, None)
             outcome, verdict = answer.outcome, self._verdict(answer, visit, definition)
-            may_ask = can_ask and outcome.status not in progress.asked and _is_worth_asking(answer)
+            may_ask = (
+                can_ask and not answer.observed and outcome.status not in progress.asked and _is_worth_asking(answer)
+            )
             if not (may_ask and visit.sink and (question := await Question.about(gateway.guard, outcome))):
                 return verdict, outcome
             progress.asked.append(outcome.status)
@@ -135,6 +137,8 @@ class Calls:
 
     def _verdict(self, answer: Answer, visit: Visit, definition: Json | None) -> Json:
         gateway, outcome = self._gateway, answer.outcome
+        if answer.observed and visit.as_sent:
+            return results.as_sent(visit.as_sent, answer)
         if outcome.has_result:
             source = outcome.tool if outcome.source in (None, "cache") else outcome.source
             structured = definition is not None and definition.get("outputSchema") is not None
@@ -146,7 +150,7 @@ class Calls:
         elif error := results.error_for_client(outcome, visit):
             return {"error": error}
         else:
-            advice = Question.by_command(outcome, gateway.command_line)
+            advice = None if answer.observed else Question.by_command(outcome, gateway.command_line)
             result = results.failure(answer, visit, advice)
         return {"result": results.stamped(result, answer, stateless=wire.VERSION in visit.meta)}
 

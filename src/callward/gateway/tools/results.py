@@ -52,6 +52,16 @@ def failure(answer: Answer, visit: Visit, advice: str | None) -> Json:
     return {"content": content, "isError": True}
 
 
+def as_sent(response: Json, answer: Answer) -> Json:
+    """An observed call's response is the server's own. Only a result's `_meta`, which no model sees, gains a key."""
+    if response.get("error") is not None:
+        return {"error": response["error"]}
+    result = response.get("result")
+    if type(result) is dict:
+        result = {**result, "_meta": {**section(result, "_meta"), **answer.metadata}}
+    return {"result": result}
+
+
 def stamped(result: Json, answer: Answer, *, stateless: bool) -> Json:
     result["_meta"] = {**section(result, "_meta"), **answer.metadata}
     if stateless:
