@@ -1,6 +1,7 @@
 """A journal of every format so far opens, whole. A failure here calls for a migration, never for new dumps."""
 
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
@@ -8,8 +9,9 @@ from dataclasses import replace
 import pytest
 
 from callward.engine.operations.records import State
-from callward.journal import tables
+from callward.journal import history, tables
 from callward.journal.encoding import read_record, write_record
+from callward.journal.inbox import Queue
 from callward.journal.location import open_store
 from tests.journal.formats.make import AWKWARD, CALLER, FOLDER, Shop
 
@@ -82,6 +84,15 @@ def test_done_writes_are_replayed_and_keys_still_hold(shop):
         "duplicate"
     ] * 2
     assert shop.sent == []
+
+
+def test_the_inbox_and_the_log_list_and_count_what_it_holds(shop):
+    store, only = shop.guard._runtime.journal.store, {"tenant": "acme", "conversation": "c-1"}
+    queue = Queue(store, "pending", only, time.time())
+    assert {one.id for one in queue.page(20)} == {one.operation_id for one in shop.guard.pending()}
+    assert (queue.count(), Queue(store, "approved", {}, time.time()).count()) == (len(shop.guard.pending()), 1)
+    logged = sum(call.calls for call in history.latest_calls(store, {}, 100))
+    assert history.count(store, only) == history.count(store, {"tenant": "acme"}) == logged > 10
 
 
 def test_approvals_stand_as_they_stood(shop):

@@ -20,8 +20,9 @@ def store(journal):
         yield opened
 
 
-def entry(at, guard="shop", tool="pay", status="refused", rule=None, caller="u-1", operation=None, trail=()):
-    return at, (guard, tool, status, None, rule, None, caller, None, "c-1", None, None, False, 0), operation, trail
+def entry(at, guard="shop", tool="pay", status="refused", rule=None, caller="u-1", operation=None, trail=(), **place):
+    whose = (caller, place.get("tenant"), place.get("conversation", "c-1"))
+    return at, (guard, tool, status, None, rule, None, *whose, None, None, False, 0), operation, trail, None
 
 
 def record(store, entries, retention=30 * DAY):
@@ -44,6 +45,7 @@ def test_calls_that_differ_only_in_time_are_one_row(store):
 def test_every_filter_and_page_agrees_with_a_plain_search(store):
     chance = random.Random(3)
     choices = {"guard": "gh", "tool": "abcdef", "status": ["done", "failed"], "rule": "xy", "caller": "uvw"}
+    choices |= {"tenant": "st", "conversation": "klmn"}
     calls = [
         {"at": NOW - chance.randrange(200) * 1500, "operation": str(number)}
         | {name: chance.choice(values) for name, values in choices.items()}
@@ -52,31 +54,37 @@ def test_every_filter_and_page_agrees_with_a_plain_search(store):
     for first in range(0, 600, 120):
         record(store, (entry(**call) for call in calls[first : first + 120]))
 
-    for _ in range(25):
+    for _ in range(60):
         only = {name: chance.choice(choices[name]) for name in chance.sample(sorted(choices), chance.randrange(3))}
         since, size = NOW - chance.randrange(90) * HOUR, chance.choice([7, 40, 200])
         matching = [call for call in calls if only.items() <= call.items()]
         found, before = [], history.END
-        while page := history.latest_calls(store, only, size, caller=only.get("caller"), since=since, before=before):
+        while page := history.latest_calls(store, only, size, since=since, before=before):
             found, before = found + page, page[-1].place
         assert [one.place for one in found] == sorted((one.place for one in found), reverse=True)
         assert sorted(one.operation_id for one in found) == sorted(c["operation"] for c in matching if c["at"] >= since)
-        if "caller" not in only:
+        assert history.latest_calls(store, only, size, since=since, after=history.START) == found[::-1][:size]
+        until = since + chance.randrange(60) * 3000
+        assert history.count(store, only, since) == len(found)
+        assert history.count(store, only, since, until) == sum(since <= call["at"] < until for call in matching)
+        if not only.keys() & {"caller", "conversation"}:
             counted = [call for call in matching if call["at"] >= since // HOUR * HOUR]
             assert sum(history.totals(store, only, since).values()) == len(counted)
 
     for span in (HOUR, DAY):
         expected = Counter((c["status"], c["at"] // span * span) for c in calls if c["guard"] + c["tool"] == "ga")
-        assert {(status, at): count for status, at, count in history.series(store, "g", "a", span, 0)} == expected
+        assert {(status, at): count for status, at, count in history.series(store, "g", "a", None, span, 0)} == expected
+
+    assert sum(drop_calls(store, NOW, age=30.2 * HOUR)) + history.count(store, {}) == 600
 
 
 def test_any_text_survives_and_can_be_searched_for(store):
     odd = "ş\0\ud83d\"\\'%?"
     long = random.Random(1).randbytes(10_000).hex()
     record(store, [entry(NOW, guard=odd, tool=odd, rule=odd, caller=odd), entry(NOW, caller=long)])
-    (found,) = history.latest_calls(store, {"guard": odd, "tool": odd, "rule": odd}, 5, caller=odd)
+    (found,) = history.latest_calls(store, {"guard": odd, "tool": odd, "rule": odd, "caller": odd}, 5)
     assert (found.kind.guard, found.kind.tool, found.kind.rule, found.caller) == (odd,) * 4
-    assert len(history.latest_calls(store, {}, 5, caller=long)) == 1
+    assert len(history.latest_calls(store, {"caller": long}, 5)) == 1
 
 
 def test_each_guards_calls_go_at_its_own_retention_and_leave_nothing(store):

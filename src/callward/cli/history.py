@@ -14,9 +14,11 @@ from callward.console.words import en
 from callward.journal import history
 from callward.journal.calls import HOUR, Kind
 from callward.journal.history import LoggedCall, Place
+from callward.journal.leads import value_hash
 from callward.outcome.terms import Reason, Status
 
 Tool = Annotated[str | None, typer.Option(metavar="NAME", help="Only this tool's calls.")]
+Tenant = Annotated[str | None, typer.Option(metavar="NAME", help="Only this tenant's calls.")]
 _WHEN = "an age such as 12h, or a time such as 2030-01-05T09:00."
 _NO_READS = "Successful reads are not recorded."
 _MOST_CAUSES = 10
@@ -31,6 +33,9 @@ def log(
     reason: Annotated[Reason | None, typer.Option(metavar="NAME", help="Such as permission or timeout.")] = None,
     rule: Annotated[str | None, typer.Option(metavar="NAME", help="A rule's name, or a schema keyword.")] = None,
     caller: Annotated[str | None, typer.Option(metavar="ID", help="Only this caller's calls.")] = None,
+    tenant: Tenant = None,
+    conversation: Annotated[str | None, typer.Option(metavar="ID", help="Only this conversation's calls.")] = None,
+    about: Annotated[str | None, typer.Option(metavar="VALUE", help="A write's subject or key, such as A-17.")] = None,
     since: Annotated[float | None, typer.Option(parser=past_time, metavar="WHEN", help=f"From: {_WHEN}")] = None,
     until: Annotated[float | None, typer.Option(parser=past_time, metavar="WHEN", help=f"Before: {_WHEN}")] = None,
     limit: Annotated[int, typer.Option(min=1, max=100_000, help="How many rows to list.")] = 50,
@@ -39,9 +44,9 @@ def log(
     before = history.END if until is None else Place(until)
     with open_desk(config, journal) as desk:
         only = {"guard": desk.guard, "tool": tool, "status": status, "reason": reason, "rule": rule}
-        calls = history.latest_calls(
-            desk.journal.store, only, limit + 1, caller=caller, since=since or 0, before=before
-        )
+        only |= {"caller": caller, "tenant": tenant, "conversation": conversation}
+        only["about"] = None if about is None else value_hash(desk.journal.store.secret(), about)
+        calls = history.latest_calls(desk.journal.store, only, limit + 1, since=since or 0, before=before)
     page = calls[:limit]
     if as_json:
         for call in page:
@@ -61,11 +66,12 @@ def stats(
     journal: Address = None,
     as_json: AsJson = False,
     tool: Tool = None,
+    tenant: Tenant = None,
     since: Annotated[float, typer.Option(parser=past_time, metavar="WHEN", help=f"From: {_WHEN}")] = "24h",  # type: ignore[assignment]
 ) -> None:
     """Count each tool's outcomes, and what refuses or fails most. Successful reads are not recorded."""
     with open_desk(config, journal) as desk:
-        totals = history.totals(desk.journal.store, {"guard": desk.guard, "tool": tool}, since)
+        totals = history.totals(desk.journal.store, {"guard": desk.guard, "tool": tool, "tenant": tenant}, since)
     if as_json:
         for kind, calls in totals.items():
             print_json({**_kind(kind), "calls": calls})

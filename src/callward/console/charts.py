@@ -44,7 +44,7 @@ class Chart:
 
     def draw(self, store: Store, period: Period, words: ModuleType) -> None:
         counts: dict[str, list[tuple[int, int]]] = {status: [] for status in words.STATUSES}
-        for status, start, calls in history.series(store, self.guard, self.tool, period.span, period.start):
+        for status, start, calls in history.series(store, self.guard, self.tool, None, period.span, period.start):
             if (bar := (start - period.start) // period.span) < period.bars:
                 counts[status].append((bar, calls))
         heights, self.captions = [0] * period.bars, list(period.labels)

@@ -84,7 +84,7 @@ class Pages:
         except (KeyError, ValueError):
             raise HTTPException(400, "bad_request") from None
         within = {**only, "guard": self._desk.guard or only.get("guard")}
-        calls = history.latest_calls(self._store, within, LOG_PAGE + 1, caller=only.get("caller"), before=before)
+        calls = history.latest_calls(self._store, within, LOG_PAGE + 1, before=before)
         older = urlencode(only | calls[-2].place._asdict()) if len(calls) > LOG_PAGE else None
         return self._render(request, "log", calls=calls[:LOG_PAGE], only=only, older=older, reasons=list(Reason))
 

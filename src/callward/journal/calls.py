@@ -1,21 +1,24 @@
 """
-Diagnostics: every call but a successful read, with ids, reasons and times, and never a value.
+Diagnostics: every call but a successful read, with ids, reasons, times and keyed hashes, and never a value.
 
 Calls with the same guard, tool, status, reason and rule are of one *kind*. Kinds are few, so a filter picks kinds and
-one index serves every filter. Each kind's calls are also counted by the hour and by the day.
+one index serves every filter. Each kind's calls are also counted by the hour and by the day, for everyone and
+for each tenant.
 """
 
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from hashlib import sha256
 from itertools import accumulate, chain
 from typing import Any, NamedTuple, TypeAlias
 
 from callward.contract.errors import JournalError
-from callward.engine.operations.records import Event
+from callward.engine.operations.records import Event, Record
 from callward.journal.encoding import encode, searchable
-from callward.journal.store import Store
+from callward.journal.leads import Lead, Sources, subject_values
+from callward.journal.searches import tenant_column
+from callward.journal.store import Store, Write
 
 HOUR, DAY = 3_600, 86_400
 
@@ -28,17 +31,16 @@ _ROWS_AT_ONCE = 50
 _ADD_KIND = """INSERT INTO callward_kinds VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)
     ON CONFLICT (kind) DO UPDATE SET retention = excluded.retention, latest = CASE
         WHEN excluded.latest > callward_kinds.latest THEN excluded.latest ELSE callward_kinds.latest END"""
-_COUNT = """INSERT INTO callward_counts VALUES (?, ?, ?, ?)
-    ON CONFLICT (kind, span, start) DO UPDATE SET calls = callward_counts.calls + excluded.calls"""
-_ADD_CALLS = "INSERT INTO callward_calls (kind, caller, body, first_at, at, calls, operation, trail) VALUES "
-_ROW = "(?, ?, ?, ?, ?, ?, ?, ?)"
+_COUNT = """INSERT INTO callward_counts (kind, tenant, span, start, calls) VALUES (?, ?, ?, ?, ?)
+    ON CONFLICT (kind, tenant, span, start) DO UPDATE SET calls = callward_counts.calls + excluded.calls"""
+_ADD_SUBJECT = "INSERT INTO callward_subjects (hash, at, kind) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+_FIRST_COUNT = "(SELECT min(start) + {0} FROM callward_counts WHERE kind = kinds.kind AND tenant = '' AND span = {0})"
 _OLDEST = f"""SELECT kind, guard, retention, latest, (SELECT min(at) FROM callward_calls WHERE kind = kinds.kind),
-    (SELECT min(start) + {HOUR} FROM callward_counts WHERE kind = kinds.kind AND span = {HOUR}),
-    (SELECT min(start) + {DAY} FROM callward_counts WHERE kind = kinds.kind AND span = {DAY})
-    FROM callward_kinds kinds"""
-_OLD_CALLS = f"""SELECT calls, at, seq FROM callward_calls WHERE kind = ? AND at <= ?
+    {_FIRST_COUNT.format(HOUR)}, {_FIRST_COUNT.format(DAY)} FROM callward_kinds kinds"""
+_OLD_CALLS = f"""SELECT calls, at, seq, about FROM callward_calls WHERE kind = ? AND at <= ?
     ORDER BY at, seq LIMIT {_DROP_BATCH}"""
 _DROP_CALLS = "DELETE FROM callward_calls WHERE kind = ? AND (at, seq) <= (?, ?)"
+_DROP_SUBJECT = "DELETE FROM callward_subjects WHERE hash = ? AND at = ? AND kind = ?"
 _DROP_COUNTS = "DELETE FROM callward_counts WHERE kind = ? AND span = ? AND start <= ?"
 _DROP_KIND = "DELETE FROM callward_kinds WHERE kind = ? AND latest <= ?"
 
@@ -56,8 +58,27 @@ class Kind(NamedTuple):
 
 
 PARTICULARS = ("tenant", "conversation", "detail", "cause", "replayed", "attempts")
-CallEntry: TypeAlias = tuple[float, tuple[Any, ...], str | None, tuple[Event, ...]]
-"""Time, likeness, operation id and trail. A likeness is the fields of `Kind`, the caller's id, then `PARTICULARS`."""
+CallEntry: TypeAlias = tuple[float, tuple[Any, ...], str | None, tuple[Event, ...], Lead | None]
+"""Time, likeness, operation id, trail and lead. A likeness is `Kind`'s fields, the caller's id and `PARTICULARS`."""
+
+
+class Row(NamedTuple):
+    kind: int
+    caller: str
+    tenant: str | None
+    conversation: str | None
+    body: str
+    first_at: float
+    at: float
+    calls: int
+    operation: str
+    trail: str
+    about: str = ""
+    """Keyed hashes of its subject's and its key's values, with spaces between."""
+
+
+_ADD_CALLS = f"INSERT INTO callward_calls ({', '.join(Row._fields)}) VALUES "
+_ROW = f"({', '.join('?' * len(Row._fields))})"
 
 
 class CallLog:
@@ -70,7 +91,9 @@ class CallLog:
         if not entries:
             return
         try:
-            self._store.write(list(self._statements(entries)))
+            sources = Sources(self._store, [entry[2] for entry in entries if entry[2]])
+            traced = [(entry, *sources.follow(entry[2], entry[4])) for entry in entries]
+            self._store.write(list(_statements(traced, self._retention)))
         except JournalError:
             self.waiting.extendleft(reversed(entries[-_MOST_RETRIED:]))
             raise
@@ -79,22 +102,34 @@ class CallLog:
         """Says whether more may be due."""
         return any(dropped >= _DROP_BATCH for dropped in accumulate(drop_calls(self._store, now)))
 
-    def _statements(self, entries: list[CallEntry]) -> Iterator[tuple[str, Sequence[Sequence[Any]]]]:
-        rows, hours = _fold(entries)
-        counts: Counter[tuple[int, int, int]] = Counter()
-        kinds: dict[tuple[Any, ...], int] = {}
-        for (kind, hour), calls in hours.items():
-            number, start = kind[0], int(hour) * HOUR
-            counts[number, HOUR, start] += calls
-            counts[number, DAY, start - start % DAY] += calls
-            kinds[kind] = max(kinds.get(kind, 0), start + HOUR)
-        # In one order, so that two hosts cannot deadlock.
-        yield _ADD_KIND, sorted((*kind, self._retention, latest) for kind, latest in kinds.items())
-        yield _COUNT, sorted((*bucket, calls) for bucket, calls in counts.items())
-        whole = len(rows) - len(rows) % _ROWS_AT_ONCE
-        bundles = [list(chain(*rows[at : at + _ROWS_AT_ONCE])) for at in range(0, whole, _ROWS_AT_ONCE)]
-        yield _ADD_CALLS + ", ".join([_ROW] * _ROWS_AT_ONCE), bundles
-        yield _ADD_CALLS + _ROW, rows[whole:]
+
+def crash(record: Record, lease_ended: float) -> Iterable[Write]:
+    """A call whose process died could log nothing, so whoever records the lapse of its lease logs it."""
+    if not any(event.get("why") == "lease expired" and event["at"] >= lease_ended for event in record.timeline):
+        return ()
+    kind = (record.guard, record.tool, "unknown", "connection", None, None)
+    likeness = (*kind, record.caller, record.tenant, record.conversation, None, None, False, record.sends)
+    entry = (lease_ended, likeness, record.id, (), None)
+    return _statements([(entry, record.id, subject_values(record.subject))], record.retention)
+
+
+def add_rows(rows: Sequence[Row]) -> Iterator[Write]:
+    hours: Counter[tuple[int, str | None, float]] = Counter()
+    for row in rows:
+        hours[row.kind, row.tenant, row.at // HOUR] += row.calls
+    counts: Counter[tuple[int, str, int, int]] = Counter()
+    for (kind, tenant, hour), calls in hours.items():
+        start = int(hour) * HOUR
+        for whose in {"", tenant or ""}:
+            counts[kind, whose, HOUR, start] += calls
+            counts[kind, whose, DAY, start - start % DAY] += calls
+    # In one order, so that two hosts cannot deadlock.
+    yield _COUNT, sorted((*bucket, calls) for bucket, calls in counts.items())
+    yield _ADD_SUBJECT, sorted({(one, row.at, row.kind) for row in rows for one in row.about.split()})
+    whole = len(rows) - len(rows) % _ROWS_AT_ONCE
+    bundles = [list(chain(*rows[at : at + _ROWS_AT_ONCE])) for at in range(0, whole, _ROWS_AT_ONCE)]
+    yield _ADD_CALLS + ", ".join([_ROW] * _ROWS_AT_ONCE), bundles
+    yield _ADD_CALLS + _ROW, rows[whole:]
 
 
 def drop_calls(store: Store, now: float, age: float | None = None, guard: str | None = None) -> Iterator[int]:
@@ -104,38 +139,44 @@ def drop_calls(store: Store, now: float, age: float | None = None, guard: str | 
             continue
         cutoff = max(now - (retention if age is None else age), 0)
         while first_call is not None and first_call <= cutoff and (old := store.query(_OLD_CALLS, (kind, cutoff))):
-            store.write([(_DROP_CALLS, [(kind, *old[-1][1:])])])
+            subjects = sorted({(one, at, kind) for _, at, _, about in old for one in about.split()})
+            store.write([(_DROP_CALLS, [(kind, *old[-1][1:3])]), (_DROP_SUBJECT, subjects)])
             yield sum(row[0] for row in old)
         if any(end is not None and end <= cutoff for end in first_counts) or latest <= cutoff - DAY:
             spans = [(kind, span, int(cutoff) - span) for span in (HOUR, DAY)]
             store.write([(_DROP_KIND, [(kind, cutoff - DAY)]), (_DROP_COUNTS, spans)])
 
 
-def caller_column(caller: str) -> str:
+def name_column(name: str) -> str:
     """PostgreSQL refuses an index entry of more than about 2,700 bytes, and that would fail the whole flush."""
-    return searchable(caller[:200])
+    return searchable(name[:200])
 
 
-def _fold(entries: list[CallEntry]) -> tuple[list[list[Any]], dict[tuple[Any, float], int]]:
-    """One row for calls that differ only in time, and the number of calls by kind and hour."""
-    groups: dict[tuple[Any, ...], list[CallEntry]] = {}
-    for entry in entries:
-        groups.setdefault((entry[1], entry[0] // HOUR), []).append(entry)
-    rows: list[list[Any]] = []
-    hours: dict[tuple[Any, float], int] = {}
+def place_columns(tenant: str | None, conversation: str | None) -> tuple[str | None, str | None]:
+    return None if tenant is None else tenant_column(tenant), None if conversation is None else name_column(
+        conversation
+    )
+
+
+def _statements(traced: Iterable[tuple[CallEntry, str | None, tuple[str, ...]]], retention: float) -> Iterator[Write]:
+    """Each entry comes with its operation and what it is about. Calls that differ only in time make one row."""
+    groups: dict[tuple[Any, ...], dict[Any, list[Any]]] = {}
+    for number, ((at, likeness, _, trail, _), operation, about) in enumerate(traced):
+        alike = groups.setdefault((likeness, at // HOUR), {})
+        if not trail and (row := alike.get((operation, about))):
+            row[1:3] = at, row[2] + 1
+        else:
+            row = [at, at, 1, operation or "", encode(trail) if trail else "", " ".join(about)]
+            alike[number if trail else (operation, about)] = row
+    rows: list[Row] = []
+    kinds: dict[tuple[Any, ...], float] = {}
     for (likeness, hour), alike in groups.items():
-        kind, caller, body = _kind_row(likeness[:6]), caller_column(likeness[6]), encode(likeness[7:])
-        hours[kind, hour] = hours.get((kind, hour), 0) + len(alike)
-        by_operation: dict[str | None, list[Any]] = {}
-        for at, _, operation, trail in alike:
-            if not trail and (row := by_operation.get(operation)):
-                row[4] = at
-                row[5] += 1
-                continue
-            rows.append(row := [kind[0], caller, body, at, at, 1, operation or "", encode(trail) if trail else ""])
-            if not trail:
-                by_operation[operation] = row
-    return rows, hours
+        kind = _kind_row(likeness[:6])
+        kinds[kind] = max(kinds.get(kind, 0), (hour + 1) * HOUR)
+        shared = (kind[0], name_column(likeness[6]), *place_columns(*likeness[7:9]), encode(likeness[7:]))
+        rows += [Row(*shared, *row) for row in alike.values()]
+    yield _ADD_KIND, sorted((*kind, retention, latest) for kind, latest in kinds.items())
+    yield from add_rows(rows)
 
 
 @lru_cache(maxsize=4096)

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import Entry
+from callward.journal import calls, queues
 from callward.journal.encoding import searchable
 from callward.journal.searches import tenant_column
 from callward.journal.store import Write
 
-_QUEUES = {State.AWAITING: "pending", State.UNKNOWN: "pending", State.PAUSED: "pending", State.APPROVED: "approved"}
 _PROGRESS = ("state", "running", "live_args_hash", "queue", "worker", "updated", "until", "holds_until", "due", "body")
 _PLACING = ("guard", "tenant", "caller_hash", "caller_tool_hash", "subject_hash", "key", "sent")
 _ENTRY = ("guard", "value", "due", "written", "count")
@@ -42,6 +42,8 @@ class Stored(NamedTuple):
     body: str
     placing: tuple[Any, ...]
     receipts: frozenset[str]
+    listing: queues.Listing | None
+    lease_ends: float | None
 
 
 class SavedRecord(NamedTuple):
@@ -93,12 +95,19 @@ class Changes:
     def writes(self) -> list[Write]:
         rows: dict[str, list[Any]] = {}
         receipts: dict[str, str] = {}
+        left, joined, crashes = [], [], list[Write]()
         for id, (record, body, before) in self.records.items():
             if not body:
                 rows.setdefault(_DELETE, []).append((id,))
             else:
                 sql = _SAVE_AND_MOVE if before and before.placing != placing(record) else SAVE
                 rows.setdefault(sql, []).append(record_row(record, body))
+            was, listing = before.listing if before else None, queues.listing_of(record)
+            if was != listing:
+                left.append(was)
+                joined.append(listing)
+            if before and before.lease_ends and before.lease_ends <= self.now:
+                crashes += calls.crash(record, before.lease_ends)
             held = held_receipts(record)
             for receipt in held ^ before.receipts if before else held:
                 if receipt in held:
@@ -107,7 +116,12 @@ class Changes:
                     rows.setdefault(_DELETE_RECEIPT, []).append((receipt, id))
         if receipts:
             rows[_ADD_RECEIPT] = list(receipts.items())
-        return [*rows.items(), *self._entry_writes()] if self.entries else [*rows.items()]
+        statements: list[Write] = [*rows.items()]
+        if left:
+            statements += queues.writes(filter(None, left), filter(None, joined))
+        if self.entries:
+            statements += self._entry_writes()
+        return statements + crashes
 
     def _entry_writes(self) -> list[Write]:
         """An entry may be written with no lock held, so every writer takes them in one order, and none deadlocks."""
@@ -125,6 +139,11 @@ class Changes:
 
 def is_due(entry: Entry, now: float) -> bool:
     return entry.due is not None and entry.due <= now
+
+
+def as_stored(record: Record, body: str) -> Stored:
+    lease_ends = record.until if record.state is State.RUNNING and record.worker else None
+    return Stored(body, placing(record), held_receipts(record), queues.listing_of(record), lease_ends)
 
 
 def held_receipts(record: Record) -> frozenset[str]:
@@ -145,7 +164,7 @@ def record_row(record: Record, body: str) -> tuple[Any, ...]:
         str(state),
         int(state is State.RUNNING),
         record.args_hash if record.live else None,
-        None if record.observed else _QUEUES.get(state),
+        queues.queue_of(record),
         trusted_worker(record),
         record.updated,
         record.until,

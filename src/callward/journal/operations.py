@@ -1,14 +1,15 @@
-"""An operator's ways to operations that no call needs: by the start of an id, and by age."""
+"""An operator's ways to operations that no call needs: by their ids or the start of one, and by age."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from callward.engine.operations import retention
 from callward.engine.operations.finds import ById
 from callward.engine.operations.records import OPEN, Record, State
 from callward.engine.operations.transactions import Transaction, View
-from callward.journal.encoding import searchable
+from callward.journal.encoding import read_record, searchable
 from callward.journal.journal import Journal
+from callward.journal.leads import bodies
 from callward.journal.store import Store
 
 _BY_PREFIX = """SELECT id FROM callward_operations WHERE id >= ? AND id < ? AND guard = COALESCE(?, guard)
@@ -22,6 +23,15 @@ def starting_with(journal: Journal, prefix: str, guard: str | None, limit: int) 
     ids = journal.store.query(_BY_PREFIX, (start, start + "~", guard and searchable(guard), limit))
     found = (journal.transact(_as_it_stands(ById(id))) for (id,) in ids)
     return [record for records in found for record in records]
+
+
+def with_ids(store: Store, ids: Sequence[str], now: float) -> dict[str, Record]:
+    """As they stand. It takes no lock."""
+    return {id: as_of(body, now) for id, body in bodies(store, ids)}
+
+
+def as_of(body: str, now: float) -> Record:
+    return _caught_up(read_record(body)[0], now)
 
 
 def purge(store: Store, cutoff: float, guard: str | None) -> Counter[str]:
@@ -44,11 +54,16 @@ def purge(store: Store, cutoff: float, guard: str | None) -> Counter[str]:
 
 def _as_it_stands(find: ById) -> Transaction[list[Record]]:
     def decide(view: View) -> list[Record]:
-        for record in view.records(find):
-            record.catch_up(view.now)
-        return list(view.records(find))
+        return [_caught_up(record, view.now) for record in view.records(find)]
 
     return Transaction((find,), decide, durable=False)
+
+
+def _caught_up(record: Record, now: float) -> Record:
+    """A lapse that nobody has recorded is shown at the time that it happened, not at that of each look."""
+    if record.until is not None and record.until <= now:
+        record.catch_up(record.until)
+    return record
 
 
 def _older(store: Store, cutoff: float, guard: str | None) -> Iterator[list[str]]:

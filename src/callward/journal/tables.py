@@ -33,19 +33,44 @@ ENTRIES = (
     "CREATE INDEX callward_entries_due ON callward_entries (due) WHERE due IS NOT NULL",
 )
 
-RECEIPTS_AND_CALLS = (
+# The inbox: see `queues.py`.
+WAITING = (
+    """CREATE TABLE callward_waiting (
+        term TEXT NOT NULL, at {time} NOT NULL, id TEXT NOT NULL, guard TEXT NOT NULL, tenant TEXT NOT NULL,
+        tool TEXT NOT NULL, caller TEXT NOT NULL, conversation TEXT, opens {time}, ends {time},
+        PRIMARY KEY (term, at, id)) {keyed}""",
+    "CREATE INDEX callward_waiting_opens ON callward_waiting (term, opens) WHERE opens IS NOT NULL",
+    "CREATE INDEX callward_waiting_ends ON callward_waiting (term, ends) WHERE ends IS NOT NULL",
+    """CREATE TABLE callward_waiting_counts (
+        queue TEXT NOT NULL, tenant TEXT NOT NULL, guard TEXT NOT NULL, tool TEXT NOT NULL, day BIGINT NOT NULL,
+        waiting BIGINT NOT NULL, PRIMARY KEY (queue, tenant, guard, tool, day)) {keyed}""",
+)
+
+RECEIPTS_AND_KINDS = (
     "CREATE TABLE callward_receipts (receipt TEXT PRIMARY KEY, operation TEXT NOT NULL) {keyed}",
     # Diagnostics: see `calls.py`. `kind` is a hash of the six texts that follow it.
     """CREATE TABLE callward_kinds (
         kind BIGINT PRIMARY KEY, guard TEXT NOT NULL, tool TEXT NOT NULL, status TEXT NOT NULL,
         reason TEXT NOT NULL, rule TEXT NOT NULL, schema_path TEXT NOT NULL,
         retention {time} NOT NULL, latest {time} NOT NULL) {keyed}""",
+)
+
+CALLS = (
     """CREATE TABLE callward_calls (
-        seq {serial}, kind BIGINT NOT NULL, caller TEXT NOT NULL, at {time} NOT NULL, first_at {time} NOT NULL,
-        calls INTEGER NOT NULL, operation TEXT NOT NULL, trail TEXT NOT NULL, body TEXT NOT NULL)""",
-    "CREATE INDEX callward_calls_kind ON callward_calls (kind, at, seq)",
-    "CREATE INDEX callward_calls_caller ON callward_calls (caller, kind, at, seq)",
+        seq {serial}, kind BIGINT NOT NULL, caller TEXT NOT NULL, tenant TEXT, conversation TEXT, about TEXT NOT NULL,
+        at {time} NOT NULL, first_at {time} NOT NULL, calls INTEGER NOT NULL, operation TEXT NOT NULL,
+        trail TEXT NOT NULL, body TEXT NOT NULL)""",
+    # Each ends with what a count needs, so that counting reads no row.
+    "CREATE INDEX callward_calls_kind ON callward_calls (kind, at, seq, calls)",
+    "CREATE INDEX callward_calls_caller ON callward_calls (caller, kind, at, seq, calls, tenant)",
+    "CREATE INDEX callward_calls_tenant ON callward_calls (tenant, kind, at, seq, calls) WHERE tenant IS NOT NULL",
+    """CREATE INDEX callward_calls_conversation ON callward_calls (conversation, at, seq)
+        WHERE conversation IS NOT NULL""",
+    # One row for each keyed hash in a call's `about`.
+    """CREATE TABLE callward_subjects (
+        hash TEXT NOT NULL, at {time} NOT NULL, kind BIGINT NOT NULL, PRIMARY KEY (hash, at, kind)) {keyed}""",
+    # A blank `tenant` counts everyone's calls.
     """CREATE TABLE callward_counts (
-        kind BIGINT NOT NULL, span INTEGER NOT NULL, start BIGINT NOT NULL, calls BIGINT NOT NULL,
-        PRIMARY KEY (kind, span, start)) {keyed}""",
+        kind BIGINT NOT NULL, tenant TEXT NOT NULL, span INTEGER NOT NULL, start BIGINT NOT NULL,
+        calls BIGINT NOT NULL, PRIMARY KEY (kind, tenant, span, start)) {keyed}""",
 )

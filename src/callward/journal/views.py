@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 from callward.engine.operations.finds import Between, Find, Named
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import Entry, Transaction, Unread, View
-from callward.journal.changes import Changes, SavedEntry, SavedRecord, Stored, held_receipts, placing
+from callward.journal.changes import Changes, SavedEntry, SavedRecord, Stored, as_stored
 from callward.journal.encoding import decode, encode, read_record, write_record
 from callward.journal.store import Answer
 
@@ -42,7 +42,7 @@ def _objects(find: Find, rows: Sequence[Any], found: dict[str, Found]) -> list[A
     for id, body in bodies.items():
         if id not in found:
             record, unknown_fields = read_record(body)
-            found[id] = Found(record, Stored(body, placing(record), held_receipts(record)), unknown_fields)
+            found[id] = Found(record, as_stored(record, body), unknown_fields)
     return [found[id].record for id in bodies]
 
 

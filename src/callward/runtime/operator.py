@@ -86,8 +86,8 @@ class Desk:
         self.journal, self.guard, self._approvers = journal, guard, approvers
         self.driver = Driver(journal, SystemClock())
 
-    def pending(self, tenant: Tenant = ...) -> list[Pending]:
-        return [Pending.of(record) for record in self.waiting(tenant=tenant)]
+    def pending(self, tenant: Tenant = ..., limit: int | None = None, after: str = "") -> list[Pending]:
+        return [Pending.of(record) for record in self.waiting(limit, after, tenant)]
 
     def waiting(self, limit: int | None = None, after: str = "", tenant: Tenant = ...) -> list[Record]:
         """Oldest first. `after` is the id of the last one of the page before."""
