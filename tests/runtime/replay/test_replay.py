@@ -127,6 +127,13 @@ def test_what_came_before_the_recording_is_not_taken_for_a_change(shop):
     assert (verdict, "was not recorded" in why_not) == ("refused (duplicate)", True)
 
 
+def test_a_persons_word_on_an_observed_doubt_is_replayed(shop):
+    guard = shop(TimeoutError(), record=True, observe=True, approval="args.amount > 100")
+    guard.resolve(guard.call("refund", refund(amount=240), ADA).operation_id, applied=False, by="bob")
+    assert guard.call("refund", refund(), ADA).would_have is None
+    assert list(replay(guard)) == []
+
+
 def test_calls_that_ran_at_once_change_no_verdict(shop):
     guard = shop(record=True, limits=[{"max": 3, "per": "caller"}])
 

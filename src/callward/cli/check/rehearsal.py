@@ -101,6 +101,8 @@ class Rehearsal(Guard):
     def _stand_in(self, name: str) -> Tool | None:
         """The tool with its checks on a call, and with nothing that would follow a send."""
         if name not in self._stand_ins and (tool := self._engine.tools.get(name)):
-            contract = replace(tool.contract, status=None, fallback=(), verify=None, errors=(), approvers=None)
+            contract = replace(
+                tool.contract, status=None, fallback=(), verify=None, errors=(), approvers=None, observe=False
+            )
             self._stand_ins[name] = replace(tool, contract=contract, verifies=False, plans={})
         return self._stand_ins.get(name)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -126,7 +127,9 @@ class Replay:
         playback = Playback(scratch, engine, self._reads, event)
 
         def play(tool: Tool | None) -> Played:
-            engine.recorded_ids = tuple(one for one in fresh if not find_record(scratch.journal, one))
+            unused = [one for one in fresh if not find_record(scratch.journal, one)]
+            # An observed call may draw several ids, and keeps only the last.
+            engine.recorded_ids = cycle(unused[:1]) if event["observed"] else iter(unused)
             return playback.play(tool)
 
         if event["history"]:

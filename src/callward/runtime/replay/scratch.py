@@ -1,5 +1,6 @@
 """The journal and the clock on which a replay runs."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -29,12 +30,11 @@ class _SetClock(SystemClock):
 
 
 class ReplayEngine(Engine):
-    recorded_ids: tuple[str, ...] = ()
+    recorded_ids: Iterator[str] = iter(())
 
     def new_operation_id(self) -> str:
         """A recorded one if it can, since people's decisions and status checks name it."""
-        first, self.recorded_ids = self.recorded_ids[:1], self.recorded_ids[1:]
-        return first[0] if first else super().new_operation_id()
+        return next(self.recorded_ids, None) or super().new_operation_id()
 
 
 class Scratch:
