@@ -10,6 +10,7 @@ from callward.guard import Guard
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason, Status
 from callward.runtime.operator import Pending
+from callward.runtime.webhook import Webhook
 
 __all__ = [
     "NEVER",
@@ -31,4 +32,5 @@ __all__ = [
     "Settled",
     "Status",
     "ToolError",
+    "Webhook",
 ]

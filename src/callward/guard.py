@@ -24,6 +24,7 @@ from callward.outcome.outcome import Outcome
 from callward.runtime.clock import SystemClock
 from callward.runtime.operator import Pending, Tenant
 from callward.runtime.runtime import PendingHook, Runtime, SettledHook
+from callward.runtime.webhook import Webhook
 
 if TYPE_CHECKING:
     from callward.contract.file.reader import ContractFile
@@ -37,6 +38,7 @@ class Guard:
 
     # The package's own commands and `integration` read the private attributes. Applications never need to.
     _file: "ContractFile | None" = None
+    _refresh: Refresh | None = None
     caller: Caller | None = None
     """Who calls through the command line and the stdio gateway, if the contract file says."""
 
@@ -96,6 +98,7 @@ class Guard:
         name: str | None = None,
         journal: Location | None = None,
         on_pending: PendingHook | None = None,
+        on_settled: SettledHook | None = None,
         observe: bool | None = None,
         record: bool | None = None,
     ) -> Self:
@@ -110,11 +113,12 @@ class Guard:
             name,
             journal=journal or file.journal,
             retention=file.retention or RETENTION,
-            on_pending=on_pending or file.on_pending,
+            on_pending=on_pending or _listener(file, "on_pending"),
+            on_settled=on_settled or _listener(file, "on_settled"),
             observe=file.observe if observe is None else observe,
             record=file.record if record is None else record,
         )
-        guard._file, guard.caller = file, file.caller
+        guard._file, guard.caller, guard._refresh = file, file.caller, file.refresh
         guard._engine.secrets |= frozenset(file.secrets)
         for tool in sorted(file.tools, key=is_glob, reverse=True):  # an entry may use a glob's facts
             try:
@@ -252,13 +256,13 @@ class Guard:
 
         `refresh` gives a caller's current attributes, in place of the stored ones. `context` makes `operation.context`.
         """
-        return self._driver.run(self._runtime.run_approved(refresh, context))
+        return self._driver.run(self._runtime.run_approved(refresh or self._refresh, context))
 
     async def arun_approved(
         self, *, refresh: Refresh | None = None, context: ContextFactory | None = None
     ) -> list[Outcome]:
         """As `run_approved`, from async code."""
-        return await self._driver.arun(self._runtime.run_approved(refresh, context))
+        return await self._driver.arun(self._runtime.run_approved(refresh or self._refresh, context))
 
     def reconcile(self, context: ContextFactory | None = None) -> list[Outcome]:
         """Asks the status of each write in doubt, and never resends. `context` makes `operation.context`."""
@@ -269,7 +273,7 @@ class Guard:
         return await self._driver.arun(self._runtime.reconcile(context))
 
     def close(self) -> None:
-        """Waits a little for `on_pending`, writes out the last diagnostics, and closes connections."""
+        """Waits a little for its hooks, writes out the last diagnostics, and closes connections."""
         self._runtime.close()
 
     def __enter__(self) -> Self:
@@ -277,3 +281,11 @@ class Guard:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _listener(file: "ContractFile", key: str) -> Callable[..., object] | None:
+    listener = file.listeners.get(key)
+    try:
+        return listener if listener is None or callable(listener) else Webhook(**listener)
+    except ContractError as error:
+        raise file.locate_setting(key, error) from None

@@ -131,3 +131,15 @@ def test_an_answer_about_another_call_is_no_new_turn(chat_with, guard, refund, e
     chat.say(ask("reserve", quantity=8), ask("refund", order="A"), ask("reserve", quantity=5))
     chat.answer(lambda _: True)
     assert len(effects) == 1 and outcomes[-1].reason == "altered"
+
+
+@everywhere
+def test_where_there_are_approvers_the_user_is_not_asked(guard, chat_with, refund, effects, outcomes):
+    guard.add("ref*", approvers='approver.id == "manager"')
+    chat = chat_with(refund)
+    chat.say(ask("refund", order="A1"))
+    assert (chat.error, chat.waiting, statuses(outcomes), effects) == (None, [], ["awaiting_approval"], [])
+    (waiting,) = guard.pending()
+    guard.approve(waiting.operation_id, by=Caller("manager"))
+    chat.say(ask("refund", order="A1"))
+    assert effects == [("A1", 1)]

@@ -8,26 +8,12 @@ import subprocess
 import sys
 import time
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
-from callward import Caller, Guard, cli
+from callward import Caller, Guard
 from callward.engine.state import Engine
 from tests.support.front_desk import CARD, FrontDesk
-
-
-@pytest.fixture
-def callward(monkeypatch, capsys):
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["callward", *map(str, words)])
-        with pytest.raises(SystemExit) as stopped:
-            cli.main()
-        out, err = capsys.readouterr()
-        rows = [json.loads(line) for line in out.splitlines()] if "--json" in words else None
-        return SimpleNamespace(code=stopped.value.code, out=out, err=err, rows=rows)
-
-    return run
 
 
 @pytest.fixture

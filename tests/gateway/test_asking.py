@@ -181,3 +181,10 @@ def test_a_yes_goes_on_when_someone_else_has_approved_first(rig, connect):
     with Guard("books", journal=rig.journal) as guard:
         guard.approve(guard.pending()[0].operation_id, by="operator")
     assert verdict(respond(YES)) == ("done", None)
+
+
+def test_where_there_are_approvers_the_user_gets_neither_a_form_nor_a_command(rig, connect):
+    client = connect(tools={"post": {"approval": True, "approvers": "approver.id != caller.id"}})
+    response = client.call("post", NOTE)
+    assert (verdict(response)[0], rig.effects, len(rig.pending)) == ("awaiting_approval", [], 1)
+    assert not any("callward approve" in text for text in texts(response))

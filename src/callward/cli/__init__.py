@@ -8,7 +8,23 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from callward.cli import call, console, deciding, demo, gateway, history, inbox, init, lint, observing, replay, upkeep
+from callward.cli import (
+    call,
+    console,
+    deciding,
+    demo,
+    export,
+    freezing,
+    gateway,
+    history,
+    inbox,
+    init,
+    lint,
+    observing,
+    replay,
+    upkeep,
+    work,
+)
 from callward.cli.check import command as check
 from callward.contract.errors import ContractError, DecisionError, JournalError
 from callward.contract.extras import MissingExtraError
@@ -46,14 +62,20 @@ app.command()(inbox.pending)
 app.command()(inbox.show)
 app.command()(deciding.approve)
 app.command()(deciding.deny)
+app.command()(deciding.reopen)
 app.command()(deciding.resolve)
 app.command()(deciding.release)
+app.command()(freezing.freeze)
+app.command()(freezing.unfreeze)
+app.command()(freezing.freezes)
+app.command()(work.work)
 app.command()(upkeep.reconcile)
 app.command()(history.log)
 app.command()(history.stats)
 app.command()(observing.report)
 app.command()(observing.conversation)
 app.command()(replay.replay)
+app.command()(export.export)
 app.command()(upkeep.purge)
 app.command()(console.console)
 

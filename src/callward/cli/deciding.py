@@ -1,4 +1,4 @@
-"""`callward approve`, `deny`, `resolve` and `release`. Each exits with 1 if it comes twice or too late."""
+"""`callward approve`, `deny`, `reopen`, `resolve` and `release`. Each exits with 1 if it comes twice or too late."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,11 +7,15 @@ from typing import Annotated
 import typer
 
 from callward.cli import inbox
-from callward.cli.operating import Address, AsJson, By, Config, OperationId, decider, open_desk, print_json
+from callward.cli.operating import Address, AsJson, By, Config, Note, OperationId, decider, open_desk, print_json
 from callward.console.decisions import DECISIONS
 from callward.console.words import en
+from callward.engine.operations.records import Record
+from callward.runtime.operator import Desk
 
-Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept in the timeline.")]
+_DECISIONS: dict[str, Callable[..., Record]] = {**DECISIONS, "reopen": Desk.reopen}
+_DECIDED = {**en.DECIDED, "reopen": "Taken back. The call awaits approval again."}
+_WILL_RUN = "Approved. Nothing has run yet: `callward work` will run it, once."
 
 
 def _command(decision: str, summary: str) -> Callable[..., None]:
@@ -29,8 +33,11 @@ def _command(decision: str, summary: str) -> Callable[..., None]:
     return command
 
 
-approve = _command("approve", "Let the agent's next identical call run, once. This runs nothing by itself.")
-deny = _command("deny", "Refuse a call that awaits approval.")
+approve = _command(
+    "approve", "Let a call run once, by the agent's next identical call or by `work`. This runs nothing."
+)
+deny = _command("deny", "Refuse a call that awaits approval. The model is told the --note.")
+reopen = _command("reopen", "Take back a denial, or an approval that has not been used.")
 release = _command("release", "Free a done operation's business key, so that the same action can run again.")
 
 
@@ -62,10 +69,10 @@ def _decide(
     by = decider(by)
     with open_desk(config, journal) as desk:
         before = desk.find(prefix)
-        after = DECISIONS[decision](desk, before.id, by=by, note=note, sends=before.sends)
+        after = _DECISIONS[decision](desk, before.id, by=by, note=note, sends=before.sends)
     if as_json:
         print_json(inbox.to_dict(after) | {"arguments": before.args})
         return
-    print(en.DECIDED[decision], end="\n\n")
+    print(_WILL_RUN if decision == "approve" and after.deferred else _DECIDED[decision], end="\n\n")
     inbox.print_fields({**inbox.heading(after), "decided by": by, "note": note})
     inbox.print_arguments(before)

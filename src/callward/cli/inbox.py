@@ -10,11 +10,14 @@ from callward.cli.listing import print_rows
 from callward.cli.operating import Address, AsJson, Config, OperationId, iso, open_desk, print_json
 from callward.console import describe
 from callward.console.words import en
-from callward.engine.operations.records import UNSPENT, Event, Record
+from callward.engine.operations.records import UNSPENT, Event, Record, State
+from callward.engine.people.related import related
 from callward.outcome.display import shortened, visible
 from callward.runtime.operator import Pending
 
 _LONGEST_ARGUMENTS = 200
+_NEXT = {True: "`callward work` will run it.", False: "The agent's next identical call will run it."}
+_ONLY_APPROVERS = "Only someone who is signed in and passes the contract's `approvers` can approve it."
 
 
 def pending(
@@ -23,40 +26,55 @@ def pending(
     as_json: AsJson = False,
     limit: Annotated[int, typer.Option(min=1, max=1_000, help="How many to list.")] = 50,
     after: Annotated[str | None, typer.Option(metavar="ID", help="List those that come after this one.")] = None,
+    approved: Annotated[bool, typer.Option("--approved", help="Only approved calls that have yet to run.")] = False,
 ) -> None:
-    """List the approvals and unknown outcomes that wait for a person, oldest first."""
+    """List the approvals and unknown outcomes that wait for a person, and then the approved calls yet to run."""
+    lists = {}
     with open_desk(config, journal) as desk:
-        records = desk.waiting(limit + 1, "" if after is None else desk.find(after).id)
-    page = records[:limit]
+        last = "" if after is None else desk.find(after).id
+        if not approved:
+            lists["More are waiting. For the next page, add:"] = desk.waiting(limit + 1, last)
+        if approved or after is None:
+            lists["More are approved. For the next page, add: --approved"] = desk.approved(limit + 1, last)
+    page = [record for records in lists.values() for record in _together(records[:limit])]
     if as_json:
         for record in page:
             print_json(_waiting(record))
     elif page:
         _print_waiting(page)
+        print("\nSee one in full with `show ID`. Decide with `approve`, `deny`, `reopen` or `resolve`.")
     else:
         print("Nothing is waiting.")
-    if len(records) > limit:
-        print(f"More are waiting. For the next page, add: --after {page[-1].id}", file=sys.stderr)
+    for advice, records in lists.items():
+        if len(records) > limit:
+            print(f"{advice} --after {records[limit - 1].id}", file=sys.stderr)
 
 
 def show(operation: OperationId, config: Config = None, journal: Address = None, as_json: AsJson = False) -> None:
     """Show an operation in full, with its timeline: checks, attempts, waits, status checks and decisions."""
     with open_desk(config, journal) as desk:
         record = desk.find(operation)
+        others = desk.journal.transact(related(record))
     if as_json:
-        print_json(to_dict(record))
+        print_json(to_dict(record) | {"related": [one.id for one in others]})
         return
     print_fields(
         {
             **heading(record),
             "state": en.STATES[describe.standing(record)],
             "expires": describe.moment(record.until, en) if record.until and record.state in UNSPENT else None,
+            "next": _NEXT[record.deferred] if record.state is State.APPROVED else None,
+            "approver": _ONLY_APPROVERS if record.needs_approver and record.state is State.AWAITING else None,
             "key": "It holds its business key." if record.key else None,
             "why": describe.why_it_waits(record, en),
             "to check": describe.what_to_check(record, en),
         }
     )
     print_arguments(record)
+    if others:
+        print("\nRelated")
+        rows = [(one.id[:8], one.state, one.decision and one.decision["note"], _brief(one)) for one in others]
+        print_rows(("ID", "State", "Note"), rows)
     print("\nTimeline" if record.timeline else f"\n{en.PAGE['timeline_gone']}")
     for line in _timeline(record.timeline):
         print(f"  {line}")
@@ -114,24 +132,41 @@ def _timeline(events: Iterable[Event]) -> Iterator[str]:
             yield visible(f"{'':{len(at) + 4}}{fact.label}: {fact.value}".removesuffix(": "))
 
 
+def _together(records: list[Record]) -> list[Record]:
+    """Oldest first, but each one follows the request that it waits behind."""
+    groups: dict[str, list[Record]] = {}
+    first: dict[str, str] = {}
+    for record in records:
+        cause = record.behind or record.id
+        first[record.id] = first.get(cause, cause)
+        groups.setdefault(first[record.id], []).append(record)
+    return [record for group in groups.values() for record in group]
+
+
 def _waiting(record: Record) -> dict[str, Any]:
     waiting = Pending.of(record)
-    return {name: getattr(waiting, name) for name in Pending.__slots__} | {"since": waiting.since.isoformat()}
+    row = {name: getattr(waiting, name) for name in Pending.__slots__}
+    if record.state is State.APPROVED:
+        row |= {"status": "approved", "why": "will_run" if record.deferred else "awaits_agent"}
+    return row | {"since": waiting.since.isoformat(), "behind": record.behind}
+
+
+def _brief(record: Record) -> str:
+    return shortened(describe.as_json(record.args or {}), _LONGEST_ARGUMENTS)
 
 
 def _print_waiting(records: list[Record]) -> None:
     several = len({record.guard for record in records}) > 1
     rows = [
         (
-            one.operation_id[:8],
-            describe.moment(one.since.timestamp(), en)[5:-3],
-            one.status,
-            one.why,
-            f"{one.guard}: {one.tool}" if several else one.tool,
-            describe.whose(one.tenant, one.caller),
-            shortened(describe.as_json(one.arguments), _LONGEST_ARGUMENTS),
+            record.id[:8],
+            describe.moment(Pending.of(record).since.timestamp(), en)[5:-3],
+            row["status"],
+            f"{row['why']} ({record.behind[:8]})" if record.behind and record.state is State.AWAITING else row["why"],
+            f"{record.guard}: {record.tool}" if several else record.tool,
+            describe.whose(record.tenant, record.caller),
+            _brief(record),
         )
-        for one in map(Pending.of, records)
+        for record, row in zip(records, map(_waiting, records), strict=True)
     ]
     print_rows(("ID", "Since", "Status", "Why", "Tool", "Caller"), rows)
-    print("\nSee one in full with `show ID`. Decide with `approve`, `deny` or `resolve`.")

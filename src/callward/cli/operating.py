@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +16,7 @@ from callward.contract.errors import JournalError
 from callward.journal.journal import Journal
 from callward.journal.location import open_store
 from callward.journal.store import Store
+from callward.outcome.display import visible
 from callward.runtime.operator import Desk
 
 
@@ -39,6 +41,7 @@ Address = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 OperationId = Annotated[str, typer.Argument(metavar="ID", help="An operation's id, or enough of its start.")]
 By = Annotated[str | None, typer.Option(metavar="NAME", help="Who decides. Default: your login name.")]
+Note = Annotated[str | None, typer.Option(metavar="TEXT", help="Why. It is kept with the decision.")]
 
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
 
@@ -50,7 +53,7 @@ def open_desk(config: Path | None, address: str | None) -> Iterator[Desk]:
     if config:
         from callward.contract.file.reader import read_contract_file
 
-        file = read_contract_file(config, without=("tools", "gateway", "caller", "on_pending"))
+        file = read_contract_file(config, without=("tools", "gateway", "caller", "on_pending", "on_settled", "refresh"))
         guard, address = file.name, address or file.journal
     with closing(open_store(address)) as store:
         must_exist(store)
@@ -82,6 +85,15 @@ def age(text: str) -> float:
     return float(found[1]) * _SECONDS[found[2]]
 
 
+def _pause(text: str) -> float:
+    if not 0 < (seconds := age(text)) <= _SECONDS["d"]:
+        raise typer.BadParameter("It must be above 0, and at most a day.")
+    return seconds
+
+
+Every = Annotated[float, typer.Option(parser=_pause, metavar="AGE", help="The pause between rounds.")]
+
+
 def past_time(text: str) -> float:
     with suppress(typer.BadParameter):
         return time.time() - age(text)
@@ -94,6 +106,10 @@ def past_time(text: str) -> float:
 
 def print_json(data: Any) -> None:
     print(json.dumps(data))
+
+
+def print_trouble(error: JournalError) -> None:
+    print(f"callward: {visible(str(error))} Trying again.", file=sys.stderr)
 
 
 def iso(at: float | None) -> str | None:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from callward.cli.operating import Address, AsJson, Config, age, must_exist, open_desk, print_json
+from callward.cli.operating import Address, AsJson, Config, Every, age, must_exist, open_desk, print_json, print_trouble
 from callward.contract.errors import JournalError
 from callward.guard import Guard
 from callward.outcome.display import visible
@@ -29,14 +29,12 @@ def reconcile(
     journal: Address = None,
     as_json: AsJson = False,
     watch: Annotated[bool, typer.Option("--watch", help="Keep going until interrupted, and print changes.")] = False,
-    every: Annotated[float, typer.Option(parser=age, metavar="AGE", help="The pause between rounds.")] = "30s",  # type: ignore[assignment]
+    every: Every = "30s",  # type: ignore[assignment]
 ) -> None:
     """Ask the status of each write in doubt. It never resends one.
 
     Exits with 0 if no doubt is left, and 1 if some is.
     """
-    if not every:
-        raise typer.BadParameter("It must be above 0.", param_hint="--every")
     with Guard.from_file(config, journal=journal) as guard:
         must_exist(guard._runtime.journal.store)
         if not watch:
@@ -50,7 +48,7 @@ def reconcile(
                 try:
                     found = _round(guard, as_json, found)
                 except JournalError as error:
-                    print(f"callward: {visible(str(error))} Trying again.", file=sys.stderr)
+                    print_trouble(error)
                 time.sleep(every)
 
 

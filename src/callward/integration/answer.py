@@ -39,6 +39,11 @@ class Answer:
         return self.outcome.status is Status.FAILED and not self._call.tool.has_contract
 
     @property
+    def user_can_approve(self) -> bool:
+        """It awaits approval, and its contract names no `approvers`. So a form or a pause may ask the user."""
+        return self.outcome.status is Status.AWAITING_APPROVAL and self._call.contract.approvers is None
+
+    @property
     def text(self) -> str:
         """What the model is told: an ordinary error in the tool's own words, and otherwise `outcome.as_text()`."""
         outcome, report = self.outcome, self._call.report

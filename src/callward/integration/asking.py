@@ -62,10 +62,10 @@ class Question:
 
     @classmethod
     async def about(cls, guard: Guard, outcome: Outcome) -> Self | None:
-        """None if it needs no person, or if no answer could be relied on because the write is on its way again."""
+        """None if it needs no person, or one of its `approvers`, or if the write is on its way again."""
         id = str(outcome.operation_id)
         if outcome.status == Status.AWAITING_APPROVAL:
-            return cls(id)
+            return None if guard._runtime.registry.approvers_of(outcome.tool) else cls(id)
         if _needs_a_person(outcome):
             with suppress(DecisionError, JournalError):
                 operation = await asyncio.to_thread(guard._desk.find, id)
@@ -114,9 +114,9 @@ class Question:
             if is_approval and content.get("approve") is True:
                 # A yes that comes second is still a yes. The guard knows whether the first has been used.
                 with suppress(DecisionError):
-                    await desk.aapprove(id, by=by)
+                    await desk.aapprove(id, by=by, own=True)
             elif is_approval and (content.get("approve") is False or action == "decline"):
-                await desk.adeny(id, by=by)
+                await desk.adeny(id, by=by, own=True)
             elif not is_approval and content.get("happened") in ("applied", "not_applied"):
                 await desk.aresolve(id, applied=content["happened"] == "applied", by=by, sends=self.sends)
             else:

@@ -208,6 +208,8 @@ class Bridge:
         """For a framework that pauses before it runs a tool: opens the approval that the call would wait for."""
         ours, _ = self._begin(call)
         await self._ahear(call.place, ours.caller)
+        if ours.request.adopted and ours.request.adopted.contract.approvers:
+            return None  # The user's answer would not count. Running the call puts it in the approvers' inbox.
         waiting = await self.guard._driver.arun(self.guard._runtime.open_approval(ours))
         if waiting and announce:
             await _atell("on_outcome", self._on_outcome, waiting, call.place)
@@ -223,14 +225,14 @@ class Bridge:
     def decide(self, operation_id: str, approved: bool, by: str) -> bool:
         """Records a person's answer to an approval. False if it came twice or too late, and so changed nothing."""
         with suppress(DecisionError, JournalError):
-            (self.guard.approve if approved else self.guard.deny)(operation_id, by=by)
+            (self.guard._desk.approve if approved else self.guard._desk.deny)(operation_id, by=by, own=True)
             return True
         return False
 
     async def adecide(self, operation_id: str, approved: bool, by: str) -> bool:
         """As `decide`, from async code."""
         with suppress(DecisionError, JournalError):
-            await (self.guard._desk.aapprove if approved else self.guard._desk.adeny)(operation_id, by=by)
+            await (self.guard._desk.aapprove if approved else self.guard._desk.adeny)(operation_id, by=by, own=True)
             return True
         return False
 

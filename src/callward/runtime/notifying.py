@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from weakref import WeakSet
 
 from callward.backends.running import timeouts
+from callward.contract.errors import JournalError
 from callward.engine.effects import Steps
 from callward.engine.hooks import HOOK_TIMEOUT, describe
 from callward.engine.operations import transitions
@@ -21,8 +22,10 @@ from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.people.decisions import unsettled
 from callward.engine.send.backend import Fault
+from callward.journal.journal import Journal
 from callward.runtime import logs
 from callward.runtime.operator import Pending
+from callward.runtime.webhook import Webhook
 
 T = TypeVar("T")
 
@@ -34,8 +37,8 @@ _notifiers: "WeakSet[Notifier]" = WeakSet()
 
 
 class Notifier:
-    def __init__(self, hook: Callable[[Pending], object]) -> None:
-        self._hook, self._is_async = hook, iscoroutinefunction(hook)
+    def __init__(self, hook: Callable[[Pending], object], journal: Journal) -> None:
+        self._hook, self._is_async, self._journal = hook, iscoroutinefunction(hook), journal
         self.start_afresh()
         _notifiers.add(self)
 
@@ -43,7 +46,7 @@ class Notifier:
         self._changed = threading.Condition()
         self._queue: deque[tuple[Context, Pending]] = deque()
         self._threads = 0
-        self._undelivered: set[int] = set()
+        self._undelivered: dict[int, Pending] = {}
         self._tasks: set[Any] = set()
 
     def watch(self, transaction: Transaction[T]) -> tuple[Transaction[T], Callable[[], None]]:
@@ -71,16 +74,25 @@ class Notifier:
         for task in list(self._tasks):
             task.wind_up()
         with self._changed:
-            if not self._changed.wait_for(lambda: not self._undelivered, LAST_WAIT):
-                logs.warn(f"The on_pending hook had not finished for {len(self._undelivered)} operation(s) at close.")
-                self._undelivered.clear()
+            self._changed.wait_for(lambda: not self._undelivered, LAST_WAIT)
+            left, self._undelivered = list(self._undelivered.values()), {}
+        if left:
+            logs.warn(f"The on_pending hook had not finished for {len(left)} operation(s) at close.")
+            self._leave_for_later(left)
+
+    def _leave_for_later(self, undelivered: Iterable[Pending]) -> None:
+        """Only a webhook's news, which has an id. A function that failed may already have paged someone."""
+        if isinstance(self._hook, Webhook):
+            with suppress(JournalError):
+                for pending in undelivered:
+                    self._journal.transact(transitions.change(pending.operation_id, _unmark))
 
     def _start(self, pending: Pending) -> None:
         if self._is_async and self._start_on_callers_loop(pending):
             return
         with self._changed:
             self._queue.append((copy_context(), pending))
-            self._undelivered.add(id(pending))
+            self._undelivered[id(pending)] = pending
             with suppress(RuntimeError):  # the system has no thread to give
                 if self._threads < _MOST_THREADS:
                     threading.Thread(target=self._work, name="callward-notify", daemon=True).start()
@@ -113,11 +125,14 @@ class Notifier:
             try:
                 # A sync one runs in place: Python 3.12 may start no further thread once the process is ending.
                 timeout = HOOK_TIMEOUT if self._is_async else None
-                _report(pending, context.run(timeouts.run, partial(self._hook, pending), self._is_async, timeout))
+                result = context.run(timeouts.run, partial(self._hook, pending), self._is_async, timeout)
             except BaseException as error:
-                _report(pending, Fault("exception", error=error))
+                result = Fault("exception", error=error)
+            _report(pending, result)
+            if isinstance(result, Fault):
+                self._leave_for_later([pending])
             with self._changed:
-                self._undelivered.discard(id(pending))
+                self._undelivered.pop(id(pending), None)
                 self._changed.notify_all()
 
 
@@ -146,6 +161,11 @@ def _mark(records: Iterable[Record], now: float) -> list[Pending]:
         record.announced = record.state.value
     # A copy, since the arguments may be the call's own.
     return [replace(Pending.of(record), arguments=deepcopy(record.args or {})) for record in news]
+
+
+def _unmark(record: Record, now: float) -> bool:
+    record.announced = None
+    return True
 
 
 def _report(pending: Pending, result: object) -> None:

@@ -54,6 +54,7 @@ class Pending:
     @classmethod
     def of(cls, record: Record) -> "Pending":
         awaiting = record.state is State.AWAITING
+        asked = next((line["at"] for line in record.timeline[::-1] if line["event"] == State.AWAITING), record.created)
         return cls(
             operation_id=record.id,
             status="awaiting_approval" if awaiting else "unknown",
@@ -62,7 +63,7 @@ class Pending:
             tool=record.tool,
             caller=record.caller,
             tenant=record.tenant,
-            since=datetime.fromtimestamp(record.sent or record.created, UTC),
+            since=datetime.fromtimestamp(record.sent or asked, UTC),
             arguments=record.args or {},
             conversation=record.conversation,
         )

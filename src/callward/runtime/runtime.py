@@ -72,7 +72,7 @@ class Runtime:
     def notify(self, hook: PendingHook) -> None:
         from callward.runtime.notifying import Notifier
 
-        self._notifier = Notifier(hook)
+        self._notifier = Notifier(hook, self.journal)
         self.driver.watchers.append(self._notifier)
 
     def announce(self, hook: SettledHook) -> None:

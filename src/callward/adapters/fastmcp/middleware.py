@@ -15,7 +15,7 @@ from fastmcp.server.middleware.error_handling import RetryMiddleware
 from fastmcp.tools import Tool, ToolResult
 from mcp_types import CallToolRequestParams
 
-from callward import Caller, Guard, Outcome, Status
+from callward import Caller, Guard, Outcome
 from callward.adapters.fastmcp import asking
 from callward.adapters.fastmcp.callers import is_stateless, locate
 from callward.adapters.fastmcp.lookup import find_tool
@@ -76,7 +76,7 @@ class CallwardMiddleware(Middleware):
                 call = replace(call, id=self._paused.get(self._pause_key(message, place), call_id))
         try:
             answer = await bridge.arun(call)
-            is_question = answer.outcome.status is Status.AWAITING_APPROVAL and not (answered or self._unattended)
+            is_question = answer.user_can_approve and not (answered or self._unattended)
             if is_question and asking.can_ask(ctx):
                 if is_stateless(ctx):
                     return asking.input_required(answer)

@@ -14,7 +14,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolRuntime
 from langgraph.runtime import Runtime
 
-from callward import Caller, Guard, NextStep, Outcome, Review, Status
+from callward import Caller, Guard, NextStep, Outcome, Review
 from callward.adapters.langchain.answer import answer_in, with_note
 from callward.adapters.langchain.pauses import Pauses
 from callward.adapters.langchain.thread import Thread, messages_in, stop_message
@@ -208,7 +208,7 @@ class _Visit:
     def _answer(self, answer: Answer) -> Any:
         thread, tool = self._thread, self.tool
         self._outcome = outcome = answer.outcome
-        if outcome.status is Status.AWAITING_APPROVAL and self.pauses.saver and not self._unattended:
+        if answer.user_can_approve and self.pauses.saver and not self._unattended:
             raise self.pauses.question(outcome, answer.arguments)
         # An agent ends before its next model call. A graph of the user's own gets this far only if it went on.
         if outcome.next_step is NextStep.STOP and thread.was_told_to_stop():

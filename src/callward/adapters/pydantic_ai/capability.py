@@ -15,7 +15,7 @@ from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
 from pydantic_ai.toolsets import AbstractToolset, ToolsetTool, WrapperToolset
 from pydantic_core import to_json
 
-from callward import Caller, Guard, NextStep, Outcome, Review, Status
+from callward import Caller, Guard, NextStep, Outcome, Review
 from callward.adapters.own_tools import needs_adapter, offered
 from callward.adapters.pydantic_ai.answer import NotingModel, answers_in_text, output_schema, with_note
 from callward.adapters.pydantic_ai.arguments import Validated, as_json
@@ -184,7 +184,7 @@ class _GuardedToolset(WrapperToolset[Any]):
             await _record_answer(bridge, call, approved=True)
         answer = await bridge.arun(call)
         visit.outcome = outcome = answer.outcome
-        if outcome.status is Status.AWAITING_APPROVAL and changed is None and not self.unattended and _can_pause(ctx):
+        if answer.user_can_approve and changed is None and not self.unattended and _can_pause(ctx):
             raise ApprovalRequired({"operation_id": outcome.operation_id, "description": outcome.for_user})
         return _result(answer, handler, ctx)
 

@@ -18,6 +18,9 @@ from callward.contract.keys import KEYS
 from callward.contract.model import is_backed, is_glob
 from callward.contract.values import Place
 
+_LISTENERS = ("on_pending", "on_settled")
+_GIVEN = {"on_pending": "Pending", "on_settled": "Settled", "refresh": "Caller"}
+
 
 @dataclass(frozen=True, slots=True, repr=False)
 class ContractFile:
@@ -25,7 +28,9 @@ class ContractFile:
     journal: str | None
     retention: float | None
     caller: Caller | None
-    on_pending: Callable[..., Any] | None
+    listeners: dict[str, Callable[..., Any] | Mapping[str, str]]
+    """`on_pending` and `on_settled`, where given: a function, or a webhook's settings."""
+    refresh: Callable[..., Any] | None
     tools: dict[str, Mapping[str, Any]]
     """Keys for `build_contract`, by tool name or glob, in the file's order."""
     gateway: Mapping[str, Any]
@@ -39,6 +44,9 @@ class ContractFile:
         """The same error with the file and the line, and without values from the environment."""
         return _locate(self._document, error.tool or tool_name, error)
 
+    def locate_setting(self, key: str, error: ContractError) -> ContractError:
+        return _locate(self._document, None, Place(None, (key,)).error(str(error)))
+
     def line_of(self, tool_name: str) -> int | None:
         return self._document.line_of(("tools", tool_name))
 
@@ -49,7 +57,9 @@ def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] =
     folder = document.path.absolute().parent
     try:
         settings = _settings(document.data)
-        on_pending = _on_pending(document.data.get("on_pending"), folder)
+        written = document.data
+        listeners = {key: _listener(key, written[key], folder) for key in _LISTENERS if key in written}
+        refresh = _function("refresh", written["refresh"], folder) if "refresh" in written else None
         tools = {
             name: _tool(name, keys, folder)
             for name, keys in values.mapping(document.data.get("tools", {}), Place(None, ("tools",))).items()
@@ -68,7 +78,8 @@ def read_contract_file(path: str | os.PathLike[str], *, without: Sequence[str] =
         journal,
         settings.get("retention"),
         Caller(**settings["caller"]) if "caller" in settings else None,
-        on_pending,
+        listeners,
+        refresh,
         tools,
         trust | settings.get("gateway", {}),
         tuple(dict.fromkeys(filter(None, document.variables.values()))),
@@ -114,12 +125,20 @@ def _settings(data: Any) -> dict[str, Any]:
     return settings
 
 
-def _on_pending(written: Mapping[str, Any] | None, folder: Path) -> Any:
-    place = Place(None, ("on_pending", "python"))
-    hook = written and import_target(written["python"], folder, place)
-    if written and not callable(hook):
-        raise place.error("Name a function that takes a callward.Pending.")
-    return hook
+def _listener(key: str, written: Mapping[str, str], folder: Path) -> Callable[..., Any] | Mapping[str, str]:
+    if written.keys() == {"python"}:
+        return _function(key, written, folder)
+    if "python" in written or "url" not in written:
+        raise Place(None, (key,)).error("Give either `python` alone, or a webhook's `url`.")
+    return written
+
+
+def _function(key: str, written: Mapping[str, str], folder: Path) -> Callable[..., Any]:
+    place = Place(None, (key, "python"))
+    function: object = import_target(written["python"], folder, place)
+    if not callable(function):
+        raise place.error(f"Name a function that takes a callward.{_GIVEN[key]}.")
+    return function
 
 
 def _tool(name: str, written: object, folder: Path) -> Mapping[str, Any]:

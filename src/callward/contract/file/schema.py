@@ -78,6 +78,15 @@ _GATEWAY = record(
         _JWT,
     ),
 )
+_LISTENER = {
+    **record(
+        python=about("module:function, which is given the news.", TARGET),
+        url=about("In place of python: a webhook, such as Slack's. It is a credential, so write ${VARIABLE}.", TEXT),
+        secret=about("Signs the webhook's requests: whsec_ and then 24 or more random bytes in base64.", TEXT),
+        console=about("The console's address, so that the webhook can link to the operation's page.", TEXT),
+    ),
+    "minProperties": 1,
+}
 SETTINGS: Shape = {
     **record(
         **{"$schema": about("Where an editor finds this schema.", STRING)},
@@ -91,9 +100,11 @@ SETTINGS: Shape = {
         observe=about("Blocks nothing, and notes what enforcing would have done.", FLAG, default=False),
         record=about("Keeps each call's arguments, facts and reply, for callward replay.", FLAG, default=False),
         caller=about("Who calls through the command line and the stdio gateway.", _CALLER),
-        on_pending=about(
-            "Called once when an operation begins to wait for a person.",
-            record("python", python=about("module:function. It is given a callward.Pending.", TARGET)),
+        on_pending=about("Is told, by a callward.Pending, when an operation begins to wait for a person.", _LISTENER),
+        on_settled=about("Is told at least once, by a callward.Settled, how each such wait ended.", _LISTENER),
+        refresh=about(
+            "Gives a caller's current attributes, before an approved call is checked again and run.",
+            record("python", python=about("module:function. It takes a callward.Caller and gives one.", TARGET)),
         ),
         trust_hints=_TRUST_HINTS,
         gateway=about("Settings of the MCP gateway.", _GATEWAY),

@@ -32,7 +32,7 @@ def await_approval(claim: Claim, view: View, hold: Hold | None) -> Outcome | Non
         asked.turn, asked.approval_window = claim.talk.turn(view), contract.approval_window
         asked.needs_approver, asked.deferred = bool(contract.approvers), contract.on_approval == "run"
         if asked.needs_approver or asked.deferred:
-            asked.attributes = _stored_attributes(claim)
+            asked.attributes, asked.environment = _stored_attributes(claim), claim.call.request.environment
         asked.detail, asked.until = hold.why.value, view.now + contract.approval_window
         view.save(asked)
     return report(claim.engine, claim.call, asked) if asked and asked.state is not State.APPROVED else None
@@ -70,6 +70,8 @@ def _approval(claim: Claim, view: View, hold: Hold | None) -> Record | None:
     if not hold and claim.call.contract.effect == "read":
         return None
     for one in reversed(claim.identical_records(view)):
+        if claim.call.request.approval not in (None, one.id):
+            continue
         is_approval = one.state in UNSPENT or claim.is_denied_by(one, view)
         if is_approval and (hold or one.conversation_hash == claim.identity.conversation_hash):
             return one

@@ -217,7 +217,7 @@ class Record:
             raise AssertionError(f"An operation cannot go from {self.state} to {state}.")
         if self.state is State.AWAITING:
             self.waited = "run"
-        elif self.state is State.UNKNOWN or (self.state is State.FAILED and self.decision):
+        elif self.state is State.UNKNOWN or (self.state is State.FAILED and self._has_waited()):
             self.waited = "resolved"
         self.state = state
         self.until = None
@@ -225,6 +225,10 @@ class Record:
         if state not in OPEN and state not in UNSPENT:
             self.args, self.report = self.args if self.decision else None, None
             self.attributes = self.attributes if state is State.DENIED else None  # A denial can be taken back.
+
+    def _has_waited(self) -> bool:
+        """Then the application was told that it failed, and must hear if it took effect after all."""
+        return bool(self.decision) or any(line["event"] == State.UNKNOWN for line in self.timeline)
 
     def log(self, now: float, event: str, **details: Any) -> None:
         self.updated = now

@@ -112,7 +112,8 @@ def reopen(operation_id: str, signature: Signature) -> Steps[Record]:
             raise DecisionError(
                 f"The denial of operation {record.id} can no longer be taken back. Nothing was changed."
             )
-        _wait_anew(record, State.AWAITING, now, {"why": record.detail, **signature.details})
+        cause = {"why": record.detail, **({"earlier": record.behind} if record.behind else {})}
+        _wait_anew(record, State.AWAITING, now, cause | signature.details)
         record.announced = None
 
     return _decide(operation_id, signature, {State.APPROVED, State.DENIED}, edit)

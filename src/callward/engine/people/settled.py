@@ -50,13 +50,15 @@ class Settled:
 
 def tell_settled(engine: Engine, hook: Callable[[Settled], object]) -> Steps[None]:
     """One at a time, and oldest first. News whose hook fails is tried again later, and holds up no other."""
-    scope, start = outbox(engine.name), ""
-    while True:
+    scope, start, wasted = outbox(engine.name), "", 0.0
+    while wasted < HOOK_TIMEOUT:  # A receiver that hangs must not hold up the approved calls of the next round.
         find = Between(scope, start, limit=_PAGE, locks=True)
         news, start = yield Transaction([find], partial(_take_next, find), durable=False)
         if news:
+            began = engine.clock.monotonic()
             result = yield Invoke(partial(hook, news), iscoroutinefunction(hook), HOOK_TIMEOUT)
             if isinstance(result, Fault):
+                wasted += engine.clock.monotonic() - began
                 cause = " at ".join(describe(result.error).values()) or result.reason
                 engine.warn(f"The on_settled hook failed for operation {news.operation_id}: {cause}.")
             else:

@@ -150,7 +150,8 @@ class Calls:
         elif error := results.error_for_client(outcome, visit):
             return {"error": error}
         else:
-            advice = None if answer.observed else Question.by_command(outcome, gateway.command_line)
+            is_for_approvers = outcome.status == "awaiting_approval" and not answer.user_can_approve
+            advice = None if answer.observed or is_for_approvers else Question.by_command(outcome, gateway.command_line)
             result = results.failure(answer, visit, advice)
         return {"result": results.stamped(result, answer, stateless=wire.VERSION in visit.meta)}
 

@@ -1,0 +1,39 @@
+"""Reads out what people have decided, a page at a time, however much there is."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from callward.engine.operations import freezes
+from callward.engine.operations.finds import Between
+from callward.engine.operations.records import Record
+from callward.engine.operations.transactions import Transaction, View
+from callward.journal.encoding import read_record, searchable
+from callward.journal.journal import Journal
+
+_PAGE = 500
+# Each query looks at one page of rows, so that none takes long where decisions are rare.
+_SIGNED = """SELECT id, CASE WHEN guard = COALESCE(?, guard) AND updated >= ? AND body LIKE ? THEN body END
+    FROM callward_operations WHERE id > ? ORDER BY id LIMIT ?"""
+
+
+def decided_operations(journal: Journal, guard: str | None, since: float) -> Iterator[Record]:
+    """Every operation with a person's name in its timeline, and perhaps a few more, in the order of their ids."""
+    last = ""
+    while rows := journal.store.query(_SIGNED, (guard and searchable(guard), since, '%"by":%', last, _PAGE)):
+        last = rows[-1][0]
+        yield from (read_record(body)[0] for _, body in rows if body)
+
+
+def freeze_log(journal: Journal, guard: str | None) -> Iterator[dict[str, Any]]:
+    """Each `Freeze` that was made or ended, with its `event`, oldest first."""
+    start = ""
+    while True:
+        find = Between(freezes.LOG, start, limit=_PAGE)
+
+        def read(view: View, find: Between = find) -> list[tuple[str, dict[str, Any]]]:
+            return [(entry.name, entry.value) for entry in view.entries(find)]
+
+        if not (page := journal.transact(Transaction([find], read, durable=False))):
+            return
+        start = page[-1][0] + " "
+        yield from (line for _, line in page if guard is None or line["guard"] in (None, guard))
