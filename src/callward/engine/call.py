@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 from callward.checks.parse import Malformed, parse_arguments
 from callward.contract.caller import History, Operation
 from callward.contract.model import Contract, Scope
+from callward.engine.cached import cached
 from callward.engine.operations.records import Event
 from callward.engine.request import Request, Source
 from callward.engine.tool import Tool
@@ -70,7 +70,7 @@ class Call:
             self.normalized = (("arguments", "json_strings"), *normalized)
         return problems
 
-    @cached_property
+    @cached
     def args(self) -> dict[str, Any]:
         self.parse()
         return self.args

@@ -6,6 +6,7 @@ from dataclasses import MISSING, fields
 from operator import attrgetter
 from typing import Any
 
+import orjson
 from jiter import from_json
 
 from callward.contract.errors import JournalError
@@ -21,7 +22,13 @@ _DEFAULTS = {
 }
 _values = attrgetter(*_DEFAULTS)
 
-encode = json.JSONEncoder(separators=(",", ":")).encode
+
+def encode(value: Any) -> str:
+    """Only the slower library escapes what is not ASCII, and takes a huge integer or half a surrogate pair."""
+    try:
+        return orjson.dumps(value).decode("ascii")
+    except (TypeError, ValueError):
+        return json.dumps(value, separators=(",", ":"))
 
 
 def decode(text: str) -> Any:
@@ -60,7 +67,8 @@ def read_record(body: str) -> tuple[Record, dict[str, Any]]:
     """Also gives the fields that a later release stored and this one does not know, to be written back."""
     try:
         named = decode(body)
-        unknown = {name: named.pop(name) for name in named.keys() - _DEFAULTS.keys()}
+        is_known = _DEFAULTS.keys() >= named.keys()
+        unknown = {} if is_known else {name: named.pop(name) for name in named.keys() - _DEFAULTS.keys()}
         record = Record(**named)
         record.state = State(record.state)
     except (ValueError, TypeError, AttributeError):

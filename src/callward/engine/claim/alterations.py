@@ -15,7 +15,7 @@ from callward.engine.claim.subject import path_hash, read_roles, value_hashes
 from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.conversation.refusals import Evidence, Part, Refusal, change_in, is_about, is_wording
 from callward.engine.effects import Steps
-from callward.engine.hashing import digest
+from callward.engine.hashing import digest, name_hash
 from callward.engine.operations.finds import Find, Named
 from callward.engine.operations.records import Record
 from callward.engine.operations.transactions import Transaction, View
@@ -36,18 +36,21 @@ _PLAIN_WORDS = re.compile(r"[a-z]{3,20}(?:[ _/-][a-z]{3,20}){0,3}")
 
 
 def _reads(claim: Claim) -> Sequence[Find]:
-    return claim.talk.turn_find, _find(claim.talk, claim.call)
+    """Few conversations hold a refusal, so the turn is read only then."""
+    return (_find(claim.talk, claim.call),)
 
 
 def _decide(claim: Claim, view: View) -> Ruling:
     call, talk = claim.call, claim.talk
+    if not (refusals := _current(talk, call, view)):
+        return None
     message = _message(talk, call)
     evidence = Evidence(
         talk.has_heard(view),
         lambda leaf: not talk.not_given(view, USER, leaf.values),
         lambda leaf: any(f"{leaf.path}.".startswith(f"{path}.") for path in call.contract.sources),
     )
-    for refusal in _current(talk, call, view):
+    for refusal in refusals:
         same_message = message and refusal["message"] == message
         if not same_message and (change := change_in(refusal, talk.secret, claim.leaves, evidence)):
             if refusal["turn"] is None:
@@ -140,7 +143,7 @@ def _current(talk: Conversation, call: Call, view: View) -> list[Refusal]:
 
 
 def _find(talk: Conversation, call: Call) -> Named:
-    return Named(talk.scope, ("refused:" + digest(b"", call.name, 8),), locks=True)
+    return Named(talk.scope, ("refused:" + name_hash(call.name),), locks=True)
 
 
 def _message(talk: Conversation, call: Call) -> str | None:

@@ -1,11 +1,11 @@
 """One call's bid to be let through by the journal stages, and the turn that it may win."""
 
 from enum import Enum, auto
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from callward.checks.roles import Leaf
 from callward.contract.caller import Operation
+from callward.engine.cached import cached
 from callward.engine.call import Call
 from callward.engine.claim.identity import Identity, identify
 from callward.engine.claim.subject import Subject, is_same, read_roles, subject_hash, subject_of
@@ -34,44 +34,44 @@ class Claim:
         """For each running write of another worker's that it has met, when that had last changed."""
         self.look()
 
-    @cached_property
+    @cached
     def lease(self) -> str:
         return self.engine.new_token()
 
-    @cached_property
+    @cached
     def operation_id(self) -> str:
         """For the new record, should one be needed."""
         return self.engine.new_operation_id()
 
-    @cached_property
+    @cached
     def values(self) -> dict[str, Any]:
         return self.call.values
 
-    @cached_property
+    @cached
     def identity(self) -> Identity:
         return identify(self.engine, self.call, self.values, self.secret)
 
-    @property
+    @cached
     def identical(self) -> list[Identical]:
         return list(self.identity.spellings.values())
 
-    @cached_property
+    @cached
     def leaves(self) -> list[Leaf]:
         return read_roles(self.call.tool, self.values)
 
-    @cached_property
+    @cached
     def subject(self) -> Subject:
         return subject_of(self.secret, self.leaves)
 
-    @cached_property
+    @cached
     def same_subject(self) -> SameSubject:
         return SameSubject(self.identity.caller_tool_hash, subject_hash(self.secret, self.subject), self.worker)
 
-    @cached_property
+    @cached
     def seal(self) -> Seal | None:
         return seal_of(self.engine, self.call)
 
-    @cached_property
+    @cached
     def stored_args(self) -> dict[str, Any]:
         return self.seal.arguments() if self.seal else self.call.args
 

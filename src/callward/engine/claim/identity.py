@@ -10,7 +10,7 @@ from callward.checks.canonical import canonical
 from callward.contract.caller import Caller
 from callward.contract.model import Contract
 from callward.engine.call import Call
-from callward.engine.hashing import digest
+from callward.engine.hashing import digest, listed
 from callward.engine.operations.finds import Identical
 from callward.engine.operations.records import Record
 from callward.engine.state import Engine
@@ -95,9 +95,9 @@ def _as_written(call: Call, values: dict[str, Any]) -> list[dict[str, Any]]:
 def _place_hashes(
     secret: bytes, guard: str, tenant: str | None, caller: str, tool: str, conversation: str | None
 ) -> tuple[str, str, str]:
-    caller_tool_hash = digest(secret, json.dumps([guard, tenant, caller, tool]))
-    conversation_hash = digest(secret, caller_tool_hash + json.dumps(conversation))
-    return digest(secret, json.dumps([guard, tenant, caller])), caller_tool_hash, conversation_hash
+    caller_tool_hash = digest(secret, listed(guard, tenant, caller, tool))
+    conversation_hash = digest(secret, caller_tool_hash + listed(conversation)[1:-1])
+    return digest(secret, listed(guard, tenant, caller)), caller_tool_hash, conversation_hash
 
 
 def _keys(

@@ -132,7 +132,7 @@ def _meet_key_holder(claim: Claim, view: View, keyed: Sequence[Record]) -> Outco
         holder.log(view.now, "released", why="key_window")
         view.save(holder)
         return None
-    if holder.args_hash in claim.identity.spellings:
+    if holder.args_hash in claim.identity.spellings and not _went_elsewhere(claim, holder):
         return answer_with(claim, view, holder)
     return refused(call, Reason.DUPLICATE, NextStep.ASK_USER)
 

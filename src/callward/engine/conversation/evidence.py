@@ -128,7 +128,7 @@ def _learn_read(engine: Engine, call: Call, outcome: Outcome) -> None:
 
 
 WRITES_FOR_REVIEW = JournalCheck(
-    lambda claim: (claim.talk.turn_find, setbacks_find(claim.talk, locks=True)),
+    lambda claim: (setbacks_find(claim.talk, locks=True),),
     lambda claim, view: None,
     _note_successor,
     applies=lambda contract: contract.effect != "read",

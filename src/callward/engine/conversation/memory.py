@@ -4,7 +4,6 @@ A conversation in the journal: its turn, what the user said, and what has succee
 Each fact is an entry of its own, found by name, so nothing costs more as a conversation grows.
 """
 
-import json
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from callward.contract.caller import Caller
 from callward.contract.errors import JournalError
 from callward.contract.limits import USER
 from callward.engine.effects import Steps
-from callward.engine.hashing import digest
+from callward.engine.hashing import digest, listed, name_hash
 from callward.engine.operations.finds import Between, Named
 from callward.engine.operations.transactions import Entry, Transaction, View
 from callward.engine.state import Engine, journal_secret
@@ -92,7 +91,7 @@ def conversation_with(engine: Engine, secret: bytes, caller: Caller) -> Conversa
 
 
 def count_success(view: View, guard: str, scope: str, tool: str, retention: float) -> None:
-    view.count(Entry(guard, scope, _DONE + digest(b"", tool, 8), tool, view.now + retention, count=1))
+    view.count(Entry(guard, scope, _DONE + name_hash(tool), tool, view.now + retention, count=1))
 
 
 def hear(engine: Engine, text: str, caller: Caller) -> Steps[None]:
@@ -132,4 +131,4 @@ def _done_find(scope: str) -> Between:
 
 @lru_cache(maxsize=1024)
 def _scope(secret: bytes, guard: str, tenant: str | None, caller: str, conversation: str | None) -> str:
-    return SCOPES + digest(secret, json.dumps([SCOPES, guard, tenant, caller, conversation]))
+    return SCOPES + digest(secret, listed(SCOPES, guard, tenant, caller, conversation))

@@ -1,6 +1,9 @@
-"""The searches that a transaction can make. Records come oldest first, and entries in the order of their names."""
+"""
+The searches that a transaction can make. Records come oldest first, and entries in the order of their names.
 
-from dataclasses import dataclass
+They are tuples, which hash fastest. No two kinds have fields of the same types, so one never equals another.
+"""
+
 from types import EllipsisType
 from typing import NamedTuple, TypeAlias
 
@@ -8,20 +11,17 @@ SHAPE = 8
 """The first characters of a subject's hash, which stand for the names of its parts."""
 
 
-@dataclass(frozen=True, slots=True)
-class ById:
+class ById(NamedTuple):
     id: str
 
 
-@dataclass(frozen=True, slots=True)
-class ByKeys:
+class ByKeys(NamedTuple):
     """The records that hold these business keys. It locks each key."""
 
     keys: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Identical:
+class Identical(NamedTuple):
     """
     The records that a call could repeat: the live ones with its `args_hash`, the done one that holds its `receipt`,
     and any one done with a receipt that starts with `repeat_hash`. It locks `caller_tool_hash`.
@@ -33,8 +33,7 @@ class Identical:
     receipt: str
 
 
-@dataclass(frozen=True, slots=True)
-class SameSubject:
+class SameSubject(NamedTuple):
     """
     The records that could be about the same thing: their `holds_until` has not passed, and their `subject_hash` is
     this one or has another shape. It locks `caller_tool_hash`.
@@ -46,8 +45,7 @@ class SameSubject:
     """Leaves out those that this worker is running, under a lease that still holds, and that nobody doubts."""
 
 
-@dataclass(frozen=True, slots=True)
-class SentAfter:
+class SentAfter(NamedTuple):
     """Any one write of this caller's that was sent after that time, to any tool or to one."""
 
     caller_hash: str
@@ -55,8 +53,7 @@ class SentAfter:
     caller_tool_hash: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Unsettled:
+class Unsettled(NamedTuple):
     """Records that are awaiting, approved or unknown, or running or paused past `until`. They are never saved."""
 
     guard: str | None
@@ -68,14 +65,12 @@ class Unsettled:
     """The approved ones alone, in place of all the others."""
 
 
-@dataclass(frozen=True, slots=True)
-class Due:
+class Due(NamedTuple):
     """Records whose `due` time has passed."""
 
     limit: int
 
 
-# These two are tuples, which hash fastest. Their lengths differ, so one never equals the other.
 class Named(NamedTuple):
     """The entries of a scope that have these names."""
 

@@ -5,11 +5,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
 
 from callward.checks.canonical import canonical
+from callward.engine.cached import cached
 from callward.engine.hashing import digest
 from callward.engine.operations.search import Search
 
@@ -35,24 +35,24 @@ class Seal:
         self._spellings: dict[str, tuple[list[str], str]] = {}
         self._searches: dict[int, tuple[Search, Search]] = {}
 
-    @cached_property
+    @cached
     def _known(self) -> set[str]:
         return {text for name in self._names & self._args.keys() for text in _texts(self._args[name])}
 
-    @cached_property
+    @cached
     def _echoable(self) -> list[str]:
         """Shortest first."""
         return sorted((text for text in self._known if len(text) >= _SHORTEST_ECHO), key=len)
 
-    @cached_property
+    @cached
     def _exact(self) -> Search:
         return Search(self._echoable)
 
-    @cached_property
+    @cached
     def _by_hash(self) -> dict[str, str]:
         return {digest(self._secret, text, 8): text for text in self._known}
 
-    @cached_property
+    @cached
     def _spellings_by_hash(self) -> dict[str, str]:
         return {digest(self._secret, one, 8): one for text in self._echoable for one in self._spelt(text)[0]}
 

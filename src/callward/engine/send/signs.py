@@ -8,10 +8,10 @@ import json
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from callward.contract.model import ErrorPattern
+from callward.engine.cached import cached
 from callward.engine.send import words
 from callward.engine.send.backend import Cause, Fault
 from callward.outcome.terms import TRANSIENT, Reason, Status
@@ -41,7 +41,7 @@ class Evidence:
     """The entry of the contract's `errors` that matches."""
     setting: Setting
 
-    @cached_property
+    @cached
     def stated_break(self) -> Reason | None:
         return words.stated_break(self.fault.text, self.args)
 

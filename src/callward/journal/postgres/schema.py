@@ -23,7 +23,7 @@ def migrate(wire: Wire, secret: str | None, address: str) -> dict[str, str]:
     """Gives the new `meta`."""
     no_stalling = "SET LOCAL idle_in_transaction_session_timeout = '8s'"
     lock = f"SELECT pg_advisory_xact_lock({LOCK_SPACE}, {STRIPES})"
-    wire.exchange([BEGIN, (no_stalling, ()), (lock, ()), (_spelt(tables.META), ())])
+    wire.exchange([BEGIN, (no_stalling, ()), (lock, ()), (tables.META, ())])
     for sql, rows in formats.migrate(wire.query, secret, address):
         wire.exchange([*bulk.writes([(_spelt(sql), rows)])])
     wire.exchange([*((f"DROP FUNCTION {name}", ()) for (name,) in wire.query(_OLD_FUNCTIONS)), COMMIT])
