@@ -204,9 +204,6 @@ def test_a_thousand_async_calls_at_once_use_under_ten_threads(tmp_path):
             url = f"http://127.0.0.1:{{server.sockets[0].getsockname()[1]}}"
             with Guard("crowd", journal={str(tmp_path / "journal.db")!r}) as guard:
                 guard.add("pay", effect="write", timeout=120, http=dict(method="POST", url=url))
-                # A new guard reads its journal's key on the loop's executor, whose size depends on the machine.
-                guard.add("open", effect="write", python=lambda: True, timeout=None)
-                await guard.acall("open", {{}}, Caller("u"))
                 calls = (guard.acall("pay", dict(n=n), Caller(f"u{{n}}")) for n in range(1000))
                 outcomes = await asyncio.gather(*calls)
             print(sum(outcome.status == "done" for outcome in outcomes), len(set(arrived)), most_threads)
