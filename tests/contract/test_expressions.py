@@ -29,7 +29,8 @@ def evaluate(source, reply=None, attributes=None, **args):
 
 def test_every_variable_is_readable():
     source = "[args.n, caller.id, caller.tenant, caller.conversation, caller.turn, caller.locale, operation, reply]"
-    assert evaluate(source, {"a": [None]}, n=1.5) == [1.5, "u-1", "acme", None, 2, "en", {"id": "op-1"}, {"a": [None]}]
+    operation = {"id": "op-1", "accepted_reply": None, "location": None}
+    assert evaluate(source, {"a": [None]}, n=1.5) == [1.5, "u-1", "acme", None, 2, "en", operation, {"a": [None]}]
     assert evaluate("operation") == {"id": "op-1"}
 
 

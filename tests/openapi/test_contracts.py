@@ -200,3 +200,22 @@ def test_a_file_that_would_be_too_large_to_load_is_refused(imported):
 def test_a_secret_in_the_body_is_kept_out_of_the_journal(imported):
     (tool,) = tools(imported(posting({"properties": {"client_secret": TEXT, "client_name": TEXT}}))).values()
     assert tool["sensitive"] == ["client_secret"]
+
+
+@pytest.mark.parametrize(
+    ("method", "responses", "line"),
+    [
+        ("post", {"202": {"description": "Queued"}, "400": {}}, "accepted: done"),
+        ("get", {"202": {"content": {"application/json": {"schema": TEXT}}}}, "accepted: done"),
+        ("post", {"202": {"content": {"application/json": {"schema": TEXT}}}}, "# accepted: done"),
+        ("post", {"202": {"headers": {"Location": {"schema": TEXT}}}}, "# accepted: done"),
+        ("post", {"202": {"$ref": "other.yaml#/a"}}, "# accepted: done"),
+        ("delete", {"202": {}, "204": {}}, "# accepted: done"),
+        ("get", {"200": {}, "202": {}}, None),
+        ("post", {"201": {}}, None),
+    ],
+)
+def test_202_is_success_only_where_the_document_leaves_nothing_to_ask_after(imported, method, responses, line):
+    text = imported({method: {"operationId": "t", "responses": responses}}, "https://a.example").text
+    written = [one.strip().partition("  #")[0] for one in text.splitlines() if "accepted:" in one]
+    assert written == ([line] if line else [])

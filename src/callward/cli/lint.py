@@ -188,7 +188,10 @@ def _gaps(tool: "Tool") -> Iterator[str]:
 def _relies_on_id(contract: Contract) -> bool:
     """A status check that is given none of the call's arguments has only the id to go by."""
     status = contract.status
-    hooks = list(status.lookup.args.values()) if isinstance(status, StatusLookup) else [status] if status else []
+    if isinstance(status, StatusLookup):
+        hooks = [hook for hook in status.lookup.args.values() if not hook.reads_202] if status.lookup else []
+    else:
+        hooks = [status] if status else []
     return bool(contract.idempotency_window or (hooks and all(hook.reads == frozenset() for hook in hooks)))
 
 

@@ -48,6 +48,10 @@ class Operation:
     """A write's idempotency key, the same on every resend. Empty for reads, and before a write is recorded."""
     context: Any = field(default=None, repr=False)
     """The application's own object from `context=`. It is never stored or shown."""
+    accepted_reply: Any = field(default=None, repr=False)
+    """For a status check: the body of the 202 with which an `http` tool accepted the write, if it did."""
+    location: str | None = field(default=None, repr=False)
+    """That 202's `Location`, as a whole URL. None unless it is at the tool's own origin."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,7 +20,7 @@ _CALLER = ("id", "tenant", "conversation", "turn", "locale", "attributes")
 _FIELDS = {
     "caller": _CALLER,
     "approver": _CALLER,
-    "operation": ("id",),
+    "operation": ("id", "accepted_reply", "location"),
     "history": ("done",),
 }
 _ENVIRONMENT = "_environment"
@@ -63,6 +63,7 @@ def compile_expression(
         reads=names if names.issuperset(keys) else None,
         names=names,
         history=frozenset(_tool_in(path) for path in scan.paths if path[0] == "history"),
+        reads_202=any(path[0] == "operation" and path[1:2] not in ((), ("id",)) for path in scan.paths),
     )
 
 

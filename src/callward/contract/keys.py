@@ -14,7 +14,7 @@ from callward.contract import sections, shapes, values
 from callward.contract.declaration import EFFECTS, Key
 from callward.contract.endpoint import ENDPOINT, in_endpoint, read_endpoint
 from callward.contract.limits import LIMIT, SOURCES, check_limits, in_limits, in_sources, read_limits, read_sources
-from callward.contract.model import Argument, Contract, Effect, Mention, OnApproval, Repeat, Schema
+from callward.contract.model import Accepted, Argument, Contract, Effect, Mention, OnApproval, Repeat, Schema
 from callward.contract.sections import Check, Rule
 from callward.contract.shapes import either, list_of, mapping_of
 from callward.contract.values import Place
@@ -42,6 +42,16 @@ def _read_claims(value: object, place: Place) -> tuple[str, ...]:
 def _check_one_backend(contract: Contract, place: Place) -> None:
     if contract.http:
         raise place.error("A tool is backed by `http` or by `python`. Remove one of them.")
+
+
+def _check_sees_202(contract: Contract, place: Place) -> None:
+    if contract.accepted == "done" and not contract.http:
+        raise place.error("Only an `http` tool sees a 202. A function decides for itself what it returns.")
+
+
+def _check_has_location(contract: Contract, place: Place) -> None:
+    if contract.follows_location and (not contract.http or contract.accepted == "done"):
+        raise place.at("follow").error("This needs an `http` tool without `accepted: done`. Name a `tool` instead.")
 
 
 def _check_has_key(contract: Contract, place: Place) -> None:
@@ -194,6 +204,12 @@ class ContractKeys(TypedDict, total=False):
     )]
 
     # The reply
+    accepted: Annotated[Accepted, Key(
+        "What an http tool's 202 means: unconfirmed leaves the write to a status check, and done says that 202 is this "
+        "API's success.",
+        partial(values.choice, known=get_args(Accepted)), shapes.choice(get_args(Accepted)), default="unconfirmed",
+        check=_check_sees_202,
+    )]
     output_schema: Annotated[Schema | None, Key(
         "A JSON Schema that every reply must fit.",
         values.json_schema, shapes.JSON_SCHEMA,
@@ -237,6 +253,7 @@ class ContractKeys(TypedDict, total=False):
         sections.read_status, either(sections.STATUS, shapes.FUNCTION),
         hook_variables=("operation",),
         mentions=sections.in_status,
+        check=_check_has_location,
         names_tools=(
             ("read", "idempotent"),
             "A status check is repeated freely, so its tool must be a read or idempotent.",

@@ -14,6 +14,7 @@ from callward.outcome.terms import Reason, Text
 Effect: TypeAlias = Literal["read", "idempotent", "write"]
 Repeat: TypeAlias = Literal["ask", "run"]
 OnApproval: TypeAlias = Literal["wait", "run"]
+Accepted: TypeAlias = Literal["unconfirmed", "done"]
 Per: TypeAlias = Literal["turn", "conversation", "caller", "subject", "tenant"]
 Over: TypeAlias = Literal["refuse", "approval"]
 Schema: TypeAlias = Mapping[str, Any] | bool
@@ -59,6 +60,8 @@ class Hook:
     """Parameters such as `operation` or a fact's name, which could be meant for an argument of the same name."""
     history: frozenset[str] = frozenset()
     """The tools whose successes it reads. It holds `ANY_TOOL` if that cannot be told."""
+    reads_202: bool = False
+    """It is known to read the write's 202."""
     message: Text | None = None
     """For an `allow`, what the user is told if it refuses."""
 
@@ -99,7 +102,8 @@ class Lookup:
 
 @dataclass(frozen=True, slots=True)
 class StatusLookup:
-    lookup: Lookup
+    lookup: Lookup | None
+    """None follows the `Location` of the write's 202."""
     applied: Hook
     never: Hook | None = None
     result: Hook | None = None
@@ -220,6 +224,7 @@ class Contract:
     retry_on: frozenset[Reason]
     errors: tuple[ErrorPattern, ...]
 
+    accepted: Accepted
     output_schema: Schema | None
     match: Mapping[str, str]
     verify: Hook | None
@@ -240,6 +245,10 @@ class Contract:
     @property
     def reads_history(self) -> bool:
         return bool(tools_in_history(self.rules, self.approval))
+
+    @property
+    def follows_location(self) -> bool:
+        return isinstance(self.status, StatusLookup) and self.status.lookup is None
 
     @property
     def time_allowed(self) -> float:

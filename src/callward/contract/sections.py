@@ -234,9 +234,9 @@ def in_match(match: Mapping[str, str], place: Place) -> list[Mention]:
 
 
 STATUS = shapes.record(
-    "tool",
     "applied",
     tool=about("A read or idempotent tool.", TEXT),
+    follow=about("In place of a tool: gets the Location of the write's 202.", shapes.choice(["location"])),
     args=_lookup_args("Its arguments, from args, caller and operation.id."),
     applied=about("True if reply shows that the write was applied.", HOOK),
     never=about("True if reply promises that the write will never be applied. Not found is no such promise.", HOOK),
@@ -251,16 +251,23 @@ def read_status(value: object, place: Place, reach: Reach) -> Hook | StatusLooku
     if not isinstance(value, Mapping):
         raise place.expected("{tool: ..., args: ..., applied: ...} or a function", value)
     given = values.record(value, place, STATUS)
+    if "follow" in given:
+        values.choice(given["follow"], place.at("follow"), ["location"])
+        if "tool" in given or "args" in given:
+            raise place.at("follow").error("This takes the place of `tool` and `args`. Keep one or the other.")
+    elif "tool" not in given:
+        raise place.error("Say whom to ask: add `tool`, or `follow: location`.")
     readers = {
         key: hook(given[key], place.at(key), reach.plus("reply"), condition=key != "result")
         for key in _STATUS_HOOKS
         if key in given
     }
-    return StatusLookup(_lookup(given, place, reach), **readers)
+    return StatusLookup(_lookup(given, place, reach) if "tool" in given else None, **readers)
 
 
 def in_status(status: Hook | StatusLookup, place: Place) -> Iterator[Mention]:
-    yield from _in_source(status if isinstance(status, Hook) else status.lookup, place)
+    if source := status if isinstance(status, Hook) else status.lookup:
+        yield from _in_source(source, place)
     for key in _STATUS_HOOKS:
         yield from in_hook(getattr(status, key, None), place.at(key))
 

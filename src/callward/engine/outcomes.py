@@ -48,6 +48,8 @@ def failed(engine: Engine, call: Call, failure: Failure, **fields: Any) -> Outco
 def unknown(engine: Engine, call: Call, failure: Failure, **fields: Any) -> Outcome:
     if failure.partial:
         fields["detail"] = Detail.PARTIAL
+    elif failure.accepted:
+        fields["detail"] = Detail.ACCEPTED
     return call.outcome(Status.UNKNOWN, next_step=NextStep.VERIFY, **_explain(engine, call, failure), **fields)
 
 

@@ -28,6 +28,10 @@ _ADVICE = """\
 _WINDOW = (
     "# idempotency_window: 86400  # Confirm how long the API keeps a key. Once this is set, a lost write is resent."
 )
+_ACCEPTED = {
+    "done": "accepted: done  # 202 is its only success. If the work can still fail, use a `status` check instead.",
+    "unconfirmed": "# accepted: done  # It may answer 202. Set this if that is success, or else add a `status` check.",
+}
 _REPEATABLE = "  # idempotent, if you know that doing it twice is the same as once"
 _TOO_LARGE = "The contract file would pass its limit of {}. Choose the operations that you need with --only."
 
@@ -144,8 +148,10 @@ def _tool_lines(tools: dict[str, Json]) -> Iterator[str]:
         yield f"    effect: {tool['effect']}{_REPEATABLE if tool['http']['method'] in ('PUT', 'DELETE') else ''}"
         if "operation_header" in tool["http"]:
             yield f"    {_WINDOW}"
+        if "accepted" in tool:
+            yield f"    {_ACCEPTED[tool['accepted']]}"
         for key, value in tool.items():
-            yield from entry(key, value, "    ") if value and key != "effect" else ()
+            yield from entry(key, value, "    ") if value and key not in ("effect", "accepted") else ()
         yield ""
 
 

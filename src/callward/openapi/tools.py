@@ -1,6 +1,7 @@
 """Makes one tool's contract from one operation."""
 
 import re
+from contextlib import suppress
 from typing import Any
 
 from callward.checks.schema.validate import ArgumentSchema
@@ -17,6 +18,7 @@ from callward.openapi.yaml_text import Variables, literal
 _READS = ("GET", "HEAD", "OPTIONS")
 _PLACES = ("path", "query", "header", "cookie")
 _IDEMPOTENCY_HEADER = re.compile(r"(.*[-_])?idempot[ea]nc[ye]([-_]?(key|token|id))?|paypal-request-id")
+_MONITOR_HEADER = re.compile(r"(?i)location|operation|retry-after")
 
 
 class ToolMaker:
@@ -72,9 +74,26 @@ class ToolMaker:
             "effect": "read" if method in _READS else "write",
             "description": ("Deprecated. " if keys.get("deprecated") is True else "") + "\n".join(said),
             "http": http,
+            **self._accepted(keys, is_read=method in _READS),
             **({"sensitive": sensitive} if sensitive else {}),
             "input_schema": schema,
         }
+
+    def _accepted(self, keys: Json, *, is_read: bool) -> Json:
+        """`done` only where 202 is the one success, and gives nothing to ask after."""
+        responses = keys.get("responses")
+        successes = {str(code): one for code, one in responses.items()} if isinstance(responses, dict) else {}
+        successes = {code: one for code, one in successes.items() if code.startswith("2")}
+        if "202" not in successes:
+            return {}
+        with suppress(Unusable):
+            response = self._document.resolve(successes["202"], "A response")
+            headers = mapping(response.get("headers"), "A response's headers")
+            has_body = any(mapping(response.get("content"), "A response's content").values())
+            has_monitor = response.get("links") or any(_MONITOR_HEADER.search(str(name)) for name in headers)
+            if len(successes) == 1 and not (has_monitor or keys.get("callbacks") or (has_body and not is_read)):
+                return {"accepted": "done"}
+        return {} if is_read else {"accepted": "unconfirmed"}
 
     def _parameters(self, operation: Operation, in_path: list[str]) -> list[Json]:
         """The path's come first, so that they keep their names. The operation's replace those that it inherits."""

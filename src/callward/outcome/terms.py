@@ -89,6 +89,7 @@ class Detail(StrEnum):
     # What is known of a write that did not end in `done`.
     TOOL_SAYS_FAILED = "tool_says_failed"  # only the tool's unclassified word says that nothing changed
     PARTIAL = "partial"  # part of it is known to have taken effect
+    ACCEPTED = "accepted"  # the receiver answered 202, and has yet to confirm it
     STILL_RUNNING = "still_running"
     KEY_IN_DOUBT = "key_in_doubt"  # another call's write with this business key is open; this one was not sent
 

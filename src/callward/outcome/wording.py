@@ -41,7 +41,7 @@ def for_model(outcome: OutcomeFields) -> str:
         parts.append(say["going_round"])
     elif outcome.status in (Status.DONE, Status.DRAFT):
         return " ".join(parts)
-    if step := model.STEPS.get(outcome.next_step):
+    if step := _step(outcome, model):
         parts.append(step)
     if outcome.retry_after and outcome.next_step == NextStep.TRY_LATER:
         parts.append(say["retry_after"].format(_whole_seconds(outcome.retry_after)))
@@ -68,13 +68,19 @@ def for_user(outcome: OutcomeFields) -> str:
         parts.append(say[outlook])
     if outcome.retry_after and outcome.next_step == NextStep.TRY_LATER:
         parts.append(_when_to_retry(_whole_seconds(outcome.retry_after), say))
-    elif step := words.STEPS.get(outcome.next_step):
+    elif step := _step(outcome, words):
         parts.append(step)
     if outcome.note and outcome.status != Status.FALLBACK:
         parts.append(authors_words(outcome.note, outcome.locale))
     if outcome.operation_id and _needs_a_person(outcome):
         parts.append(say["operation"].format(outcome.operation_id))
     return " ".join(parts)
+
+
+def _step(outcome: OutcomeFields, words: ModuleType) -> str | None:
+    is_accepted = outcome.detail == Detail.ACCEPTED and outcome.next_step == NextStep.VERIFY
+    step: str | None = words.SENTENCES["after_accepted"] if is_accepted else words.STEPS.get(outcome.next_step)
+    return step
 
 
 def _needs_a_person(outcome: OutcomeFields) -> bool:
@@ -222,6 +228,8 @@ def _unknown(outcome: OutcomeFields, words: ModuleType, locale: str) -> list[str
     if outcome.detail == Detail.PARTIAL:
         broke_off = outcome.reason in TRANSIENT or outcome.reason == Reason.BAD_REPLY
         return [say["partial_write"], *(_failure(outcome, words, locale) if broke_off else ())]
+    if outcome.detail == Detail.ACCEPTED:
+        return [say["accepted"]]
     if outcome.detail in _DOUBTS:
         return [say["unknown"], say[_DOUBTS[outcome.detail]]]
     return [say["unknown"], *_failure(outcome, words, locale)]

@@ -149,7 +149,7 @@ def find_unannounced(guard: str) -> Steps[None]:
 
 
 def _is_news(record: Record, now: float) -> bool:
-    if record.observed:
+    if record.observed or (record.accepted and record.accepted["overdue"] > now):
         return False
     overdue = record.state is State.PAUSED and record.until is not None and record.until <= now
     return (overdue or record.state in (State.AWAITING, State.UNKNOWN)) and record.announced != record.state

@@ -41,7 +41,7 @@ class Pending:
     status: str
     """`awaiting_approval`, or `unknown`."""
     why: str | None
-    """For an approval, the outcome's `detail`; for a doubt, its `reason`, or `paused`."""
+    """For an approval, the outcome's `detail`; for a doubt, its `reason`, `accepted` or `paused`."""
     guard: str
     tool: str
     caller: str
@@ -58,7 +58,11 @@ class Pending:
         return cls(
             operation_id=record.id,
             status="awaiting_approval" if awaiting else "unknown",
-            why=record.detail if awaiting else "paused" if record.state is State.PAUSED else record.reason,
+            why=record.detail
+            if awaiting or record.accepted
+            else "paused"
+            if record.state is State.PAUSED
+            else record.reason,
             guard=record.guard,
             tool=record.tool,
             caller=record.caller,

@@ -31,8 +31,8 @@ class HttpBackend:
         self._template = RequestTemplate(contract.http)
         self._clients = clients
         self._write = contract.effect != "read"
-        # A server may close a kept connection just as a request leaves, and nothing tells that from a lost answer.
-        self._reuse = not self._write or _is_resent(contract)
+        self._accept_202 = contract.accepted == "done"
+        self._is_resent = _is_resent(contract)
         self._auth: Any = next((one for one in contract.http.auth if not isinstance(one, Credential)), None)
         self._auth_by_caller = callable(self._auth) and not is_httpx_auth(self._auth)
 
@@ -79,14 +79,23 @@ class HttpBackend:
         if isinstance(auth, Fault):
             return auth
         try:
-            filled = self._template.fill(attempt.args, attempt.operation.id)
-            if not self._reuse:
+            if location := attempt.location:
+                filled = self._template.follow(attempt.args, location)
+            else:
+                filled = self._template.fill(attempt.args, attempt.operation.id)
+            write = self._write and not location
+            if not self._reuses(write):
                 filled.headers["connection"] = "close"
-            return Exchange(Request(**filled._asdict()), self._write, attempt.timeout and _timeout(attempt))
+            request, timeout = Request(**filled._asdict()), attempt.timeout and _timeout(attempt)
+            return Exchange(request, write, timeout, accept_202=self._accept_202, one_origin=bool(location))
         except Unsendable as error:
             return Fault("unsent", Reason.INVALID, text=str(error))
         except (ValueError, TypeError, InvalidURL):
             return Fault("unsent", Reason.INVALID, text="The arguments are too long for a URL, or cannot be encoded.")
+
+    def _reuses(self, write: bool) -> bool:
+        # A server may close a kept connection just as a request leaves, and nothing tells that from a lost answer.
+        return not write or self._is_resent
 
     def _sending(self, exchange: "Exchange", auth: Any, *, prefer_async: bool) -> tuple[partial[Any], bool]:
         """The function that sends, and whether it is async."""
@@ -103,12 +112,12 @@ class HttpBackend:
         return partial(self._aperform if is_async else self._perform, exchange, auth), is_async
 
     def _perform(self, exchange: "Exchange", auth: "Auth | None") -> None:
-        with self._clients.client(exchange, reuse=self._reuse) as client:
-            client.send(exchange.request, stream=True, auth=auth, follow_redirects=not self._write)
+        with self._clients.client(exchange, reuse=self._reuses(exchange.write)) as client:
+            client.send(exchange.request, stream=True, auth=auth, follow_redirects=not exchange.write)
 
     async def _aperform(self, exchange: "Exchange", auth: "Auth | None") -> None:
-        async with self._clients.async_client(exchange, reuse=self._reuse) as client:
-            await client.send(exchange.request, stream=True, auth=auth, follow_redirects=not self._write)
+        async with self._clients.async_client(exchange, reuse=self._reuses(exchange.write)) as client:
+            await client.send(exchange.request, stream=True, auth=auth, follow_redirects=not exchange.write)
 
 
 def _is_resent(contract: Contract) -> bool:
@@ -137,5 +146,5 @@ def _chosen(result: Result) -> "Auth | Fault":
 def _interrupted(exchange: "Exchange", attempt: Send) -> None:
     """Passes on a whole reply that arrived just as the caller left."""
     result = exchange.conclude(Fault("lost", Reason.CONNECTION))
-    if attempt.late and isinstance(result, Reply):
+    if attempt.late and (isinstance(result, Reply) or (isinstance(result, Fault) and result.accepted)):
         attempt.late(result)

@@ -13,7 +13,7 @@ class _Held(SyncByteStream, AsyncByteStream):
     """Stands in for a response's stream. It gives what came, decompressed, and then breaks where that one broke."""
 
     def __init__(self, response: Response) -> None:
-        self.source = _copy(response)
+        self.source = copy_of(response)
         self.error: RequestError | None = None
         self._chunks: list[bytes] = []
         self._room = MAX_REPLY_BYTES if response.is_success else MAX_ERROR_BODY
@@ -50,7 +50,7 @@ def hold(response: Response) -> Response:
         held.error = error
     finally:
         held.source.close()
-    return _copy(response)
+    return copy_of(response)
 
 
 async def ahold(response: Response) -> Response:
@@ -63,8 +63,9 @@ async def ahold(response: Response) -> Response:
         held.error = error
     finally:
         await held.source.aclose()
-    return _copy(response)
+    return copy_of(response)
 
 
-def _copy(response: Response) -> Response:
+def copy_of(response: Response) -> Response:
+    """A held response can be read any number of times, once through each copy."""
     return Response(response.status_code, headers=response.headers, stream=response.stream, request=response.request)

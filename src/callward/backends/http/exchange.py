@@ -3,19 +3,21 @@
 A redirect or an `Auth` can make several requests of one attempt. The client shows us each before it leaves.
 """
 
+import json
 import socket
 import threading
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote_plus
 
-from httpx2 import Request, Response, TimeoutException, TransportError
+from httpx2 import InvalidURL, Request, Response, TimeoutException, TransportError
 
+from callward.backends.error_replies import MAX_ERROR_BODY
 from callward.backends.http import reply as http_reply
-from callward.backends.http.body import ahold, hold
+from callward.backends.http.body import ahold, copy_of, hold
 from callward.backends.http.request import COMMON_HEADERS
 from callward.backends.http.tokens import TOKEN_REQUEST, NoToken, refusal_reason
-from callward.engine.send.backend import Fault, Reply, Result
+from callward.engine.send.backend import Acceptance, Fault, Reply, Result
 from callward.outcome.redaction import REDACTED
 from callward.outcome.terms import Reason
 
@@ -31,8 +33,10 @@ class _Halted(Exception):
 class Exchange:
     """The caller and a worker thread may both hold it. Once it is given up, nothing more can leave."""
 
-    def __init__(self, request: Request, write: bool, timeout: float | None) -> None:
-        self.request, self._write = request, write
+    def __init__(
+        self, request: Request, write: bool, timeout: float | None, *, accept_202: bool, one_origin: bool
+    ) -> None:
+        self.request, self.write, self._accept_202, self._one_origin = request, write, accept_202, one_origin
         self._timeouts = dict.fromkeys(("connect", "read", "write", "pool"), timeout)
         self._path, self._content = request.url.path, request.read()
         self._unsigned = {*request.headers.values(), *(value for _, value in request.url.params.multi_items())}
@@ -52,7 +56,7 @@ class Exchange:
             last = self._last
             if self._abandoned:
                 raise _Halted
-            if last and self._write and self._own and last.status_code not in _CHALLENGES:
+            if last and self.write and self._own and last.status_code not in _CHALLENGES:
                 raise _Halted  # the write may have had its effect
             if last and last.has_redirect_location:
                 self._follow(last.request, request)
@@ -114,6 +118,8 @@ class Exchange:
         if not self._own or request.url.scheme not in ("https", earlier.url.scheme):
             raise _Halted
         if request.url.origin != earlier.url.origin:
+            if self._one_origin:
+                raise _Halted
             for name in set(request.headers).difference(_PUBLIC_HEADERS):
                 del request.headers[name]
             request.headers.update(COMMON_HEADERS)
@@ -147,17 +153,43 @@ class Exchange:
 
     def _read(self, response: Response) -> Reply | Fault:
         try:
-            result = http_reply.read(response)
+            result = http_reply.read(response, accept_202=self._accept_202)
         except TransportError as error:
             return Fault(
                 "lost", Reason.TIMEOUT if isinstance(error, TimeoutException) else Reason.CONNECTION, error=error
             )
         if isinstance(result, Fault):
-            # The guard knows the contract's secrets, but not those that an `Auth` came by.
-            for secret in {value.rpartition(" ")[2] for value in self._secrets}:
-                if len(secret) >= _SHORTEST_SECRET:
-                    result.text = result.text.replace(secret, REDACTED).replace(quote(secret, safe=""), REDACTED)
+            result.text = self._masked(result.text)
+            if self.write and result.kind == "http" and result.http_status == 202:
+                result.accepted = Acceptance(self._accepted_reply(response), self._location(response))
         return result
+
+    def _accepted_reply(self, response: Response) -> Any:
+        """None if it is large or unreadable. The write is accepted all the same."""
+        with suppress(TransportError, ValueError, RecursionError):
+            whole = http_reply.read(copy_of(response), accept_202=True)
+            if isinstance(whole, Reply) and len(text := json.dumps(whole.value)) <= MAX_ERROR_BODY:
+                return json.loads(self._masked(text))
+        return None
+
+    def _location(self, response: Response) -> str | None:
+        """Whoever follows it sends credentials, so one at another origin is as good as none."""
+        home, written = self.request.url, response.headers.get("location")
+        with suppress(InvalidURL, ValueError):
+            if written and (url := home.join(written)).origin == home.origin:
+                address, _, query = str(url.copy_with(username="", password="", fragment=None)).partition("?")
+                # An `Auth` adds its own parameters again.
+                kept = [one for one in query.split("&") if unquote_plus(one.partition("=")[2]) not in self._secrets]
+                location = f"{address}?{'&'.join(kept)}".removesuffix("?")
+                return location if self._masked(location) == location else None
+        return None
+
+    def _masked(self, text: str) -> str:
+        """The guard knows the contract's secrets, but not those that an `Auth` came by."""
+        for secret in {value.rpartition(" ")[2] for value in self._secrets}:
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, REDACTED).replace(quote(secret, safe=""), REDACTED)
+        return text
 
 
 def unsent(cause: Fault) -> Fault:

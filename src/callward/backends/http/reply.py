@@ -19,13 +19,13 @@ _OBJECT_OR_ARRAY = re.compile(r"\s*[{\[]")
 _decode_json = json.JSONDecoder(strict=False).decode  # unlike jiter, it accepts half a surrogate pair
 
 
-def read(response: "Response") -> Reply | Fault:
+def read(response: "Response", *, accept_202: bool = False) -> Reply | Fault:
     """Raises httpx2's transport errors if the body of a success breaks off."""
     from httpx2 import DecodingError, RequestError
 
     status, headers = response.status_code, response.headers
     body = bytearray()
-    if status == 202 or not 200 <= status < 300:
+    if (status == 202 and not accept_202) or not 200 <= status < 300:
         try:  # noqa: SIM105
             _read_into(body, response, MAX_ERROR_BODY)
         except RequestError:

@@ -15,6 +15,7 @@ COMMON_HEADERS = {"accept": "application/json, */*;q=0.5", "accept-encoding": "g
 _FORM = "application/x-www-form-urlencoded"
 _CONTENT_TYPES = {"json": "application/json", "form": _FORM, "nested_form": _FORM, "text": "text/plain; charset=utf-8"}
 _HOST_LABEL = re.compile(r"[A-Za-z0-9-]{1,63}")
+_ABOUT_THE_WRITE = re.compile(r"^content-|^if-|method")  # as in X-HTTP-Method-Override
 
 _Placed: TypeAlias = list[tuple[Parameter, Any]]
 
@@ -45,17 +46,19 @@ class RequestTemplate:
             user, _, password = userinfo.partition(":")
             self._headers["authorization"] = basic(unquote(user), unquote(password)).value
         self._headers |= {name.lower(): value for name, value in endpoint.headers.items()}
+        self._keys: dict[str, str] = {}
+        """The credentials that go in the query, as they are written there."""
         for one in endpoint.auth:
             if not isinstance(one, Credential):
                 continue
             if one.place == "header":
                 self._headers[one.name] = one.value
             elif one.place == "query":
-                query = _joined(query, f"{escaped(one.name)}={escaped(one.value)}")
+                self._keys[one.name] = f"{escaped(one.name)}={escaped(one.value)}"
             else:
                 cookies = (self._headers.get("cookie"), f"{one.name}={one.value}")
                 self._headers["cookie"] = "; ".join(filter(None, cookies))
-        self._query = query
+        self._query = query = _joined(query, *self._keys.values())
         self._fixed = frozenset(name for name, _ in parse_qsl(query, keep_blank_values=True))
 
     def fill(self, args: dict[str, Any], operation_id: str) -> Filled:
@@ -68,10 +71,9 @@ class RequestTemplate:
             elif name not in self._in_url and name != endpoint.body_argument:
                 placed[self._rest].append((Parameter(self._rest, name), value))
 
-        host = PLACEHOLDER.sub(lambda found: _label(args, found[1]), self._host)
         path = "/".join([self._segment(args, segment) if "{" in segment else segment for segment in self._segments])
         query = _joined(self._substitute(args, self._query), _encoded(self._pairs(placed["query"], self._fixed)))
-        url = f"{self._scheme}://{host}{path}{'?' if query else ''}{query}"
+        url = f"{self._origin(args)}{path}{'?' if query else ''}{query}"
 
         headers = self._headers | {
             one.name.lower(): _header(one, value) for one, value in placed["header"] if value is not None
@@ -82,6 +84,21 @@ class RequestTemplate:
         if endpoint.body_argument:
             return self._with_whole_body(request, endpoint.body_argument, args)
         return request if self._encoding == "none" else self._with_fields(request, placed["body"])
+
+    def follow(self, args: dict[str, Any], location: str) -> Filled:
+        """A GET of a 202's `Location`, with the endpoint's credentials. The contract may have changed since."""
+        from httpx2 import URL
+
+        if URL(location).origin != URL(self._origin(args)).origin:
+            raise Unsendable("The location is not at the tool's own origin.")
+        address, _, query = location.partition("?")
+        others = (pair for pair in query.split("&") if unquote(pair.partition("=")[0]) not in self._keys)
+        query = _joined(*others, *self._keys.values())
+        headers = {name: value for name, value in self._headers.items() if not _ABOUT_THE_WRITE.search(name)}
+        return Filled("GET", f"{address}{'?' if query else ''}{query}", headers)
+
+    def _origin(self, args: dict[str, Any]) -> str:
+        return f"{self._scheme}://{PLACEHOLDER.sub(lambda found: _label(args, found[1]), self._host)}"
 
     def _with_whole_body(self, request: Filled, name: str, args: dict[str, Any]) -> Filled:
         if name not in args:

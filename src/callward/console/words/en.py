@@ -36,6 +36,7 @@ WHY = {
     **{str(term): text for term, text in (outcomes.APPROVALS | outcomes.FAILURES).items()},
     "required": "The tool's contract asks for a person's approval.",
     "paused": "It stopped part of the way through to ask for something, and has not gone on.",
+    "accepted": outcomes.SENTENCES["accepted"],
     "lease expired": "The process that was running it gave no more signs of life.",
     "key_window": "Its time had passed.",
 }

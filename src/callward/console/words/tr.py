@@ -36,6 +36,7 @@ WHY = {
     **{str(term): text for term, text in (outcomes.APPROVALS | outcomes.FAILURES).items()},
     "required": "Aracın sözleşmesi bir kişinin onayını gerektiriyor.",
     "paused": "İşlem bir şey sormak için yarıda durdu ve devam etmedi.",
+    "accepted": outcomes.SENTENCES["accepted"],
     "lease expired": "İşlemi yürüten süreçten bir daha haber alınamadı.",
     "key_window": "Süresi dolmuştu.",
 }

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from callward.contract.caller import Caller, Operation
-from callward.contract.model import NEVER, Contract, Hook
+from callward.contract.model import NEVER
 from callward.engine.call import Call
 from callward.engine.effects import Steps
 from callward.engine.operations import transitions
@@ -13,7 +13,8 @@ from callward.engine.operations.records import Record, State
 from callward.engine.operations.transitions import Success
 from callward.engine.people.decisions import caller_of, unsettled
 from callward.engine.request import Request
-from callward.engine.send.status import ask_status
+from callward.engine.send.accepted import NEVER_FINISHED, recall_acceptance
+from callward.engine.send.status import ask_status, can_ask_alone
 from callward.engine.state import Engine, journal_secret
 from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail
@@ -27,7 +28,7 @@ def reconcile(engine: Engine, context: ContextFactory | None) -> Steps[list[Outc
     outcomes = []
     for record in (yield unsettled(engine.name)):
         tool = engine.tools.get(record.tool)
-        if record.state is not State.UNKNOWN or not (tool and tool.arguments and _can_ask(tool.contract, record)):
+        if record.state is not State.UNKNOWN or not (tool and tool.arguments and can_ask_alone(tool.contract, record)):
             continue
         caller = caller_of(record)
         args = {name: value for name, value in record.args.items() if name not in record.sealed}
@@ -48,6 +49,7 @@ def _ask(engine: Engine, call: Call) -> Steps[Outcome | None]:
     record: Record | None = yield transitions.take_to_reconcile(operation_id, lease)
     if record is None or record.lease != lease:
         return None
+    recall_acceptance(engine, call, record)
     engine.leases[lease] = operation_id
     try:
         answer = yield from ask_status(engine, call, doubt_in(record))
@@ -59,18 +61,9 @@ def _ask(engine: Engine, call: Call) -> Steps[Outcome | None]:
         yield from record_success(engine, call, record, success, answered=False)
         return done(call, operation_id, success, replayed=True)
     state = State.FAILED if answer is NEVER else State.UNKNOWN
-    reason = record.reason
+    reason = NEVER_FINISHED.reason.value if record.accepted and answer is NEVER else record.reason
     record = yield transitions.let_go(operation_id, lease, state, None, take_trail(call), sent=False, answered=False)
     if record is None:
         return None
     record.reason = reason
     return report(engine, call, record)
-
-
-def _can_ask(contract: Contract, record: Record) -> bool:
-    """A check that needs a sensitive argument must wait for the next identical call, which brings it."""
-    status = contract.status
-    if status is None:
-        return False
-    hooks = [status] if isinstance(status, Hook) else [*status.lookup.args.values(), status.applied, status.never]
-    return not any(hook and hook.reads and not hook.reads.isdisjoint(record.sealed) for hook in hooks)

@@ -11,6 +11,7 @@ from callward.engine.operations.records import Event, Record, State
 from callward.engine.operations.sensitive import Seal
 from callward.engine.operations.transitions import Success
 from callward.engine.outcomes import failed, refused, unknown
+from callward.engine.send.backend import Acceptance
 from callward.engine.send.classify import Failure
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
@@ -92,7 +93,7 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
         case State.DENIED:
             note = record.decision and record.decision["note"]
             return refused(call, Reason.DENIED, NextStep.ASK_USER, operation_id=record.id, report=note)
-        case State.RUNNING:
+        case State.RUNNING if not record.accepted:
             return unknown(engine, call, Failure(Reason.TIMEOUT), operation_id=record.id, detail=Detail.STILL_RUNNING)
         case State.FAILED:
             return failed(engine, call, Failure(Reason(record.reason or Reason.CONNECTION)), operation_id=record.id)
@@ -101,7 +102,9 @@ def report(engine: Engine, call: Call, record: Record, *, replayed: bool = True)
 
 def doubt_in(record: Record) -> Failure:
     reason = Reason(record.reason or Reason.CONNECTION)
-    return Failure(reason, possible=True, report=record.report, partial=record.detail == Detail.PARTIAL)
+    doubt = Failure(reason, possible=True, report=record.report, partial=record.detail == Detail.PARTIAL)
+    doubt.accepted = Acceptance(record.accepted["reply"], record.accepted["location"]) if record.accepted else None
+    return doubt
 
 
 def without_journal(engine: Engine, call: Call, earlier: Record | None) -> Outcome:

@@ -80,6 +80,17 @@ class Decision(TypedDict):
     """It was made by the user whom the call is for."""
 
 
+class Accepted(TypedDict):
+    """A write's 202, with credentials and sensitive values hashed."""
+
+    reply: Any
+    location: str | None
+    followable: bool
+    """Its location can be followed without the call's sensitive arguments."""
+    overdue: float
+    """When a person is to be told of it."""
+
+
 def terms_of(contract: Contract) -> Terms:
     window = FOR_EVER if contract.effect == "idempotent" else contract.idempotency_window
     resend_for = window and window - (contract.timeout or 30)
@@ -175,6 +186,8 @@ class Record:
     verified: bool = False
     report: str | None = None
     """While a partial write is open, its reply as the model saw it."""
+    accepted: Accepted | None = None
+    """While a write that was answered with 202 is open. It is never resent."""
     timeline: list[Event] = field(default_factory=list)
     announced: str | None = None
     """The state in which an `on_pending` hook was last told of it."""
@@ -223,7 +236,7 @@ class Record:
         self.until = None
         self.log(now, state.value, **details)
         if state not in OPEN and state not in UNSPENT:
-            self.args, self.report = self.args if self.decision else None, None
+            self.args, self.report, self.accepted = self.args if self.decision else None, None, None
             self.attributes = self.attributes if state is State.DENIED else None  # A denial can be taken back.
 
     def _has_waited(self) -> bool:

@@ -27,6 +27,11 @@ def sensitive_texts(args: dict[str, Any], names: frozenset[str]) -> list[str]:
     return sorted(texts, key=lambda text: (-len(text), text))
 
 
+def is_concealed(text: str) -> bool:
+    """Whether a `Seal` has hidden some of it."""
+    return "[sensitive" in text
+
+
 class Seal:
     """Swaps one call's sensitive values for keyed hashes. An identical call can swap them back."""
 

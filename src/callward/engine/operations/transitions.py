@@ -127,7 +127,7 @@ def time_to_resend(contract: Contract, record: Record, now: float) -> float:
     # An older record does not say what it was sent under, so only an idempotent tool goes again.
     today = terms_of(contract)
     then = record.terms or (today if contract.effect == "idempotent" else None)
-    if not then or then["resend_for"] is None or today["resend_for"] is None:
+    if record.accepted or not then or then["resend_for"] is None or today["resend_for"] is None:
         return -1
     return min(LEASE, (record.sent or 0) + min(then["resend_for"], today["resend_for"]) - now)
 

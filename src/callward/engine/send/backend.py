@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from callward.contract.caller import Caller, Operation
 from callward.outcome.terms import Reason, Status
@@ -18,6 +18,14 @@ class Reply:
     data: Any
     """What the reply checks read. It is `value`, unless that is an envelope such as an MCP result."""
     http_status: int | None = None
+
+
+class Acceptance(NamedTuple):
+    """A 202: the receiver has the write, and will finish it later."""
+
+    reply: Any
+    location: str | None
+    """A whole URL at the tool's own origin."""
 
 
 class Cause(Enum):
@@ -57,6 +65,7 @@ class Fault:
     cause: Cause | None = None
     partial: bool = False
     """The reply tells of both successes and failures."""
+    accepted: Acceptance | None = field(default=None, repr=False)
 
 
 @dataclass(slots=True, repr=False)
@@ -87,6 +96,8 @@ class Send:
     tool: str = ""
     inner_writes: dict[str, Status] | None = None
     """Set for writes: what has become of each guarded write that the tool itself made, by operation id."""
+    location: str | None = None
+    """Set for a status check: read this address, which the backend's own `Acceptance` gave, and send no write."""
 
 
 class Backend(Protocol):

@@ -5,7 +5,7 @@ from typing import Any
 
 from callward.checks.replies import complains_of_sent_field
 from callward.contract.model import Contract, ErrorPattern
-from callward.engine.send.backend import Fault
+from callward.engine.send.backend import Acceptance, Fault
 from callward.engine.send.signs import Effect, Evidence, Setting, effect_of, leaves_doubt, turned_away
 from callward.engine.send.words import fold, tells_of_bad_output
 from callward.outcome.terms import ABOUT_ACCESS, Problem, Reason
@@ -38,6 +38,7 @@ class Failure:
     """Part of a write is known to have had its effect."""
     by_words: bool = False
     """Only the text of a report gave the reason."""
+    accepted: Acceptance | None = field(default=None, repr=False)
 
     @property
     def suspect(self) -> bool:
@@ -50,6 +51,7 @@ def classify(fault: Fault, contract: Contract, args: dict[str, Any], setting: Se
     effect, known = effect_of(seen), _known_reason(seen)
     failure = Failure(known or _reason_in_words(seen), effect is not Effect.NONE)
     failure.partial, failure.by_words, failure.retry_after = effect is Effect.PARTIAL, not known, fault.retry_after
+    failure.accepted = fault.accepted if failure.possible else None
     may_complain = fault.kind in ("http", "report") and not (seen.pattern or failure.partial)
     is_vague = failure.reason in (Reason.INVALID, Reason.TOOL_ERROR)
     if may_complain and is_vague and (name := complains_of_sent_field(fault.text, args)):

@@ -17,12 +17,13 @@ from callward.engine.operations.transactions import View
 from callward.engine.operations.transitions import Success
 from callward.engine.outcomes import failed, shown_report, unknown
 from callward.engine.send import inner_writes
+from callward.engine.send.accepted import NEVER_FINISHED, keep_acceptance, recall_acceptance
 from callward.engine.send.attempts import next_attempt
 from callward.engine.send.backend import Pause, Reply, Result, Send
 from callward.engine.send.classify import Failure
 from callward.engine.send.retry import time_left, wait_to_retry
 from callward.engine.send.signs import Setting
-from callward.engine.send.status import ask_status
+from callward.engine.send.status import ask_status, poll_status
 from callward.engine.send.verify import judge
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
@@ -45,6 +46,7 @@ class Delivery:
         self._sent = False
         self._in_flight: Send | None = None
         call.operation = Operation(record.id, call.operation.context)
+        recall_acceptance(engine, call, record)
 
     def run(self) -> Steps[Outcome | None]:
         """None means that this operation will never be applied, and the call may start afresh."""
@@ -68,7 +70,10 @@ class Delivery:
         engine, call = self._engine, self._call
         result = self._earlier or (yield from self._attempt())
         while isinstance(result, Failure):
-            answer = (yield from ask_status(engine, call, self._partial)) if self._doubts else None
+            if result.accepted and not self._partial:
+                answer = yield from poll_status(engine, call, result.retry_after)
+            else:
+                answer = (yield from ask_status(engine, call, self._partial)) if self._doubts else None
             if answer is NEVER:
                 return (yield from self._close_as_never(result))
             if answer:
@@ -106,11 +111,13 @@ class Delivery:
         self._doubts += failure.possible
         if failure.partial:
             self._partial = failure
+        if failure.accepted and not self._partial:
+            yield from keep_acceptance(engine, call, failure.accepted)
         return failure
 
     def _may_send_again(self, failure: Failure) -> Steps[bool]:
         engine, call, contract = self._engine, self._call, self._call.contract
-        if self._doubts and contract.effect == "write" and contract.idempotency_window is None:
+        if failure.accepted or (self._doubts and contract.effect == "write" and contract.idempotency_window is None):
             return False
         if not self._sent:
             now = engine.clock.monotonic()
@@ -135,6 +142,8 @@ class Delivery:
         self._doubts = 0
         record = yield from self._let_go(State.FAILED, None)
         closed = record is not None and record.state is State.FAILED
+        if failure.accepted:  # Also to a later identical call, which may only have come to hear how it went.
+            return self._verdict(record, NEVER_FINISHED if closed else failure)
         if closed and (not self._sent or (yield from wait_to_retry(self._engine, self._call, failure))):
             return None
         return self._verdict(record, failure)
@@ -156,6 +165,9 @@ class Delivery:
     def _count(self, outcome: Outcome, failure: Failure) -> Outcome:
         if self._sent:
             now = self._engine.clock.monotonic()
+            if failure.accepted or failure is NEVER_FINISHED:  # The service is up, and asked for no rest.
+                self._engine.breakers.count(self._call, None, now)
+                return outcome
             self._engine.breakers.count(self._call, failure, now)
             # Doubt has its own procedure, which only the receiver's request for a rest holds back.
             if not self._doubts or outcome.retry_after:
@@ -224,5 +236,7 @@ class Delivery:
             yield from record_success(engine, call, self._record, success, answered=False)
         elif failure.partial:
             yield transitions.mark_partial(self._id, failure, shown_report(engine, call, failure), call.trail)
+        elif failure.accepted:
+            yield from keep_acceptance(engine, call, failure.accepted)
         elif not failure.possible and sends is not None:
             yield transitions.fail_late(self._id, self._lease, sends, failure, call.trail)

@@ -26,8 +26,13 @@ def wait_to_retry(engine: Engine, call: Call, failure: Failure) -> Steps[bool]:
     # With no contract, only words or a hint would speak for it. Then the model decides.
     if not call.tool.has_contract and (failure.by_words or (failure.possible and call.contract.effect == "idempotent")):
         return False
-    ceiling = min(FIRST_WAIT * 2 ** min(call.attempts - 1, 16), LONGEST_WAIT)
-    seconds = (failure.retry_after or 0) + ceiling * engine.random.uniform(0.5, 1)
+    return (yield from back_off(engine, call, call.attempts, failure.retry_after))
+
+
+def back_off(engine: Engine, call: Call, tries: int, retry_after: float | None) -> Steps[bool]:
+    """Waits longer the more tries there have been. Says False at once if that would pass the deadline."""
+    ceiling = min(FIRST_WAIT * 2 ** min(tries - 1, 16), LONGEST_WAIT)
+    seconds = (retry_after or 0) + ceiling * engine.random.uniform(0.5, 1)
     if seconds + _SHORTEST_ATTEMPT > time_left(engine, call):
         return False
     engine.trace(call, "wait", seconds=round(seconds, 3))

@@ -30,6 +30,8 @@ SENTENCES = {
     "no_journal": "Its record could not be reached, so any earlier attempt at it could not be checked either.",
     "unknown": "The operation could not be verified: it may or may not have gone through.",
     "partial_write": "Part of the operation went through, and the rest may not have.",
+    "accepted": "The request was accepted, not yet confirmed.",
+    "after_accepted": "Please do not send it again.",
     "still_running": "It may still be in progress.",
     "key_in_doubt": "An earlier request for the same thing is still unsettled, so this one was not sent.",
     "broken_schema": "The service is set up incorrectly; the fault is not in your request.",

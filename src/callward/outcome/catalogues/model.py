@@ -33,6 +33,8 @@ SENTENCES = {
     "and it cannot tell whether an earlier try went through.",
     "unknown": "Could not be verified: the action may or may not have taken effect.",
     "partial_write": "Not complete: part of it took effect, and the rest may not have.",
+    "accepted": "Accepted, not yet confirmed: the service has the request, and has not said how it ended.",
+    "after_accepted": "Tell the user that. Do not say that it succeeded or failed, and do not try it another way.",
     "still_running": "It may still be running.",
     "key_in_doubt": "This call was not sent, since another write for the same action is still unsettled.",
     "broken_schema": "The tool's own schema is faulty, so no call to it can be checked. Your call is not at fault.",

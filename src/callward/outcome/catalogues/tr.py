@@ -30,6 +30,8 @@ SENTENCES = {
     "no_journal": "İşlem kayıtlarına ulaşılamadı; bu yüzden daha önce denendiyse sonucu da kontrol edilemedi.",
     "unknown": "İşlem doğrulanamadı: gerçekleşip gerçekleşmediği bilinmiyor.",
     "partial_write": "İşlemin bir kısmı gerçekleşti; kalanı gerçekleşmemiş olabilir.",
+    "accepted": "İstek kabul edildi, henüz doğrulanmadı.",
+    "after_accepted": "Lütfen yeniden göndermeyin.",
     "still_running": "İşlem hâlâ sürüyor olabilir.",
     "key_in_doubt": "Aynı işlem için daha önce yapılan isteğin sonucu henüz belli olmadığından bu istek gönderilmedi.",
     "broken_schema": "Servisin yapılandırması hatalı; sorun sizin isteğinizde değil.",
