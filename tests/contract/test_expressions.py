@@ -31,7 +31,7 @@ def test_every_variable_is_readable():
     source = "[args.n, caller.id, caller.tenant, caller.conversation, caller.turn, caller.locale, operation, reply]"
     operation = {"id": "op-1", "accepted_reply": None, "location": None}
     assert evaluate(source, {"a": [None]}, n=1.5) == [1.5, "u-1", "acme", None, 2, "en", operation, {"a": [None]}]
-    assert evaluate("operation") == {"id": "op-1"}
+    assert evaluate("operation") == operation
 
 
 @pytest.mark.parametrize(

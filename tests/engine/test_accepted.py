@@ -68,7 +68,7 @@ def test_202_is_done_where_the_contract_says_so_and_its_reply_is_still_checked(j
     sent, refused = jobs.send(), jobs.send({"to": "list@example.com"})
     assert (sent.status, sent.value, refused.status) == ("done", {"job": "7"}, "unknown")
     jobs.stop()
-    assert not jobs.paged
+    assert [one.operation_id for one in jobs.paged] == [refused.operation_id]
 
 
 @pytest.mark.parametrize("is_async", [False, True])
