@@ -40,7 +40,8 @@ _JWT = record(
     "issuer",
     "audience",
     issuer=about("The iss claim must be this.", TEXT),
-    audience=about("The aud claim must hold this: the gateway's own URL.", TEXT),
+    audience=about("The aud claim must hold this: the gateway's own URL, or the issuer's name for it.", TEXT),
+    resource=about("The URL that clients call, if audience is some other URL.", STRING, pattern=r"^https?://"),
     jwks_url=about(
         "Where the issuer publishes its keys.", STRING, pattern=r"^(https://|http://(127\.0\.0\.1|localhost)[:/])"
     ),

@@ -17,6 +17,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from callward import Caller, ContractError
+from callward.gateway.clients import metadata
 from callward.gateway.clients.callers import Callers
 from callward.gateway.clients.connections import Connection
 from callward.gateway.clients.sessions import Session, Sessions
@@ -25,7 +26,6 @@ from callward.gateway.protocol import wire
 from callward.gateway.protocol.wire import BadMessage, Json, RpcError, section
 from callward.gateway.settings import Gateway
 
-_METADATA = "/.well-known/oauth-protected-resource"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -110,9 +110,10 @@ class Endpoint:
         if rejection := await self._security.validate_request(request, is_post=request.method == "POST"):
             return await rejection(scope, receive, send)
         try:
-            if scope["path"].startswith(_METADATA) and (settings := self._callers.jwt):
-                about = {"resource": settings["audience"], "authorization_servers": [settings["issuer"]]}
-                return await respond(send, 200, about)
+            if scope["path"].startswith(metadata.PATH) and (
+                about := metadata.resource_metadata(self._callers.jwt, request)
+            ):
+                return await respond(send, 200, about, {"cache-control": "no-store"})
             if scope["path"].rstrip("/") != "/mcp":
                 raise Refusal(404, "The MCP endpoint is /mcp.")
             caller = await self._authenticate(request)

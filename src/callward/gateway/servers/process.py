@@ -1,7 +1,9 @@
 """A server that the gateway runs as a command, and speaks to on stdio."""
 
 import asyncio
+import errno
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -19,6 +21,8 @@ from callward.integration import Fault
 
 _GRACE = 0.75
 """Seconds between closing a server's input, SIGTERM and SIGKILL. Clients give the gateway about two."""
+
+_SHELL_MARKS = re.compile(r'[&|<>^%"\r\n]')
 
 # Ends the server's process group if the gateway is killed outright, which closes the pipe that this reads.
 _WATCHDOG = 'read _; sleep 1; kill -s TERM -- "-$0" && sleep 1 && kill -s KILL -- "-$0"'
@@ -62,6 +66,21 @@ class ServerProcess:
         return self._run is not None and self._run.write(wire.encode(message) + b"\n")
 
 
+def _runnable(command: Sequence[str]) -> list[str]:
+    """Raises OSError rather than let a shell read an argument. It is not quoted there, since it may hold a secret."""
+    words = [shutil.which(command[0]) or command[0], *command[1:]]  # `which` finds the likes of npx.cmd on Windows
+    # Windows hands a batch file's command line to cmd.exe, which does not honour the quoting that programs use.
+    if sys.platform == "win32" and words[0].rstrip(". ").lower().endswith((".cmd", ".bat")):
+        for number, word in enumerate(words, 1):
+            if found := _SHELL_MARKS.search(word):
+                raise OSError(
+                    errno.EINVAL,
+                    f"the program is a batch file, so cmd.exe would act on the {found[0]!r} in word {number} of the "
+                    "command. Start the real program, such as node, or give the value in an environment variable",
+                )
+    return words
+
+
 class _Run(asyncio.SubprocessProtocol):
     """One life of the server."""
 
@@ -76,11 +95,10 @@ class _Run(asyncio.SubprocessProtocol):
 
     async def supervise(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         try:
-            # `which` finds the likes of npx.cmd on Windows. The server's stderr is our own.
+            # The server's stderr is our own.
             process, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: self,
-                shutil.which(command[0]) or command[0],
-                *command[1:],
+                *_runnable(command),
                 stderr=None,
                 env=environment,
                 start_new_session=True,
