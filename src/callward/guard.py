@@ -150,9 +150,12 @@ class Guard:
         self._runtime.registry.add(name, contract)
 
     def tools(self, shape: providers.Shape) -> list[dict[str, Any]]:
-        """The tools that the model may call, as that provider's API wants them."""
+        """The tools that the model may call, as that provider's API wants them. `ValueError` names one it rejects."""
+        from callward.checks.schema.portable import portable
+
         offered = [tool for tool in self._engine.tools.copy().values() if tool.backend and not tool.contract.internal]
-        return providers.tool_list(((one.contract.name, one.description, one.input_schema) for one in offered), shape)
+        tools = ((one.contract.name, one.description, one.input_schema) for one in offered)
+        return providers.tool_list(tools, shape, portable)
 
     # Calls
 
@@ -193,7 +196,7 @@ class Guard:
         return await self._runtime.acall(Call(Request(tool, arguments, caller, call_id, context)))
 
     def respond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
-        """Runs an OpenAI or Anthropic tool call, and gives the message to send back, with the outcome."""
+        """Runs a tool call in any provider's shape, and gives the message to send back, with the outcome."""
         asked = providers.read_tool_call(tool_call)
         outcome = self.call(asked.name, asked.arguments, caller, call_id=asked.call_id, context=context)
         return providers.result_message(asked, outcome), outcome

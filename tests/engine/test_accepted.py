@@ -1,6 +1,7 @@
 """Work that a real HTTP receiver accepts with 202, and finishes later. Its own record judges each write."""
 
 import asyncio
+import json
 import subprocess
 import sys
 import time
@@ -122,6 +123,18 @@ guard.call("send", {MAIL!r}, Caller("ada", conversation="c-1"))
         time.sleep(0.2)
     jobs.stop()
     assert ([one.status for one in settled], len(jobs.receiver.effects), jobs.paged) == (["done"], 1, [])
+
+
+def test_the_work_command_settles_it(jobs, tmp_path):
+    jobs.start(status=FOLLOW, **AT_ONCE)
+    jobs.accept()
+    jobs.send()
+    jobs.state = "sent"
+    tool = {"effect": "write", "http": {"method": "POST", "url": f"{jobs.receiver.url}/mail"}, "status": FOLLOW}
+    (file := tmp_path / "post.json").write_text(json.dumps({"name": "post", "tools": {"send": tool}}))
+    command = [sys.executable, "-m", "callward", "work", "--once", "--json", "-c", file, "--journal", jobs.journal]
+    assert json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["status"] == "done"
+    assert (jobs.guard.pending(), len(jobs.receiver.effects)) == ([], 1)
 
 
 @pytest.mark.parametrize("terms", [{"effect": "idempotent"}, {"idempotency_window": 3600}])

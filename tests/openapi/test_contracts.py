@@ -106,7 +106,7 @@ def test_a_document_cannot_read_the_environment_or_write_keys_of_its_own(importe
     made = imported(posting({"properties": {"<<": {"enum": [text]}}}, description=text), info={"title": text})
     with load(made.text, tmp_path, receiver) as guard:
         (tool,) = guard.tools("anthropic")
-    assert (tool["description"], tool["input_schema"]["properties"]) == (text, {"<<": {"enum": [text]}})
+    assert (tool["description"], tool["input_schema"]["properties"]) == (text, {"lt_lt": {"enum": [text]}})
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
@@ -219,3 +219,13 @@ def test_202_is_success_only_where_the_document_leaves_nothing_to_ask_after(impo
     text = imported({method: {"operationId": "t", "responses": responses}}, "https://a.example").text
     written = [one.strip().partition("  #")[0] for one in text.splitlines() if "accepted:" in one]
     assert written == ([line] if line else [])
+
+
+def test_names_that_a_provider_would_reject_are_changed_and_the_api_sees_its_own(imported, tmp_path, receiver):
+    parameters = [{"in": "query", "name": name, "schema": TEXT} for name in ("sent", "sent<", "$top", "page[size]")]
+    paths = {f"/{n}": {"get": {"operationId": "a" * 70 + n, "parameters": parameters}} for n in "12"}
+    with load(imported(paths, receiver.url).text, tmp_path, receiver) as guard:
+        first, second = guard.tools("anthropic")
+        assert (first["name"], second["name"]) == ("a" * 64, "a" * 62 + "_2")
+        guard.call(first["name"], {"sent": "1", "sent_lt": "2", "top": "3", "page_size": "4"}, Caller("u"))
+    assert receiver.requests[-1].query == [("sent", "1"), ("sent<", "2"), ("$top", "3"), ("page[size]", "4")]

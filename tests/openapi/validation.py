@@ -61,14 +61,15 @@ def troubles_by_tool(path, folder, receiver):
     """For each tool, what went wrong with any of its calls: from the fewest arguments to all of them."""
     complaints, troubles = validator_for(path, receiver.url), {}
     with load(import_document(path, receiver.url).text, folder, receiver) as guard:
-        for tool in guard.tools("anthropic"):
+        assert len(guard.tools("anthropic")) == len(guard.tools("openai"))  # neither rejects a tool
+        for tool in guard.tools("mcp"):
             name, random = tool["name"], Random(0)
             troubles[name] = []
             for share in SHARES:
                 caller = Caller(f"{name}-{share}")
                 # Chance may fit two members of a oneOf, so fewer fields are tried until the schema is met.
                 for attempt in range(30):
-                    args = sample(tool["input_schema"], random, share * 0.9**attempt)
+                    args = sample(tool["inputSchema"], random, share * 0.9**attempt)
                     if guard.check(name, args, caller).status == "draft":
                         break
                 outcome = guard.call(name, args, caller)

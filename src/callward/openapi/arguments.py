@@ -6,6 +6,7 @@ from typing import Any
 from callward.contract.endpoint import NEVER_ARGUMENTS
 from callward.openapi.document import Json, Unusable, flag, mapping, words
 from callward.openapi.schemas import Schemas
+from callward.outcome.providers import ARGUMENT_NAME, LONGEST_NAME
 
 _ENCODINGS = {
     r"application/json|\*/\*|application/\*": "json",
@@ -194,11 +195,12 @@ class Arguments:
         )
 
     def _add(self, name: str, place: str, schema: Any, required: bool, style: Json, written: Any) -> str:
-        argument = name
+        argument = stem = name if place == "path" else _plain_name(name)
         while argument in self._properties:
             argument += f"_in_{place}"
         if argument != name:
-            self._notes.append(f"{name} in the {place} is the argument {argument}, since another has its name.")
+            why = "another has its name" if argument != stem else "some models take no such name"
+            self._notes.append(f"{name} in the {place} is the argument {argument}, since {why}.")
         self._properties[argument] = schema
         self._required += [argument] if required else []
         detail = ({"name": name} if argument != name else {}) | style
@@ -206,6 +208,14 @@ class Arguments:
         if any(part.get("format") == "password" for part in self._schemas.parts(written)):
             self.sensitive.append(argument)
         return argument
+
+
+def _plain_name(name: str) -> str:
+    """`filter[name]` becomes `filter_name`, and `DateSent<` becomes `DateSent_lt`."""
+    if re.fullmatch(ARGUMENT_NAME, name):
+        return name
+    spelt = name.replace("<=", " lte ").replace(">=", " gte ").replace("<", " lt ").replace(">", " gt ")
+    return "_".join(re.findall(r"[A-Za-z0-9_.-]+", spelt))[:LONGEST_NAME] or "value"
 
 
 def _without_null(schema: Any) -> Any:

@@ -15,6 +15,7 @@ from callward.contract.values import Place
 from callward.openapi.document import Json, OpenApiDocument, Operation, Unusable, words
 from callward.openapi.tools import ToolMaker
 from callward.openapi.yaml_text import Alias, comment, entry
+from callward.outcome.providers import LONGEST_NAME
 
 _ADVICE = """\
 #
@@ -112,17 +113,22 @@ def _named(operations: list[Operation]) -> Iterator[tuple[str, Operation, list[s
     numbers: dict[str, int] = {}
     for operation in operations:
         stated, notes = _stated_name(operation), []
-        name = stem = re.sub(r"[^A-Za-z0-9_-]", "_", stated) or "_".join(
+        whole = re.sub(r"[^A-Za-z0-9_-]", "_", stated) or "_".join(
             [operation.method.lower(), *re.findall(r"[A-Za-z0-9]+", operation.path)]
         )
+        name = stem = whole[:LONGEST_NAME]
         while name in taken or (name != stated and name in reserved):
             numbers[stem] = numbers.get(stem, 1) + 1
-            name = f"{stem}_{numbers[stem]}"
+            name = stem[: LONGEST_NAME - len(suffix := f"_{numbers[stem]}")] + suffix
         taken.add(name)
         if not stated:
             notes.append("It has no operationId, so it is named for its method and path.")
         elif name != stated:
-            why = "another operation has that name" if name != stem else "a name has only letters, digits, _ and -"
+            why = (
+                "another operation has that name"
+                if name != stem
+                else f"a name is up to {LONGEST_NAME} letters, digits, _ and -"
+            )
             notes.append(f"It is renamed from {stated}, since {why}.")
         yield name, operation, notes
 
