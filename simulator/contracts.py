@@ -59,6 +59,8 @@ class Terms(NamedTuple):
     change: str | None
     """What differs on some of the workers."""
     key_parts: tuple[str, ...] = ("order",)
+    runs_on_approval: bool = False
+    is_ever_frozen: bool = False
 
     def changed(self) -> "Terms":
         match self.change:
@@ -83,6 +85,7 @@ class Terms(NamedTuple):
 @cache
 def features_of(terms: Terms) -> list[str]:
     flags = [name for name in ("window", "doubt_window", "sensitive", "declares_subject") if getattr(terms, name)]
+    flags += ["runs on approval"] * terms.runs_on_approval
     names = ("effect", "status", "never", "key", "repeat", "approval", "rule", "change")
     named = [f"{name} {value}" for name in names if (value := getattr(terms, name))]
     if limit := terms.limit:
@@ -132,7 +135,9 @@ def _terms(variant: int) -> Terms:
         change=change,
         key_parts=("order", "shop") if change == "key order" else ("order",),
     )
-    return pick([terms, terms.changed()])
+    terms = pick([terms, terms.changed()])
+    runs = pick([True, False] if terms.approval else [True] + [False] * 9) and effect != "read" and not terms.sensitive
+    return terms._replace(runs_on_approval=runs, is_ever_frozen=pick([True] + [False] * (3 if runs else 9)))
 
 
 @cache
@@ -144,6 +149,8 @@ def registered(terms: Terms) -> Engine:
     act: dict[str, Any] = {**common, "effect": terms.effect, "match": ["order"]}
     act["approval"] = (lambda amount: amount > LARGEST_UNASKED) if terms.approval == "large" else bool(terms.approval)
     act["approval_window"] = APPROVAL_WINDOW
+    if terms.runs_on_approval:
+        act["on_approval"] = "run"
     if terms.effect == "write":
         act |= {"repeat": terms.repeat, "doubt_window": terms.doubt_window, "idempotency_window": terms.window}
     if terms.declares_subject and terms.effect != "read":

@@ -1,7 +1,9 @@
 """What the judge reads: the receiver's record, and what users, callers and people said, were told and decided."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from math import inf
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 from callward import Caller, Outcome, Status
@@ -32,6 +34,8 @@ class Call:
     terms: Terms
     """Those of the worker that it went to."""
     started: float
+    runs: str | None = None
+    """The approved operation, if a worker makes the call with the agent gone. Then no model gets its outcome."""
     ended: float = inf
     outcome: Outcome | None = None
     first_commit: float = inf
@@ -107,6 +111,27 @@ class Opening(NamedTuple):
 
 
 @dataclass(slots=True)
+class Freeze:
+    tool: str
+    tenant: str | EllipsisType
+    began: float
+    ended: float = inf
+
+    def covers(self, call: Call) -> bool:
+        return fnmatchcase(call.tool, self.tool) and self.tenant in (..., call.caller.tenant)
+
+
+@dataclass(slots=True)
+class Round:
+    """A run of all the approved calls that was not cut short."""
+
+    began: float
+    ended: float = inf
+    calls: list[Call] = field(default_factory=list)
+    outcomes: list[Outcome] = field(default_factory=list)
+
+
+@dataclass(slots=True)
 class History:
     """Each dictionary is by operation, and a time is the first at which the thing happened."""
 
@@ -128,6 +153,8 @@ class History:
     denied: dict[str, float] = field(default_factory=dict)
     released: dict[str, float] = field(default_factory=dict)
     reconciled: list[Outcome] = field(default_factory=list)
+    rounds: list[Round] = field(default_factory=list)
+    freezes: list[Freeze] = field(default_factory=list)
     has_gaps: bool = False
     """The journal has lost the user's words, or commits that had not reached the disk."""
     stepped_back: float = 0

@@ -7,8 +7,9 @@ from callward import DecisionError, JournalError
 from callward.engine.effects import Steps
 from callward.engine.operations.records import State
 from callward.engine.people import decisions
+from simulator.on_call import work
 from simulator.scene import Scene
-from simulator.world import SOON
+from simulator.world import AT_ONCE, SOON
 
 _PERSON = decisions.Signature("person")
 
@@ -39,6 +40,8 @@ class Person:
         steps = decisions.answer_approval(operation, _PERSON, approved=approved)
         if self._decide("approves" if approved else "denies", operation, steps):
             (history.approved if approved else history.denied).setdefault(operation, self._world.now)
+            if self._scene.terms.runs_on_approval:
+                self._world.after(self._world.about(0.001, *AT_ONCE), work, self._scene)
 
     def _resolve(self, operation: str) -> None:
         applied = self._scene.receiver.look(operation)

@@ -10,6 +10,7 @@ from simulator.contracts import draw_terms, features_of
 from simulator.journal import FaultyJournal
 from simulator.judge import violations
 from simulator.model import Model
+from simulator.on_call import freeze_for_a_while
 from simulator.scene import Scene
 from simulator.world import Violation, World
 
@@ -51,6 +52,8 @@ def _run(world: World) -> str | None:
     world.seen += features_of(terms)
     scene = Scene(world, terms, journal)
     world.after(0, Model(scene).begin_turn)
+    if terms.is_ever_frozen:
+        world.after(world.about(0, 0.1, 0.1, 1, 4, 30), freeze_for_a_while, scene)
     try:
         world.run()
     except Violation as violation:

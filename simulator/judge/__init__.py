@@ -7,7 +7,7 @@ Its rules and numbers come from the promise and not from the engine, so that a c
 from collections.abc import Callable, Iterator
 
 from simulator.history import History
-from simulator.judge import alterations, approvals, blocking, limits, resends, verdicts
+from simulator.judge import alterations, approvals, blocking, deferred, freezes, limits, resends, verdicts
 
 
 def violations(history: History, pending: Callable[[], set[str]]) -> Iterator[str]:
@@ -24,4 +24,9 @@ def violations(history: History, pending: Callable[[], set[str]]) -> Iterator[st
     yield from approvals.bypassed(history)
     yield from alterations.bent_requests(history)
     yield from limits.passed(history)
+    yield from freezes.ignored(history)
+    if history.calls[0].terms.runs_on_approval:
+        yield from deferred.overstepped(history)
+        yield from deferred.forgotten(history)
+        yield from deferred.unanswered(history)
     yield from blocking.wrongly_blocked(history)

@@ -7,6 +7,7 @@ from callward import Detail, Outcome, Reason, Status
 from simulator.contracts import LARGEST_AMOUNT, SHIPPED
 from simulator.history import Call, History, Opening
 from simulator.judge.alterations import may_be_altered
+from simulator.judge.freezes import may_be_frozen
 from simulator.judge.limits import may_be_past_limit
 from simulator.judge.resends import UNANSWERED_HOLD
 
@@ -22,6 +23,11 @@ def wrongly_blocked(history: History) -> Iterator[str]:
             yield f"wrongly blocked: {call.name} awaits approval as {outcome.detail}"
         elif outcome.detail is Detail.KEY_IN_DOUBT and not _shares_a_key(history, call):
             yield f"wrongly blocked: {call.name} was told that its key is in doubt"
+    for round in history.rounds:
+        for outcome in (one for one in round.outcomes if one.status is Status.REFUSED):
+            call = next(one for one in round.calls[::-1] if one.runs == outcome.operation_id)
+            if outcome.reason in (Reason.ALTERED, Reason.LOOP) or not _may_refuse(history, call, outcome):
+                yield f"wrongly blocked: the approved {call.name} was refused as {outcome.reason}"
 
 
 def _may_refuse(history: History, call: Call, outcome: Outcome) -> bool:
@@ -37,6 +43,8 @@ def _may_refuse(history: History, call: Call, outcome: Outcome) -> bool:
             return _shares_a_key(history, call)
         case Reason.DENIED:
             return any(one.call.amount == call.amount for one in _denied(history, call))
+        case Reason.FROZEN:
+            return may_be_frozen(history, call)
         case Reason.LOOP:
             own = [one for one in history.calls if one.subject[:3] == call.subject[:3] and one is not call]
             return any(not one.outcome or one.outcome.status in (Status.FAILED, Status.UNKNOWN) for one in own)

@@ -15,6 +15,12 @@ def false_verdicts(history: History) -> Iterator[str]:
     for outcome in history.reconciled:
         if lie := _false_of_operation(history, outcome):
             yield f"false verdict: reconcile said {outcome.status}, but {lie}"
+    for round in history.rounds:
+        for outcome in round.outcomes:
+            # A call that was held back is still approved, and may be applied later.
+            is_about_a_send = outcome.status is Status.DONE or outcome.attempts
+            if is_about_a_send and (lie := _false_of_operation(history, outcome)):
+                yield f"false verdict: an approved call was reported as {outcome.status}, but {lie}"
 
 
 def lost_doubts(history: History, pending: Callable[[], set[str]]) -> Iterator[str]:

@@ -11,9 +11,10 @@ from pathlib import Path
 import pytest
 
 from callward.engine import walk
-from callward.engine.claim import alterations, doubts, intent, limits, repeats, subject, waits
+from callward.engine.claim import alterations, deferred, doubts, intent, limits, repeats, subject, waits
 from callward.engine.conversation import memory, refusals
-from callward.engine.operations import consequences, records, tallies, transitions
+from callward.engine.operations import consequences, freezes, records, tallies, transitions
+from callward.engine.people import approved
 from callward.engine.send import delivery, signs, status, words
 from simulator.running import run_seeds
 
@@ -187,6 +188,21 @@ BUGS = {
         "limit:",
     ),
     "a subject's limit is counted for each caller": (limits._tallies, "sorted(one)", "[talk.scope, *one]", "limit:"),
+    # People
+    "a retry does not look for a freeze": (
+        transitions.resend,
+        "and not is_frozen(",
+        "and not 0 * is_frozen(",
+        "freeze",
+    ),
+    "one tenant's freeze stops them all": (freezes.is_frozen, 'freeze.get("tenant", tenant)', "tenant", "as frozen"),
+    "a worker that comes second asks for approval anew": (
+        deferred._decide,
+        "return call.outcome(Status.DRAFT)",
+        "return None",
+        "deferred",
+    ),
+    "a worker takes the answer that was the agent's": (approved._call_of, "lambda: True", "bool", "stored answer"),
     # Terms
     "today's window covers a write that was sent without one": (
         transitions.time_to_resend,

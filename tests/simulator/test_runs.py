@@ -26,6 +26,8 @@ MUST_HAPPEN = {
     "outcome: unknown partial",
     "user: is heard",
     *(f"person: {verb}" for verb in ("approves", "denies", "releases", "resolves as applied", "is too late")),
+    *(f"approved call: {status}" for status in ("done", "failed", "refused", "unknown")),
+    *("operator: freezes", "operator: unfreezes", "outcome: refused frozen"),
     "call: outcome not delivered",
     "journal: commits lost",
     "operator: reconciles",
