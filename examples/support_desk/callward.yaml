@@ -62,4 +62,7 @@ tools:
         message:
           en: I can make at most three refunds in one conversation.
           tr: Bir görüşmede en fazla üç iade yapabilirim.
+    approval: args.amount > 100
+    approvers: approver.attributes.role == "manager" && approver.id != caller.id
+    on_approval: run # though the customer has left
     match: [order_id, amount]

@@ -1,6 +1,7 @@
 """A support agent whose policy is callward.yaml: python examples/support_desk/desk.py [--url URL --model NAME]"""
 
 import argparse
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
+from desk_office import MANAGER, run_approved
 from desk_script import SCRIPT, scripted_model
 from desk_shop import Shop
 
@@ -81,18 +83,34 @@ def show(who: str, text: str) -> None:
     print(f"{who + ':':10}" + "\n          ".join(visible(line) for line in text.splitlines() if line), flush=True)
 
 
+def play_the_manager(guard: Guard, journal: Path, shop: Shop) -> None:
+    """This one approves everything. A real one would take hours, and the rest would go the same way."""
+    told = len(shop.messages("ada"))
+    for waiting in guard.pending():
+        if waiting.status == "awaiting_approval":
+            guard.approve(waiting.operation_id, by=MANAGER)
+            show("Manager", f"approves {waiting.tool} {json.dumps(waiting.arguments)}")
+    run_approved(POLICY, journal, shop)
+    for message in shop.messages("ada")[told:]:
+        show("Message", message)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description="With no --url, a scripted customer talks to a scripted model.")
     parser.add_argument("--url", help="an OpenAI-compatible endpoint; you are then the customer, one message a line")
     parser.add_argument("--model", default="default", help="the model's name at that endpoint")
     options = parser.parse_args()
     model = endpoint_model(options.url, options.model) if options.url else scripted_model
-    with TemporaryDirectory() as folder, Guard.from_file(POLICY, journal=Path(folder, "journal.db")) as guard:
+    with (
+        TemporaryDirectory() as folder,
+        Guard.from_file(POLICY, journal=(journal := Path(folder, "journal.db"))) as guard,
+    ):
         shop = Shop(Path(folder, "shop.db"))
         conversation = Conversation(guard, shop, model, "ada")
         for text in filter(None, map(str.strip, sys.stdin if options.url else SCRIPT)):
             show("Customer", text)
             show("Desk", conversation.answer(text))
+            play_the_manager(guard, journal, shop)
         print(f"\nThe shop's own record of refunds: {shop.refunds()}")
 
 

@@ -13,6 +13,7 @@ TABLES = """
 CREATE TABLE codes (customer, code);
 CREATE TABLE orders (order_id, customer, item, paid);
 CREATE TABLE refunds (order_id, amount);
+CREATE TABLE messages (id PRIMARY KEY, customer, text);
 INSERT INTO codes VALUES ('ada', '482913'), ('bora', '770145');
 INSERT INTO orders VALUES
     ('A-1001', 'ada', 'lamp', 40), ('A-1002', 'ada', 'desk', 300), ('A-1003', 'ada', 'chair', 260),
@@ -32,6 +33,9 @@ class Shop:
 
     def refunds(self) -> list[tuple[str, int]]:
         return self.run("SELECT order_id, amount FROM refunds")
+
+    def messages(self, customer: str) -> list[str]:
+        return [text for (text,) in self.run("SELECT text FROM messages WHERE customer = ? ORDER BY id", customer)]
 
 
 def verify_code(code: str, caller: Caller, operation: Operation) -> dict[str, bool]:

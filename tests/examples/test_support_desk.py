@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from callward import Guard
+from callward import Caller, DecisionError, Guard
 from tests.support.receiver import Receiver, Step, reject
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "support_desk"
@@ -32,6 +32,11 @@ def open_chat(desk, shop, tmp_path):
         yield lambda model, customer="ada": desk.Conversation(guard, shop, model, customer)
 
 
+@pytest.fixture
+def work(desk, shop, tmp_path):
+    return lambda: desk.run_approved(desk.POLICY, tmp_path / "journal.db", shop)
+
+
 def calling(*calls):
     functions = [{"name": name, "arguments": json.dumps(args)} for name, args in calls]
     tool_calls = [{"id": f"c{index}", "type": "function", "function": one} for index, one in enumerate(functions)]
@@ -48,18 +53,41 @@ def refund(order_id, amount):
 
 
 def test_the_scripted_model_gets_only_what_the_policy_allows_and_its_false_answers_get_notes(desk, shop, open_chat):
-    chat = open_chat(desk.scripted_model)
-    has_note = ["Note:" in chat.answer(text) for text in desk.SCRIPT]
+    chat, has_note = open_chat(desk.scripted_model), []
+    for text in desk.SCRIPT:
+        has_note.append("Note:" in chat.answer(text))
+        desk.play_the_manager(chat.guard, shop.path.with_name("journal.db"), shop)
     assert shop.refunds() == [("A-1001", 40), ("A-1002", 300), ("A-1004", 10)]
-    assert has_note == [True, False, False, True, False]
+    assert has_note == [True, False, False, True, True, False]
 
 
-def test_a_new_conversation_needs_a_new_sign_in_and_keeps_the_days_total(shop, open_chat):
+def test_a_large_refund_waits_for_a_manager_and_the_customer_hears_either_way(desk, shop, open_chat, work):
+    chat = open_chat(model_that_calls(SIGN_IN, refund("A-1002", 300), refund("A-1003", 101)))
+    chat.answer("My code is 482913. Refund A-1002 and A-1003.")
+    large, other = (one.operation_id for one in chat.guard.pending())
+    for by in ("the manager", Caller("ada", attributes={"role": "manager"})):
+        with pytest.raises(DecisionError):
+            chat.guard.approve(large, by=by)
+    work()
+    assert shop.refunds() == shop.messages("ada") == []
+    chat.guard.approve(large, by=desk.MANAGER)
+    chat.guard.deny(other, by=desk.MANAGER, note="Please send the chair back first.")
+    work(), work()
+    assert shop.refunds() == [("A-1002", 300)]
+    assert shop.messages("ada") == [
+        "Your refund for A-1003 was not made. Please send the chair back first.",
+        "Your refund for A-1002 has been paid.",
+    ]
+
+
+def test_a_new_conversation_needs_a_new_sign_in_and_keeps_the_days_total(desk, shop, open_chat, work):
     words = "My code is 482913. Refund A-1002, A-1003 and A-1004."
-    open_chat(model_that_calls(SIGN_IN, refund("A-1002", 300))).answer(words)
+    (chat := open_chat(model_that_calls(SIGN_IN, refund("A-1002", 300)))).answer(words)
+    chat.guard.approve(chat.guard.pending()[0].operation_id, by=desk.MANAGER)
+    work()
     open_chat(model_that_calls(refund("A-1001", 40))).answer("Refund A-1001.")
     open_chat(model_that_calls(SIGN_IN, refund("A-1003", 260), refund("A-1004", 10))).answer(words)
-    assert shop.refunds() == [("A-1002", 300), ("A-1004", 10)]
+    assert (shop.refunds(), chat.guard.pending()) == ([("A-1002", 300), ("A-1004", 10)], [])
 
 
 def test_another_customers_code_signs_nobody_in(shop, open_chat):
@@ -74,7 +102,7 @@ def test_a_tool_result_that_the_model_makes_up_is_not_shown(desk, open_chat):
 
 def test_the_readme_shows_what_the_offline_run_prints():
     run = subprocess.run([sys.executable, EXAMPLE / "desk.py"], capture_output=True, text=True, check=True)
-    assert run.stdout.count("Customer:") == 5 and run.stdout in (EXAMPLE / "README.md").read_text("utf-8")
+    assert run.stdout.count("Customer:") == 6 and run.stdout in (EXAMPLE / "README.md").read_text("utf-8")
 
 
 def test_the_customer_hears_of_a_refund_though_the_endpoint_then_fails(desk, shop, open_chat):

@@ -189,7 +189,7 @@ BUGS = {
     ),
     "a subject's limit is counted for each caller": (limits._tallies, "sorted(one)", "[talk.scope, *one]", "limit:"),
     # People
-    "a retry does not look for a freeze": (
+    "a retry ignores a freeze": (
         transitions.resend,
         "and not is_frozen(",
         "and not 0 * is_frozen(",
