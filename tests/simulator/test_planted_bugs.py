@@ -191,8 +191,8 @@ BUGS = {
     # People
     "a retry ignores a freeze": (
         transitions.resend,
-        "and not is_frozen(",
-        "and not 0 * is_frozen(",
+        "if is_frozen(",
+        "if False and is_frozen(",
         "freeze",
     ),
     "one tenant's freeze stops them all": (freezes.is_frozen, 'freeze.get("tenant", tenant)', "tenant", "as frozen"),

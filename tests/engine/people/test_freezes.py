@@ -44,7 +44,7 @@ def test_it_leaves_reads_stored_answers_and_other_guards_alone(shop, journal):
 @pytest.mark.parametrize(
     ("error", "contract", "status"),
     [
-        (ToolError("Busy.", "rate_limited"), {}, "failed"),
+        (ToolError("Busy.", "rate_limited"), {}, "frozen"),
         (TimeoutError(), {"idempotency_window": 600}, "unknown"),
         (TimeoutError(), {"effect": "idempotent"}, "unknown"),
     ],
@@ -55,7 +55,7 @@ def test_it_stops_a_retry_or_a_resend_within_a_call(shop, error, contract, statu
         return error
 
     shop.deploy(first_attempt, approval=False, attempts=2, **contract)
-    assert (shop.call().status, len(shop.sends)) == ((status, 1) if freezes else ("done", 2))
+    assert (verdict(shop.call()), len(shop.sends)) == ((status, 1) if freezes else ("done", 2))
 
 
 def test_a_write_in_doubt_stays_unknown_and_can_still_be_asked_after(shop):

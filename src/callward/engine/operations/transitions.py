@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from callward.contract.model import Contract
 from callward.engine.operations import consequences
@@ -12,7 +12,7 @@ from callward.engine.operations.freezes import FREEZES, is_frozen
 from callward.engine.operations.records import LEASE, Event, Record, State, terms_of
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.send.classify import Failure
-from callward.outcome.terms import Detail
+from callward.outcome.terms import Detail, Reason
 
 Change = Transaction[Record | None]
 
@@ -101,18 +101,19 @@ def resend(
     clock: Callable[[], float],
     *,
     in_doubt: bool,
-) -> Transaction[float | None]:
+) -> Transaction[float | Literal[Reason.FROZEN] | None]:
     """Records the next attempt if it may go, and says until when it may, by the worker's own clock."""
     find = ById(operation_id)
 
-    def decide(view: View) -> float | None:
+    def decide(view: View) -> float | Literal[Reason.FROZEN] | None:
         now = view.now
         for record in view.records(find):
             view.save(record)
             record.timeline += trail
             seconds = time_to_resend(contract, record, now) if in_doubt else LEASE
-            is_allowed = seconds >= 0 and not is_frozen(view, record.guard, record.tool, record.tenant)
-            if is_allowed and _regain(record, lease, now):
+            if is_frozen(view, record.guard, record.tool, record.tenant):
+                return Reason.FROZEN
+            if seconds >= 0 and _regain(record, lease, now):
                 record.count_send(contract)
                 record.active, record.until = now, now + LEASE
                 record.log(now, "resent")

@@ -15,7 +15,7 @@ from callward.engine.operations.recording import done, doubt_in, record_success,
 from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import View
 from callward.engine.operations.transitions import Success
-from callward.engine.outcomes import failed, shown_report, unknown
+from callward.engine.outcomes import failed, refused, shown_report, unknown
 from callward.engine.send import inner_writes
 from callward.engine.send.accepted import NEVER_FINISHED, keep_acceptance, recall_acceptance
 from callward.engine.send.attempts import next_attempt
@@ -27,7 +27,7 @@ from callward.engine.send.status import ask_status, poll_status
 from callward.engine.send.verify import judge
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
-from callward.outcome.terms import Reason, Status
+from callward.outcome.terms import NextStep, Reason, Status
 
 
 class Delivery:
@@ -43,7 +43,7 @@ class Delivery:
         self._resumed = not in_doubt and record.sends > 1
         self._doubts = int(in_doubt)
         """How many sends may have had an effect. Nothing but proof ever lowers it."""
-        self._sent = False
+        self._sent = self._frozen = False
         self._in_flight: Send | None = None
         call.operation = Operation(record.id, call.operation.context)
         recall_acceptance(engine, call, record)
@@ -131,8 +131,11 @@ class Delivery:
             self._id, self._lease, contract, take_trail(call), engine.steady_time, in_doubt=bool(self._doubts)
         )
         try:
-            send_by: float | None = yield resend
+            send_by = yield resend
         except JournalError:
+            return False
+        if send_by is Reason.FROZEN:
+            self._frozen = True
             return False
         if send_by is not None:
             self._send_by, self._sends = send_by, self._sends + 1
@@ -159,6 +162,8 @@ class Delivery:
         # A worker that took it over while we stalled may have sent it.
         if self._doubts or (record and record.state is not State.FAILED):
             return self._count(unknown(engine, call, failure, operation_id=self._id), failure)
+        if self._frozen and record and not failure.suspect:
+            return refused(call, Reason.FROZEN, NextStep.CONTACT_OPERATOR, operation_id=self._id)
         # Unrecorded, the operation stays open and a later call may yet send it. Then only this call has failed.
         return self._count(failed(engine, call, failure, operation_id=self._id if record else None), failure)
 
