@@ -42,8 +42,8 @@ def conversation_key(caller: Caller) -> Hashable:
 
 
 class Runaways:
-    def __init__(self) -> None:
-        self._streaks: LRU[_Streak] = LRU(MOST_CONVERSATIONS)
+    def __init__(self, conversations: int = MOST_CONVERSATIONS) -> None:
+        self._streaks: LRU[_Streak] = LRU(conversations)
 
     def begin_turn(self, caller: Caller) -> None:
         self._streaks.drop(conversation_key(caller))

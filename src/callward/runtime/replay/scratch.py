@@ -6,8 +6,10 @@ from pathlib import Path
 from random import Random
 from typing import Any, TypeVar
 
+from callward.engine.conversation.runaways import Runaways
 from callward.engine.effects import Steps, Wait
 from callward.engine.intercept import intercepted
+from callward.engine.lru import LRU
 from callward.engine.operations.finds import ById
 from callward.engine.operations.records import Record
 from callward.engine.operations.transactions import Entry, Transaction, View, look
@@ -18,6 +20,8 @@ from callward.runtime.clock import SystemClock
 from callward.runtime.driver import Driver
 
 T = TypeVar("T")
+
+_OPEN_CONVERSATIONS = 1_000
 
 
 class _SetClock(SystemClock):
@@ -31,6 +35,12 @@ class _SetClock(SystemClock):
 
 class ReplayEngine(Engine):
     recorded_ids: Iterator[str] = iter(())
+
+    def start_afresh(self) -> None:
+        """It reviews no answer, and so needs no notebook."""
+        super().start_afresh()
+        self.notebook = LRU(0)
+        self.runaways, self.observed_runaways = Runaways(_OPEN_CONVERSATIONS), Runaways(_OPEN_CONVERSATIONS)
 
     def new_operation_id(self) -> str:
         """A recorded one if it can, since people's decisions and status checks name it."""
