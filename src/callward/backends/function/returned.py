@@ -11,7 +11,6 @@ from callward.engine.send.backend import Fault, Pause
 from callward.outcome.terms import Reason
 
 _LAZY = frozenset({GeneratorType, AsyncGeneratorType, CoroutineType, map, filter})
-_MCP_ERROR_FLAGS = ("is_error", "isError")
 _RECORD_MARKS = ("__pydantic_serializer__", "__dataclass_fields__")
 
 
@@ -30,12 +29,17 @@ def fault_in(value: Any) -> Fault | Pause | None:
         return fault_in(value.exception() or value.result())
     if _is_process(value) or kind.__name__ == "CompletedProcess":
         return Fault("exception") if value.returncode else None
-    if kind.__name__.endswith("ToolResult") and any(getattr(value, flag, None) is True for flag in _MCP_ERROR_FLAGS):
+    if kind.__name__.endswith("ToolResult") and _has_error_flag(value):
         texts = (getattr(block, "text", None) for block in getattr(value, "content", None) or ())
         return Fault("report", text="\n".join(text for text in texts if isinstance(text, str)))
     if kind.__name__.endswith("Response") and not any(hasattr(kind, mark) for mark in _RECORD_MARKS):
         return None if isinstance(value, dict | tuple) else response_fault(value) or _failure_in_body(value)
     return None
+
+
+def _has_error_flag(result: Any) -> bool:
+    """Where both spellings exist, reading the older one warns."""
+    return getattr(result, "is_error" if hasattr(result, "is_error") else "isError", None) is True
 
 
 def _is_unfinished(value: Any) -> bool:
