@@ -15,6 +15,7 @@ from callward.outcome.outcome import Outcome, outcome_from
 from callward.outcome.terms import Problem, Status
 
 _NO_OPERATION = Operation("")
+_CONTAINERS = frozenset({dict, list})
 
 
 class Call:
@@ -84,6 +85,8 @@ class Call:
     def take_args(self) -> dict[str, Any]:
         """For a tool, which may change them. Whoever needs them next reads them from the request's text again."""
         args = self.args
+        if self.contract.effect != "read" and _CONTAINERS.isdisjoint(map(type, args.values())):
+            return args.copy()  # A write always needs them again, and this is quicker.
         del self.args
         return args
 

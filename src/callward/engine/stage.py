@@ -62,6 +62,8 @@ class JournalCheck(Stage):
     """Pure, since a transaction may be run again."""
     take: Callable[[Claim, View, Record | None], None] | None = None
     """Notes that the call goes ahead. The record is its operation's; a read has none."""
+    needs_rows: bool = False
+    """It has nothing to decide or note unless its reads find something, and is skipped if they do not."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,11 @@ A journal stage cannot rule until the transaction runs, and hooks cannot run ins
 and the transaction then goes through the list again, with their rulings in their places.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from functools import partial
+from itertools import chain
 from types import GeneratorType
 from typing import TypeAlias
 
@@ -16,6 +18,7 @@ from callward.engine.call import Call
 from callward.engine.claim import intent
 from callward.engine.claim.claim import Claim, Task, Turn, prepare_claim
 from callward.engine.effects import Steps
+from callward.engine.operations.finds import Find
 from callward.engine.operations.recording import without_journal
 from callward.engine.operations.transactions import Transaction, Unread, View, look
 from callward.engine.stage import Check, Hold, JournalCheck
@@ -84,16 +87,23 @@ def walk(engine: Engine, call: Call, purpose: Purpose, last: Claim | None = None
 
 
 def _transaction(claim: Claim, steps: list[_Step], purpose: Purpose) -> Transaction[Outcome | Turn | None]:
-    reads = {find: None for step in steps if isinstance(step, JournalCheck) for find in step.reads(claim)}
-    is_draft = purpose is Purpose.DRAFT
+    finds = [step.reads(claim) if isinstance(step, JournalCheck) else () for step in steps]
+    reads, is_draft = dict.fromkeys(chain(*finds)), purpose is Purpose.DRAFT
     if not is_draft:
-        reads |= dict.fromkeys(intent.reads(claim, any(isinstance(step, Hold) for step in steps)))
+        reads |= dict.fromkeys(intent.reads(claim, Hold in map(type, steps)))
     durable = not is_draft and purpose is not Purpose.OBSERVE
-    return Transaction(list(reads), partial(_decide, claim, steps, purpose), durable, only_reads=is_draft)
+    return Transaction(list(reads), partial(_decide, claim, steps, finds, purpose), durable, only_reads=is_draft)
 
 
-def _decide(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> Outcome | Turn | None:
+def _decide(
+    claim: Claim, steps: list[_Step], finds: list[Sequence[Find]], purpose: Purpose, view: View
+) -> Outcome | Turn | None:
     claim.look()
+    steps = [
+        step
+        for step, own in zip(steps, finds, strict=True)
+        if not (isinstance(step, JournalCheck) and step.needs_rows) or view.has_rows(own)
+    ]
     ending = _ending(claim, steps, purpose, view)
     is_question = isinstance(ending, Outcome) and ending.status is Status.AWAITING_APPROVAL
     if purpose is Purpose.ASK and not is_question:

@@ -161,6 +161,7 @@ ALTERATIONS = JournalCheck(
     _decide,
     _take,
     applies=lambda contract: contract.effect != "read",
+    needs_rows=True,
     in_drafts=False,
     judges_the_model=True,
     learn=_learn,

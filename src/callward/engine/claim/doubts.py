@@ -37,4 +37,6 @@ def _was_met_here(claim: Claim, record: Record) -> bool:
     return any(receipt.startswith(repeat_hash) for receipt in record.receipts)
 
 
-DOUBTS = JournalCheck(_reads, _decide, applies=lambda contract: contract.effect == "write", in_drafts=False)
+DOUBTS = JournalCheck(
+    _reads, _decide, applies=lambda contract: contract.effect == "write", needs_rows=True, in_drafts=False
+)

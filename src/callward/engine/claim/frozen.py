@@ -17,5 +17,9 @@ def refusal_if_frozen(claim: Claim, view: View) -> Outcome | None:
 
 
 FROZEN = JournalCheck(
-    lambda claim: (FREEZES,), refusal_if_frozen, applies=lambda contract: contract.effect != "read", in_drafts=False
+    lambda claim: (FREEZES,),
+    refusal_if_frozen,
+    applies=lambda contract: contract.effect != "read",
+    needs_rows=True,
+    in_drafts=False,
 )

@@ -67,7 +67,7 @@ def waiting(claim: Claim, view: View) -> str | None:
 
 def _approval(claim: Claim, view: View, hold: Hold | None) -> Record | None:
     """In its own conversation, a write's approval counts even if the cause has gone."""
-    if not hold and claim.call.contract.effect == "read":
+    if (not hold and claim.call.contract.effect == "read") or not view.has_rows(claim.identical):
         return None
     for one in reversed(claim.identical_records(view)):
         if claim.call.request.approval not in (None, one.id):

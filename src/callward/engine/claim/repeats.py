@@ -201,4 +201,6 @@ def _went_elsewhere(claim: Claim, record: Record) -> bool:
     return record.terms is not None and record.environment != claim.call.request.environment
 
 
-REPEATS = JournalCheck(_reads, _decide, _take, applies=lambda contract: contract.effect != "read", in_drafts=False)
+REPEATS = JournalCheck(
+    _reads, _decide, _take, applies=lambda contract: contract.effect != "read", needs_rows=True, in_drafts=False
+)

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import datetime
+from functools import lru_cache
 from typing import TypeAlias
 
 from callward.checks.canonical import canonical
@@ -44,6 +45,7 @@ def _without_own_id(tool: str, found: list[Leaf]) -> list[Leaf]:
     return [leaf._replace(role=Role.OTHER) if leaf.path in own else leaf for leaf in found]
 
 
+@lru_cache(maxsize=4096)
 def path_hash(secret: bytes, path: str) -> str:
     return digest(secret, path, 4)
 

@@ -35,4 +35,6 @@ def _decide(claim: Claim, view: View) -> Ruling:
     return Hold(Detail.RELATED, waiting.id) if waiting else None
 
 
-WAITS = JournalCheck(_reads, _decide, applies=lambda contract: contract.effect == "write", in_drafts=False)
+WAITS = JournalCheck(
+    _reads, _decide, applies=lambda contract: contract.effect == "write", needs_rows=True, in_drafts=False
+)

@@ -132,6 +132,7 @@ WRITES_FOR_REVIEW = JournalCheck(
     lambda claim, view: None,
     _note_successor,
     applies=lambda contract: contract.effect != "read",
+    needs_rows=True,
     in_drafts=False,
     learn=_learn_write,
 )

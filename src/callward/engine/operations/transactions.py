@@ -67,6 +67,9 @@ class View:
         """The value of each entry that was found, by its name."""
         return {entry.name: entry.value for entry in self._rows(find)}
 
+    def has_rows(self, finds: Sequence[Find]) -> bool:
+        return any(map(self._rows, finds))
+
     def save(self, *records: Record) -> None:
         """If a record's wait has ended, the news of that is saved with it."""
         for record in records:
