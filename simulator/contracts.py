@@ -1,11 +1,10 @@
 """The contracts that runs are made with. They are built as a user's are."""
 
-from functools import lru_cache
+from functools import cache
 from random import Random
 from typing import Any, NamedTuple
 
 from callward import Operation, Rule
-from callward.checks.schema.validate import ArgumentSchema
 from callward.engine.state import Engine
 from callward.runtime.registry import Registry
 from simulator.world import World
@@ -141,10 +140,7 @@ def _terms(variant: int) -> Terms:
     return terms._replace(runs_on_approval=runs, is_ever_frozen=pick([True] + [False] * (3 if runs else 9)))
 
 
-_schemas: dict[str, ArgumentSchema | None] = {}
-
-
-@lru_cache(maxsize=4096)
+@cache
 def registered(terms: Terms) -> Engine:
     """An engine that only holds the tools: `act`, and `find` and `undo` where the terms call for them."""
     engine = Engine("shop", Random(0), lambda steps: None)
@@ -188,8 +184,6 @@ def registered(terms: Terms) -> Engine:
     if terms.rule == "stock":
         act |= {"facts": {"stock": _ask_stock}, "rules": [Rule(lambda stock: stock > 0, name="in_stock")]}
     registry.add("act", act)
-    for name, tool in engine.tools.items():  # A schema does much of its work on first use, so runs share one.
-        tool.arguments = _schemas.setdefault(name, tool.arguments)
     return engine
 
 
