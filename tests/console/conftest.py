@@ -8,9 +8,10 @@ from tests.support.console import serving
 from tests.support.front_desk import FrontDesk
 
 
-@pytest.fixture(scope="module")
-def running(tmp_path_factory):
-    desk = FrontDesk(tmp_path_factory.mktemp("console") / "journal.db")
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def running(request, tmp_path_factory):
+    on_disk = tmp_path_factory.mktemp("console") / "journal.db"
+    desk = FrontDesk(on_disk if request.param == "sqlite" else request.getfixturevalue("postgres").new_schema())
     desk.guard.pending()
     with desk.guard, serving(desk.journal) as served:
         yield desk, served

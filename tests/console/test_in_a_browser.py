@@ -5,12 +5,12 @@ from threading import Event
 
 import pytest
 
+from callward import Caller
+from callward.console.pages.inbox import PAGE
+from tests.console.browsing import card, expect, press
+from tests.support.console import serving
 from tests.support.front_desk import CARD
-
-try:
-    from playwright.sync_api import expect
-except ImportError:  # the `browser` fixture says so
-    expect = None
+from tests.support.postgres import free_port
 
 
 @pytest.fixture
@@ -32,15 +32,6 @@ def visit(browser, console):
     for context in contexts:
         context.close()
     assert troubles == []
-
-
-def card(page, id):
-    return page.locator(f"article[id^='{id}']")
-
-
-def press(page, id, name):
-    card(page, id).get_by_role("button", name=name, exact=True).click()
-    return card(page, id).locator("output")
 
 
 def test_one_call_is_approved_and_runs_once_and_another_is_denied(visit, shop):
@@ -164,6 +155,92 @@ def test_no_page_is_wider_than_a_phone(visit, shop):
     shop.guard.close()
     page = visit(viewport={"width": 320, "height": 600}, locale="tr")
     inbox = page.url
-    for path in ("", f"operations/{id}", "tools", "log"):
+    for path in ("", f"operations/{id}", "tools", "log", "log?tool=pay", "freezes", "conversation?conversation=c-1"):
         assert page.goto(inbox + path).status == 200
+        page.locator(".settings summary").click()
         assert page.evaluate("document.documentElement.scrollWidth") <= 320
+        assert page.locator(".settings form").bounding_box()["x"] >= 0
+
+
+def test_the_count_is_true_on_every_page_and_a_card_that_is_pushed_off_still_waits(visit, shop):
+    oldest, *ids = (shop.open("pay", caller=Caller(f"u-{n}"), amount=40) for n in range(PAGE + 2))
+    shop.guard.deny(oldest, by="ops")
+    page = visit()
+    page.get_by_role("link", name="Next").click()
+    page.wait_for_selector("#live:not([hidden])")
+    expect(press(page, ids[-1], "Deny")).to_contain_text("Denied")
+    page.locator("#clear").click()
+    expect(page.locator("#empty")).to_have_text(f"The rest are on other pages: {PAGE}")
+    page.locator("#empty a").click()
+    expect(page.locator("article")).to_have_count(PAGE)
+    shop.guard.reopen(oldest, by="ops")
+    expect(card(page, ids[-2])).to_have_attribute("data-flag", "Still waiting, on another page")
+    expect(page.locator("#count")).to_have_text(str(PAGE + 1))
+    expect(press(page, ids[-2], "Deny")).to_contain_text("Denied")
+
+
+def test_a_lost_answer_is_warned_of_until_it_is_dealt_with_and_others_decisions_are_named(visit, shop):
+    id, other = shop.open("pay", amount=41), shop.open("pay", amount=42)
+    page = visit()
+    page.route("**/operations/*", lambda route: route.abort(), times=1)
+    press(page, id, "Approve")
+    shop.guard.deny(other, by="deniz")
+    expect(card(page, other).locator("output")).to_have_text("Denied, by deniz.")
+    expect(card(page, id).get_by_role("alert")).to_contain_text("No answer came")
+    expect(press(page, id, "Approve")).to_contain_text("Approved")
+    expect(card(page, id).get_by_role("alert")).to_have_count(0)
+
+
+def test_a_name_and_a_note_outlast_saving_and_a_restart(browser, shop):
+    id, port = shop.open("pay", amount=43), ("--port", str(free_port()))
+    with browser.new_context() as context:
+        page = context.new_page()
+        with serving(shop.journal, *port) as console:
+            page.goto(console.link, wait_until="commit")
+            card(page, id).get_by_role("textbox").fill("one\ntwo")
+            page.locator(".settings summary").click()
+            page.get_by_label("Deciding as").fill("Nöbetçi")
+            page.keyboard.press("Enter")
+            expect(page.locator(".settings summary")).to_contain_text("Nöbetçi")
+            expect(card(page, id).get_by_role("textbox")).to_have_value("one\ntwo")
+        with serving(shop.journal, *port) as console:
+            expect(page.get_by_text("when it last started")).to_be_visible()
+            page.goto(f"{console.origin}/operations/{id}")
+            page.get_by_label("Token").fill(console.token)
+            page.keyboard.press("Enter")
+            expect(page.locator(".decide textarea")).to_have_value("one\ntwo")
+            page.get_by_role("button", name="Deny").click()
+            told = page.locator(".timeline .denied bdi")
+            expect(told).to_have_count(2)
+            assert told.all_inner_texts() == ["Nöbetçi (console)", "one\ntwo"]
+
+
+def test_a_duplicate_leads_to_the_keys_holder_and_freeing_it_is_confirmed(visit, shop):
+    holder = shop.open("refund", order="K-9")
+    assert shop.call("refund", order="K-9", amount=2).reason == "duplicate"
+    shop.guard.close()
+    page = visit()
+    page.get_by_role("link", name="Log").click()
+    page.get_by_role("searchbox").fill("k-9")
+    page.keyboard.press("Enter")
+    expect(page.locator("#count")).to_have_text("2")
+    page.locator("tr", has_text="Duplicate").get_by_role("link", name=holder[:8]).click()
+    page.locator(".key summary").click()
+    page.get_by_role("button", name="Free the business key").click()
+    assert shop.guard._desk.find(holder).key
+    page.get_by_role("checkbox").check()
+    page.get_by_role("button", name="Free the business key").click()
+    expect(page.get_by_role("alert")).to_contain_text("is free")
+    assert shop.call("refund", order="K-9", amount=2).status == "done"
+
+
+def test_a_tool_is_frozen_and_unfrozen(visit, shop):
+    page = visit()
+    page.get_by_role("link", name="Freezes").click()
+    page.get_by_label("Tool, or a pattern").fill("ref*")
+    page.get_by_role("button", name="Freeze", exact=True).click()
+    expect(page.locator("article")).to_contain_text("All tenants")
+    assert (shop.call("refund", order="F-1").reason, shop.effects) == ("frozen", [])
+    page.get_by_role("button", name="Unfreeze").click()
+    expect(page.get_by_text("Nothing is frozen")).to_be_visible()
+    assert (shop.call("refund", order="F-1").status, shop.effects) == ("done", ["F-1"])

@@ -6,7 +6,7 @@ import pytest
 import callward
 from callward.console.words import LANGUAGES, en
 from callward.engine.operations.records import State
-from callward.outcome.terms import Status
+from callward.outcome.terms import Detail, Reason, Status
 
 
 def placeholders(words):
@@ -27,5 +27,6 @@ def test_every_state_status_and_event_has_words():
     events = set(re.findall(r'\.(?:trace|log)\(\s*(?:\w+\.)?(?:_?call|parent|now),\s*"(\w+)"', source))
     assert states <= set(en.STATES)
     assert set(Status) - {Status.DRAFT} == set(en.STATUSES)
+    assert set(Reason) == set(en.REASONS) and set(Detail) <= set(en.DETAILS)
     assert {"attempt", "resent"} <= events
     assert events | states <= {key.split()[0] for key in en.EVENTS}

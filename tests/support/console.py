@@ -1,5 +1,6 @@
 """The real `callward console`, in a process of its own, on a free port of 127.0.0.1."""
 
+import os
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,7 @@ import httpx2
 class Served:
     def __init__(self, process, clients):
         self.process, self._clients = process, clients
-        self.link = next(line.strip() for line in process.stdout if "http://" in line)
+        self.link = next(line.strip() for line in process.stdout if line.startswith("  http"))
         self.origin, _, self.token = self.link.partition("/#")
 
     def stranger(self):
@@ -25,10 +26,11 @@ class Served:
 
 
 @contextmanager
-def serving(journal):
-    command = [sys.executable, "-m", "callward", "console", "--journal", str(journal), "--port", "0", "--by", "desk"]
+def serving(journal, *options, **variables):
+    command = [sys.executable, "-m", "callward", "console", "--port", "0", "--by", "desk", *options]
+    command += ["--journal", str(journal)] if journal else []
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
-    with subprocess.Popen(command, **output) as process, ExitStack() as clients:
+    with subprocess.Popen(command, env=os.environ | variables, **output) as process, ExitStack() as clients:
         try:
             yield Served(process, clients)
         finally:

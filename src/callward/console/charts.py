@@ -1,18 +1,18 @@
-"""For each tool, its outcomes over time as stacked bars, and the rules that refuse most."""
+"""Calls over time as stacked bars, and each tool's commonest troubles."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from types import ModuleType
+from typing import NamedTuple
 
 from callward.console import describe
-from callward.journal import history
-from callward.journal.calls import DAY, HOUR
-from callward.journal.store import Store
+from callward.journal.calls import DAY, HOUR, Kind
 
 PERIODS = {"24h": (HOUR, 24), "7d": (DAY, 7), "30d": (DAY, 30)}
 """The span of one bar, and how many bars."""
-_MOST_RULES = 4
+_MOST_REASONS = 5
 
 
 class Period:
@@ -22,52 +22,66 @@ class Period:
         self.name = name
         self.span, self.bars = PERIODS[name]
         self.start = (int(now) // self.span - self.bars + 1) * self.span
+        self.since = datetime.fromtimestamp(self.start).isoformat(timespec="minutes")
+        """Its start, as the log's filter takes it."""
         zone, form = (None, words.HOUR) if self.span == HOUR else (UTC, words.DAY)
         starts = range(self.start, self.start + self.bars * self.span, self.span)
         self.labels = [datetime.fromtimestamp(start, zone).strftime(form) for start in starts]
 
 
+class Bars(NamedTuple):
+    top: int
+    """The height of the scale, in calls. Shapes are drawn in calls, ten units to a bar."""
+    shapes: dict[str, str]
+    captions: list[str]
+
+
 @dataclass(slots=True)
-class Chart:
+class Outcomes:
+    """One tool's."""
+
     guard: str
     tool: str
     statuses: Counter[str] = field(default_factory=Counter)
-    refusals: Counter[tuple[str, str]] = field(default_factory=Counter)
-    top: int = 0
-    """The height of the scale, in calls. Shapes are drawn in calls, ten units to a bar."""
-    shapes: dict[str, str] = field(default_factory=dict)
-    captions: list[str] = field(default_factory=list)
+    troubles: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """By status, reason and rule."""
+    bars: Bars | None = None
 
     @property
-    def refusing(self) -> list[tuple[tuple[str, str], int]]:
-        return self.refusals.most_common(_MOST_RULES)
+    def failing(self) -> float:
+        """The share of its calls that failed or ended in doubt."""
+        return (self.statuses["failed"] + self.statuses["unknown"]) / self.statuses.total()
 
-    def draw(self, store: Store, period: Period, words: ModuleType) -> None:
-        counts: dict[str, list[tuple[int, int]]] = {status: [] for status in words.STATUSES}
-        for status, start, calls in history.series(store, self.guard, self.tool, None, period.span, period.start):
-            if (bar := (start - period.start) // period.span) < period.bars:
-                counts[status].append((bar, calls))
-        heights, self.captions = [0] * period.bars, list(period.labels)
-        for status, bars in counts.items():
-            shape, name = "", words.STATUSES[status]
-            for bar, calls in bars:
-                shape += f"M{bar * 10 + 1} -{heights[bar]}h8v-{calls}h-8z"
-                heights[bar] += calls
-                self.captions[bar] += f" · {name} {calls}"
-            if shape:
-                self.shapes[status] = shape
-        self.top = _round_up(max(heights))
+    @property
+    def reasons(self) -> list[tuple[tuple[str, str, str], int]]:
+        """The commonest. Failures come first, so that no number of refusals hides them."""
+        return sorted(self.troubles.most_common(), key=lambda one: one[0][0] == "refused")[:_MOST_REASONS]
 
 
-def tools(store: Store, guard: str | None, period: Period) -> list[Chart]:
-    """Busiest first, and not yet drawn."""
-    found: dict[tuple[str, str], Chart] = {}
-    for kind, calls in history.totals(store, {"guard": guard}, period.start).items():
-        chart = found.get(kind[:2]) or found.setdefault(kind[:2], Chart(kind.guard, kind.tool))
-        chart.statuses[kind.status] += calls
-        if kind.status == "refused":
-            chart.refusals[kind.reason, describe.broken_rule(kind)] += calls
-    return sorted(found.values(), key=lambda chart: (-chart.statuses.total(), chart.guard, chart.tool))
+def tools(totals: Mapping[Kind, int]) -> list[Outcomes]:
+    """Those that fail most often come first, and then the busiest. None is drawn yet."""
+    found: dict[tuple[str, str], Outcomes] = {}
+    for kind, calls in totals.items():
+        own = found.get(kind[:2]) or found.setdefault(kind[:2], Outcomes(kind.guard, kind.tool))
+        own.statuses[kind.status] += calls
+        if kind.reason:
+            own.troubles[kind.status, kind.reason, describe.broken_rule(kind)] += calls
+    return sorted(found.values(), key=lambda one: (-one.failing, -one.statuses.total(), one.guard, one.tool))
+
+
+def bars(counts: Iterable[tuple[str, int, int]], names: Mapping[str, str], period: Period) -> Bars:
+    """Each count is a layer, a time and a number of calls. `names` has the layers from the bottom up."""
+    layers: dict[str, Counter[int]] = {layer: Counter() for layer in names}
+    for layer, start, calls in counts:
+        if calls and (bar := (start - period.start) // period.span) < period.bars:
+            layers[layer][bar] += calls
+    heights, captions, shapes = [0] * period.bars, list(period.labels), dict[str, str]()
+    for layer, own in layers.items():
+        for bar, calls in own.items():
+            shapes[layer] = shapes.get(layer, "") + f"M{bar * 10 + 1} -{heights[bar]}h8v-{calls}h-8z"
+            heights[bar] += calls
+            captions[bar] += f" · {names[layer]} {calls}"
+    return Bars(_round_up(max(heights)), shapes, captions)
 
 
 def _round_up(height: int) -> int:

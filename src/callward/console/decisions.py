@@ -12,14 +12,19 @@ DECISIONS: dict[str, Callable[..., Record]] = {
     "applied": partial(Desk.resolve, applied=True),
     "not_applied": partial(Desk.resolve, applied=False),
     "release": Desk.release,
+    "reopen": Desk.reopen,
 }
 
 
 def choices(record: Record) -> tuple[str, ...]:
+    if record.observed:
+        return ()
     if record.state is State.AWAITING:
         return "approve", "deny"
     if record.state in (State.UNKNOWN, State.PAUSED):
         return "applied", "not_applied"
+    if record.state in (State.APPROVED, State.DENIED):
+        return ("reopen",) if record.until and record.args is not None else ()
     return ("release",) if record.state is State.DONE and record.key else ()
 
 

@@ -51,6 +51,19 @@ def why_it_waits(record: Record, words: ModuleType) -> str | None:
     return why
 
 
+def fate(record: Record, words: ModuleType) -> str:
+    """What became of an operation since it was shown, and who saw to it."""
+    if record.state in _WAITING:
+        return str(words.PAGE["moved_on"])
+    decided = next((event for event in reversed(record.timeline) if "by" in event), None)
+    state = words.STATES[standing(record)]
+    if decided is None:
+        return f"{state}."
+    title = next(steps([decided], words)).title
+    told = str(words.PAGE["decided_by"].format(what=title, by=decided["by"]))
+    return told if decided["event"] in (record.state, "released") else f"{told} {state}."
+
+
 def what_to_check(record: Record, words: ModuleType) -> str | None:
     if record.state not in _WAITING:
         return None
@@ -76,7 +89,7 @@ def steps(events: Iterable[Event], words: ModuleType) -> Iterator[Step]:
             key = f"status {event['answer']}"
         elif name == "running":
             key, sent = "taken up" if sent else name, True
-        elif name in ("done", "failed") and "by" in event:
+        elif name in ("done", "failed", "awaiting") and "by" in event:
             key = f"{name} by"
         title = words.EVENTS.get(key, key).format_map(event)
         why = event.get("why") or event.get("reason")
@@ -106,6 +119,13 @@ def why_it_ended(call: LoggedCall, words: ModuleType) -> str:
     known = call.particulars
     terms = (cause(call.kind), known["cause"], known["detail"], known["replayed"] and words.PAGE["replayed"])
     return ", ".join(filter(None, terms))
+
+
+def in_words(words: ModuleType, reason: str | None, rule: str | None, *more: str | None) -> str:
+    """Why a call ended as it did, in the reader's language. A rule keeps its own name."""
+    first = ": ".join(filter(None, (words.REASONS.get(reason, reason), rule != reason and rule)))
+    others = (words.DETAILS.get(term) or words.REASONS.get(term, term) for term in more if term)
+    return ", ".join(filter(None, (first, *others)))
 
 
 def whose(tenant: str | None, caller: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator
+from secrets import token_urlsafe
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -10,7 +11,7 @@ from markupsafe import Markup, escape
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from callward.console import decisions, describe
+from callward.console import charts, decisions, describe
 from callward.console.words import LANGUAGES
 from callward.engine.operations.records import Record
 from callward.outcome.display import shortened, visible
@@ -63,6 +64,11 @@ def _marked(json_text: str) -> Markup:
     return Markup(_MARKED.sub(mark, str(escape(json_text))))
 
 
+def _lines(text: str) -> Markup:
+    """For what a person wrote."""
+    return Markup("<br>").join(map(visible, text.split("\n")))
+
+
 def _shown(value: Any) -> Any:
     return visible(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
@@ -77,4 +83,5 @@ _templates = Environment(
     auto_reload=False,
 )
 _templates.globals.update(describe=describe, decisions=decisions, languages=LANGUAGES, arguments=_arguments)
-_templates.filters["marked"] = _marked
+_templates.globals.update(periods=charts.PERIODS, new_token=token_urlsafe, shortened=shortened)
+_templates.filters.update(marked=_marked, lines=_lines)

@@ -2,94 +2,77 @@
 
 import socket
 from collections.abc import Callable
-from urllib.parse import parse_qsl
 
 import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
+from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from callward.console.access import Access, OnlyLoopback, check_origin
-from callward.console.pages import Form, Pages
+from callward.console.access import Access, OnlyOwnHost, read_form, remember
+from callward.console.pages import freezes, inbox, log, operation, report, tools
 from callward.console.rendering import LANGUAGE_COOKIE, language_of, render
+from callward.console.visit import Visit
 from callward.contract.errors import JournalError
 from callward.runtime.operator import Desk
 
-_LARGEST_FORM = 64 * 1024
+_TOLD_TO_ANYONE = (403, 413, 502)
 
 
 class Console:
     """Answers on a socket that already listens."""
 
-    def __init__(self, desk: Desk, by: str, listener: socket.socket) -> None:
-        self._listener, self._access = listener, Access()
+    def __init__(self, desk: Desk, access: Access, listener: socket.socket) -> None:
+        self._desk, self._access, self._listener = desk, access, listener
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a page waits 40 ms after its headers
-        host, port = listener.getsockname()
-        # A browser keeps what follows the # to itself, so the token is in no request line.
-        self.link = f"http://{host}:{port}/#{self._access.token}"
-        pages = Pages(desk, self._access, by)
         routes = [
-            Route("/", self._sign_in, methods=["GET", "POST"]),
+            *access.routes(),
             Mount("/static", StaticFiles(packages=[("callward.console", "static")])),
-            self._route("GET", "/", pages.inbox),
-            self._route("GET", "/tools", pages.tools),
-            self._route("GET", "/log", pages.log),
-            self._route("GET", "/operations/{id}", pages.operation),
-            self._route("POST", "/operations/{id}", pages.decide),
-            self._route("POST", "/name", pages.rename),
+            self._route("GET", "/", inbox.show),
+            self._route("GET", "/tools", tools.show),
+            self._route("GET", "/log", log.show),
+            self._route("GET", "/conversation", log.conversation),
+            self._route("GET", "/report", report.show),
+            self._route("GET", "/freezes", freezes.show),
+            self._route("POST", "/freezes", freezes.switch),
+            self._route("GET", "/operations/{id}", operation.show),
+            self._route("POST", "/operations/{id}", operation.Decisions().decide),
         ]
-        app = Starlette(routes=routes, exception_handlers={HTTPException: self._refusal, JournalError: _no_journal})
+        app = Starlette(
+            routes=routes, exception_handlers={HTTPException: self._refusal, JournalError: self._no_journal}
+        )
+        app.router.redirect_slashes = False  # It would name the scheme that the proxy used.
         quiet = {"log_level": "warning", "access_log": False, "server_header": False, "proxy_headers": False}
-        self.server = uvicorn.Server(uvicorn.Config(OnlyLoopback(app), lifespan="off", ws="none", **quiet))  # type: ignore[arg-type]
+        guarded = OnlyOwnHost(app, access.hosts)
+        self.server = uvicorn.Server(uvicorn.Config(guarded, lifespan="off", ws="none", **quiet))  # type: ignore[arg-type]
 
     def run(self) -> None:
         self.server.run([self._listener])
 
     def _route(self, method: str, path: str, page: Callable[..., Response]) -> Route:
         async def answer(request: Request) -> Response:
-            self._access.check(request)
-            form = [await _read_form(request)] if method == "POST" else []
-            response = await run_in_threadpool(page, request, *form)
+            if not (visitor := self._access.visitor(request)):
+                raise HTTPException(401)
+            form = [await read_form(request, self._access.scheme)] if method == "POST" else []
+            response = await run_in_threadpool(page, Visit(request, visitor, self._desk, self._access.root), *form)
             if "lang" in request.query_params:
-                self._access.remember(response, LANGUAGE_COOKIE, language_of(request))
+                remember(response, LANGUAGE_COOKIE, language_of(request))
             return response
 
         return Route(self._access.root + path, answer, methods=[method])
 
-    async def _sign_in(self, request: Request) -> Response:
-        if request.method != "POST":
-            raise HTTPException(401)
-        if not self._access.accepts((await _read_form(request)).get("token", "")):
-            return render(request, "sign_in.html", 401, wrong=True)
-        response = RedirectResponse(f"{self._access.root}/", 303)
-        self._access.let_in(response)
-        return response
-
     def _refusal(self, request: Request, error: Exception) -> Response:
         """One who is not signed in is not told which addresses exist."""
         assert isinstance(error, HTTPException)
-        if error.status_code not in (403, 413):
-            try:
-                self._access.check(request)
-            except HTTPException:
-                return render(request, "sign_in.html", 401, wrong=False)
-        what = error.detail if error.status_code in (400, 403, 413) else "not_found"
+        if error.status_code not in _TOLD_TO_ANYONE and not self._access.visitor(request):
+            return self._access.sign_in_page(request)
+        what = error.detail if error.status_code in (400, *_TOLD_TO_ANYONE) else "not_found"
         return render(request, "message.html", error.status_code, what=what, cause=None)
 
-
-def _no_journal(request: Request, error: Exception) -> Response:
-    return render(request, "message.html", 503, what="no_journal", cause=str(error))
-
-
-async def _read_form(request: Request) -> Form:
-    check_origin(request)
-    body = b""
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > _LARGEST_FORM:
-            raise HTTPException(413, "too_large")
-    return dict(parse_qsl(body.decode(errors="replace")))
+    def _no_journal(self, request: Request, error: Exception) -> Response:
+        visitor = self._access.visitor(request)
+        cause = str(error) if visitor and visitor.tenant is None else None  # It names the journal.
+        return render(request, "message.html", 503, what="no_journal", cause=cause)

@@ -1,0 +1,36 @@
+"""The switch that stops a tool's writes."""
+
+import json
+
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from callward.console.access import Form
+from callward.console.visit import Visit
+from callward.engine.operations.freezes import Freeze
+from callward.runtime.operator import Desk
+
+
+def show(visit: Visit) -> Response:
+    return visit.render("freezes", freezes=[(one, _handle(visit, one)) for one in visit.freezes()])
+
+
+def switch(visit: Visit, form: Form) -> Response:
+    by, note = visit.visitor.by, form.get("note", "").strip()
+    if "lift" in form:
+        for one in visit.freezes():
+            if _handle(visit, one) == form["lift"]:
+                desk = Desk(visit.desk.journal, one["guard"])
+                desk.freeze(one["tool"], frozen=False, by=by, note=note, tenant=one.get("tenant", ...))
+    elif tool := form.get("tool", "").strip():
+        visit.desk.freeze(tool, by=by, note=note, tenant=visit.visitor.tenant or form.get("tenant", "").strip() or ...)
+    else:
+        raise HTTPException(400, "bad_request")
+    return RedirectResponse(f"{visit.root}/freezes", 303)
+
+
+def _handle(visit: Visit, freeze: Freeze) -> str | None:
+    """Names it in a form. None if it reaches further than the visitor does, who therefore cannot lift it."""
+    if any(freeze.get(name) != value for name, value in visit.bounds.items()):
+        return None
+    return json.dumps([freeze["guard"], freeze["tool"], freeze.get("tenant", False)])

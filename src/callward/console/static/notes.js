@@ -1,0 +1,21 @@
+// Keeps what is typed in a note while this tab lives, through a reload, a change of name or language, or a new sign-in.
+
+const keyOf = (note) => `note ${note.form.elements.question.value}`;
+const notesIn = (part) => part.querySelectorAll(".decide textarea");
+
+export function restoreNote(part) {
+  for (const note of notesIn(part)) note.value ||= sessionStorage.getItem(keyOf(note)) ?? "";
+}
+
+export function forgetNote(part) {
+  for (const note of notesIn(part)) sessionStorage.removeItem(keyOf(note));
+}
+
+addEventListener("input", ({ target }) => {
+  if (target.matches(".decide textarea")) sessionStorage.setItem(keyOf(target), target.value);
+});
+addEventListener("submit", (event) => {
+  if (event.target.id === "sign-out") sessionStorage.clear();
+  else if (!event.defaultPrevented) forgetNote(event.target);
+});
+restoreNote(document);

@@ -1,0 +1,59 @@
+"""One request of a signed-in visitor. Pages take their bounds from here, so none shows another tenant's."""
+
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from callward.console.access import Visitor
+from callward.console.rendering import language_of, render
+from callward.console.words import LANGUAGES
+from callward.engine.operations.freezes import Freeze
+from callward.engine.operations.records import Record
+from callward.journal import operations
+from callward.runtime.operator import SHORTEST_PREFIX, Desk, Tenant
+
+_MOST_CANDIDATES = 50
+
+
+class Visit:
+    def __init__(self, request: Request, visitor: Visitor, desk: Desk, root: str) -> None:
+        self.request, self.visitor, self.desk, self.root = request, visitor, desk, root
+        self.asked, self.store, self.now = request.query_params, desk.journal.store, time.time()
+        self.words = LANGUAGES[language_of(request)]
+        self.tenant: Tenant = ... if visitor.tenant is None else visitor.tenant
+        self.bounds = {
+            name: one for name, one in (("guard", desk.guard), ("tenant", visitor.tenant)) if one is not None
+        }
+        """Filters that hold whatever is asked for."""
+
+    def operation(self) -> Record:
+        """The one that the path names, by its id or the start of it."""
+        start = self.request.path_params["id"].strip().lower()
+        is_enough = len(start) >= SHORTEST_PREFIX
+        found = (
+            operations.starting_with(self.desk.journal, start, self.desk.guard, _MOST_CANDIDATES) if is_enough else []
+        )
+        if len(own := [record for record in found if self._may_see(record)]) != 1:
+            raise HTTPException(404)
+        return own[0]
+
+    def operations(self, ids: Iterable[str]) -> dict[str, Record]:
+        found = operations.with_ids(self.store, [*ids], self.now)
+        return {id: record for id, record in found.items() if self._may_see(record)}
+
+    def freezes(self) -> list[Freeze]:
+        """A freeze of every tenant holds for theirs too."""
+        own = self.visitor.tenant
+        return [one for one in self.desk.freezes() if own is None or one.get("tenant", own) == own]
+
+    def render(self, page: str, status: int = 200, **values: Any) -> Response:
+        address = self.store.address if self.visitor.tenant is None else None
+        about = {"guard": self.desk.guard, "address": address, "visitor": self.visitor, "root": self.root}
+        return render(self.request, f"{page}.html", status, page=page, **about, **values)
+
+    def _may_see(self, record: Record) -> bool:
+        return all(getattr(record, name) == value for name, value in self.bounds.items())
