@@ -1,8 +1,9 @@
 """The operator's commands and pages, with 1,000,000 operations and logged calls beside 1,000 of each.
 
-Both journals hold the same mix over the same 29 days: 8 tools with 6 kinds of outcome each, 100 callers, and one
-operation in 16 waiting for a person. A command is timed within this process, with the opening of its journal, and a
-page over a real connection.
+Both journals hold the same mix over the same 29 days: 8 tools with 6 kinds of outcome each, 2 tenants, 20 callers, and
+one operation in 16 waiting for a person. Each also has one conversation of 25 approvals about one product, so that
+every search fills its page in both. A command is timed within this process, with the opening of its journal, and a page
+over a real connection.
 """
 
 import io
@@ -10,6 +11,8 @@ import random
 import tempfile
 import time
 from contextlib import closing, redirect_stderr, redirect_stdout
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -17,6 +20,9 @@ from benchmarks.measuring import interleaved, row, show, timed
 from callward import Caller, Guard
 from callward.cli import history, inbox
 from callward.journal.calls import DAY, CallLog
+from callward.journal.changes import Changes, SavedRecord
+from callward.journal.encoding import write_record
+from callward.journal.leads import value_hash
 from callward.journal.location import open_store
 from tests.support.console import serving
 from tests.support.postgres import Postgres, find_program
@@ -26,7 +32,6 @@ ENDINGS = {
     ("done", None, None, None): 70,
     ("refused", "rule", "in_stock", None): 10,
     ("refused", "schema", "maximum", "/properties/quantity/maximum"): 8,
-    ("awaiting_approval", None, None, None): 6,
     ("failed", "timeout", None, None): 4,
     ("unknown", "timeout", None, None): 2,
 }
@@ -34,35 +39,49 @@ ID_START = "00000000-0000-4000-8000-"
 FIRST_NUMBER = 10**11
 SHARED = """guard, tenant, caller_hash, caller_tool_hash, subject_hash, sent, state, running, queue, updated, until,
     due"""
-COPY_OPERATIONS = f"""
+COPY_WRITES = f"""
     WITH RECURSIVE numbers (n) AS (SELECT CAST(? AS BIGINT) UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
     INSERT INTO callward_operations (id, live_args_hash, {SHARED}, body)
     SELECT '{ID_START}' || n, live_args_hash || n, {SHARED},
-        replace(body, id, '{ID_START}' || n)
-    FROM numbers CROSS JOIN (SELECT * FROM callward_operations WHERE seq <= 2) AS originals
-    WHERE (state = 'awaiting') = (n % 16 = 0) ORDER BY n"""
+        replace(replace(body, id, '{ID_START}' || n), ?, 'abcd' || n)
+    FROM numbers CROSS JOIN (SELECT * FROM callward_operations WHERE seq = 1) AS original
+    WHERE n % 16 <> 0 ORDER BY n"""
+BATCH, SOUGHT = 20_000, 25
 
 
 def fill(address, count):
     """Makes one real write and one real approval, and stores copies of them. Calls go through the real flush."""
     with Guard("bench", journal=address) as guard:
-        guard.add("reserve", effect="write", python=lambda product: product, approval=lambda product: product == "P-2")
-        for product in ("P-1", "P-2"):
-            guard.call("reserve", {"product": product}, Caller("u-1"))
+        guard.add(
+            "reserve", effect="write", python=lambda product_id: 1, approval=lambda product_id: product_id == "P-2"
+        )
+        _, asked = (guard.call("reserve", {"product_id": one}, Caller("u-1")) for one in ("P-1", "P-2"))
+        approval = guard._desk.find(asked.operation_id)
+    (part,) = approval.subject
     chance, now = random.Random(7), time.time()
+    sought = {(count // 16 * place // SOUGHT) * 16 for place in range(SOUGHT)}
     with closing(open_store(address)) as store:
-        log = CallLog(store, 30 * DAY)
-        for first in range(0, count, 20_000):
-            size = min(20_000, count - first)
-            store.write([(COPY_OPERATIONS, [(FIRST_NUMBER + first, FIRST_NUMBER + first + size - 1)])])
+        log, hashed = CallLog(store, 30 * DAY), partial(value_hash, store.secret())
+        for first in range(0, count, BATCH):
+            size, approvals = min(BATCH, count - first), Changes(now)
+            store.write([(COPY_WRITES, [(FIRST_NUMBER + first, FIRST_NUMBER + first + size - 1, hashed("P-1"))])])
             for number, ending in enumerate(chance.choices(list(ENDINGS), ENDINGS.values(), k=size), first):
-                who = (f"u-{chance.randrange(100)}", "acme", f"c-{number}")
-                likeness = ("bench", f"tool_{chance.randrange(8)}", *ending, *who, None, None, False, 1)
-                operation = None if ending[0] == "refused" else f"{ID_START}{FIRST_NUMBER + number}"
-                log.waiting.append((now - 29 * DAY * (1 - number / count), likeness, operation, ()))
+                at, id = now - 29 * DAY * (1 - number / count), f"{ID_START}{FIRST_NUMBER + number}"
+                tool, tenant = f"tool_{chance.randrange(8)}", chance.choice(("acme", "globex"))
+                caller, talk, product = f"u-{chance.randrange(20)}", f"c-{number}", f"P-{number}"
+                if number in sought:
+                    caller, talk, product = "sought", "sought", "sought"
+                if number % 16 == 0:
+                    ending, tool = ("awaiting_approval", None, None, None), f"tool_{chance.randrange(2)}"
+                    own = {"tool": tool, "caller": caller, "tenant": tenant, "conversation": talk, "args_hash": id}
+                    copy = replace(approval, id=id, created=at, subject={part: [hashed(product)]}, **own)
+                    approvals.records[id] = SavedRecord(copy, write_record(copy), None)
+                likeness = ("bench", tool, *ending, caller, tenant, talk, None, None, False, 1)
+                log.waiting.append((at, likeness, None if ending[0] == "refused" else id, (), None))
+            store.write(approvals.writes())
             log.flush()
         if address.startswith("postgres"):
-            store.query("ANALYZE")  # as the server would by itself within a minute
+            store.query("VACUUM ANALYZE")  # as the server would by itself within a minute
 
 
 def commands(address):
@@ -90,12 +109,27 @@ def pages(visitor):
     def load(path, _):
         assert visitor.get(path).status_code == 200
 
+    since, until = (datetime.fromtimestamp(time.time() - days * DAY).isoformat() for days in (20, 5))
+    searches = {
+        "the last page": "before=end",
+        "by subject": "about=sought",
+        "by tool": "tool=tool_1",
+        "by tenant": "tenant=acme",
+        "by caller": "caller=sought",
+        "by conversation": "conversation=sought",
+        "by time": f"since={since}&until={until}",
+    }
     paths = {
         "the inbox": "",
+        **{f"the inbox, {name}": f"?{query}" for name, query in searches.items()},
         "an operation": f"operations/{ID_START}{FIRST_NUMBER + 16}",
         "the charts, 24 hours": "tools",
         "the charts, 30 days": "tools?period=30d",
         "the log": "log",
+        **{f"the log, {name}": f"log?{query}" for name, query in searches.items()},
+        "the log, by a caller of one call in 20": "log?caller=u-7",
+        "a conversation": "conversation?conversation=sought",
+        "the freezes": "freezes",
     }
     return {f"Console, {name}": partial(load, path) for name, path in paths.items()}
 

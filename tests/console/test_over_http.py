@@ -35,7 +35,7 @@ def test_a_stranger_sees_and_decides_nothing(console, shop):
     replies += [stranger.get("/"), stranger.post(f"{inbox}operations/{id}", data=answer(shop, id))]
     replies += [stranger.post("/", data={"token": token}) for token in ("", "ş", console.token[:-1])]
     assert {reply.status_code for reply in replies} == {401}
-    assert not any(id in reply.text or inbox.split("/")[3] in reply.text for reply in replies)
+    assert not any("u-17" in reply.text or inbox.split("/")[3] in reply.text for reply in replies)
     assert len(shop.guard.pending()) == 1
 
 

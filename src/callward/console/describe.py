@@ -123,7 +123,7 @@ def why_it_ended(call: LoggedCall, words: ModuleType) -> str:
 
 def in_words(words: ModuleType, reason: str | None, rule: str | None, *more: str | None) -> str:
     """Why a call ended as it did, in the reader's language. A rule keeps its own name."""
-    first = ": ".join(filter(None, (words.REASONS.get(reason, reason), rule != reason and rule)))
+    first = ": ".join(filter(None, (words.REASONS.get(reason, reason), None if rule == reason else rule)))
     others = (words.DETAILS.get(term) or words.REASONS.get(term, term) for term in more if term)
     return ", ".join(filter(None, (first, *others)))
 

@@ -60,7 +60,7 @@ class Search:
         found = fetch(size + 1, _cursor(edge) if edge else None, bool(before))
         items, goes_on = found[:size], len(found) > size
         items, earlier, later = (items[::-1], goes_on, edge) if before else (items, edge, goes_on)
-        links = {}
+        links: dict[str, str] = {}
         if earlier:
             previous = str(cursor_of(items[0])) if items else _LAST_PAGE
             links |= {"first": self.link(), "previous": self.link(before=previous)}

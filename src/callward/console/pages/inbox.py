@@ -30,8 +30,16 @@ def show(visit: Visit) -> Response:
     counts = {name: search.count(lambda only: queue(name, only).count())}
     counts |= {other: queue(other, search.only).count() for other in _QUEUES if other != name}
     page = search.page(PAGE, fetch, lambda record: f"{record.created}_{record.id}")
-    around = {"related": related(visit, page.items), "fates": _fates(visit), "frozen": visit.freezes()}
-    return visit.render("inbox", search=search, queue=name, counts=counts, found=page, **around)
+    return visit.render(
+        "inbox",
+        search=search,
+        queue=name,
+        counts=counts,
+        found=page,
+        related=related(visit, page.items),
+        fates=_fates(visit),
+        frozen=visit.freezes(),
+    )
 
 
 def _fates(visit: Visit) -> dict[str, str]:

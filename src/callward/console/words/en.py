@@ -87,6 +87,7 @@ DETAILS = {
     "no_journal": "no journal",
     "broken_schema": "broken schema",
     "tool_says_failed": "on the tool's word",
+    "accepted": "accepted, not yet confirmed",
     "partial": "partly applied",
     "still_running": "still running",
     "key_in_doubt": "its key is in doubt",

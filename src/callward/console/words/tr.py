@@ -87,6 +87,7 @@ DETAILS = {
     "no_journal": "işlem kayıtlarına ulaşılamadı",
     "broken_schema": "bozuk şema",
     "tool_says_failed": "aracın bildirdiğine göre",
+    "accepted": "kabul edildi, henüz doğrulanmadı",
     "partial": "kısmen gerçekleşti",
     "still_running": "hâlâ çalışıyor",
     "key_in_doubt": "anahtarın durumu belirsiz",
