@@ -247,7 +247,7 @@ PAGE = {
     "previous": "Previous",
     "next": "Next",
     "last": "Last",
-    "about": "Subject or key, such as an order's number",
+    "about": "Subject or key, like A-17",
     "search": "Search",
     "filter": "More filters",
     "reset": "Clear the filters",

@@ -247,7 +247,7 @@ PAGE = {
     "previous": "Önceki",
     "next": "Sonraki",
     "last": "Son",
-    "about": "Konu ya da anahtar, örneğin sipariş numarası",
+    "about": "Konu veya anahtar: A-17",
     "search": "Ara",
     "filter": "Diğer filtreler",
     "reset": "Filtreleri temizle",
