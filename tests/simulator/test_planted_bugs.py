@@ -27,7 +27,7 @@ RESEND = "unsafe resend|two effects|false verdict"
 # The function, a part of its source, what is put in its place, and what the judge must say.
 BUGS = {
     "a 404 from the status check licenses a resend": (
-        status.ask_status,
+        status._conclude,
         "if answer is NEVER and not partial:",
         "if answer is NEVER or getattr(answer, 'reason', None) == 'not_found':",
         RESEND,
