@@ -191,7 +191,7 @@ def test_the_gateway(tmp_path, server):
     with Rig(tmp_path) as rig:
         if server == "url":
             rig.use_remote_server()
-        client = rig.connect(program=TRACED_CALLWARD)
+        client = rig.connect(program=TRACED_CALLWARD, tools={"post": {"subject": ["n"]}})
         statuses = []
         for number, answer in enumerate(answers):
             rig.next(answer=answer)
