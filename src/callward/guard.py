@@ -180,20 +180,38 @@ class Guard:
         )
 
     def call(
-        self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
+        self,
+        tool: str,
+        arguments: Source,
+        caller: Caller,
+        *,
+        call_id: str | None = None,
+        context: Any = None,
+        internal: bool = False,
     ) -> Outcome:
-        """`arguments` is the model's raw text, or a mapping. Whatever a model or a tool does is an outcome."""
+        """
+        `arguments` is the model's raw text, or a mapping. Whatever a model or a tool does is an outcome.
+
+        `internal` lets it reach internal tools too. Set it only where your own code chose the tool.
+        """
         if (registry := self._runtime.registry).unproven:
-            registry.require_runnable(tool)
-        return self._runtime.call(Call(Request(tool, arguments, caller, call_id, context)))
+            registry.require_runnable(tool, internal)
+        return self._runtime.call(Call(Request(tool, arguments, caller, call_id, context, internal)))
 
     async def acall(
-        self, tool: str, arguments: Source, caller: Caller, *, call_id: str | None = None, context: Any = None
+        self,
+        tool: str,
+        arguments: Source,
+        caller: Caller,
+        *,
+        call_id: str | None = None,
+        context: Any = None,
+        internal: bool = False,
     ) -> Outcome:
         """As `call`, from async code."""
         if (registry := self._runtime.registry).unproven:
-            registry.require_runnable(tool)
-        return await self._runtime.acall(Call(Request(tool, arguments, caller, call_id, context)))
+            registry.require_runnable(tool, internal)
+        return await self._runtime.acall(Call(Request(tool, arguments, caller, call_id, context, internal)))
 
     def respond(self, tool_call: Any, caller: Caller, *, context: Any = None) -> tuple[dict[str, Any], Outcome]:
         """Runs a tool call in any provider's shape, and gives the message to send back, with the outcome."""

@@ -117,6 +117,16 @@ def test_a_guess_at_a_name_never_runs_and_suggests_no_internal_tool(agent):
     assert (outcome.reason, outcome.suggestions, agent.sent) == ("unknown_tool", ("book_room",), [])
 
 
+def test_only_the_applications_own_call_reaches_an_internal_tool_and_is_still_checked(agent):
+    agent.write("reserve", internal=True, rules=["args.quantity < 9"])
+    guard, caller = agent.guard, Caller("job")
+    assert guard.call("reserve", ORDER, caller).reason == "unknown_tool"
+    assert guard.call("reserve", ORDER | {"quantity": 9}, caller, internal=True).reason == "rule"
+    assert not agent.sent
+    assert guard.call("reserve", ORDER, caller, internal=True).status == "done"
+    assert len(agent.sent) == 1
+
+
 def test_context_and_caller_reach_the_tool_and_its_hooks_but_not_the_journal(agent):
     def pay(amount: int, caller: Caller, operation: Operation):
         return {"by": caller.id, "known": operation.context == "credential-771", "key": operation.id}

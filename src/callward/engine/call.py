@@ -101,7 +101,8 @@ class Call:
         """A call to another tool on this one's behalf."""
         reach = self.request.reach
         backend = reach(name) if reach else None
-        return Call(Request(name, source, self.caller, None, self.operation.context, backend=backend, reach=reach))
+        context = self.operation.context
+        return Call(Request(name, source, self.caller, None, context, internal=True, backend=backend, reach=reach))
 
     def outcome(self, status: Status, **fields: Any) -> Outcome:
         fields["status"] = status

@@ -91,7 +91,7 @@ def _read(engine: Engine, call: Call) -> Steps[Outcome]:
 
 
 def _fallback(engine: Engine, call: Call) -> Steps[Outcome]:
-    return find_tool(engine, call, to_send=True, internal_too=True) or (yield from _read(engine, call))
+    return find_tool(engine, call, to_send=True) or (yield from _read(engine, call))
 
 
 def _write(engine: Engine, call: Call) -> Steps[Outcome]:

@@ -22,6 +22,8 @@ class Request:
     caller: Caller
     call_id: str | None = None
     context: Any = None
+    internal: bool = False
+    """No model chose its tool, which may therefore be an internal one."""
     backend: Backend | None = None
     """Runs the tool, in place of the tool's own backend."""
     reach: Callable[[str], Backend | None] | None = None
@@ -44,10 +46,19 @@ class Request:
     """For a call that came to the gateway, what its span says of the request."""
 
     def __init__(
-        self, tool: str, arguments: Source, caller: Caller, call_id: str | None = None, context: Any = None, **more: Any
+        self,
+        tool: str,
+        arguments: Source,
+        caller: Caller,
+        call_id: str | None = None,
+        context: Any = None,
+        internal: bool = False,
+        **more: Any,
     ) -> None:
         """Most calls leave `more` at its defaults, which are then read from the class."""
         if not isinstance(caller, Caller):
             raise TypeError(f"The caller must be a callward.Caller, not {type(caller).__name__}.")
         text = arguments if isinstance(arguments, (str, bytes)) else as_text(arguments)
-        vars(self).update(more, tool=tool, arguments=text, caller=caller, call_id=call_id, context=context)
+        vars(self).update(
+            more, tool=tool, arguments=text, caller=caller, call_id=call_id, context=context, internal=internal
+        )

@@ -94,12 +94,12 @@ class Registry:
             globs = [glob for glob in self._globs if not any(fnmatchcase(name, glob) for name in self._origins)]
             return [name for name in self._named if name not in self._origins] + globs
 
-    def require_runnable(self, name: str) -> None:
+    def require_runnable(self, name: str, internal_too: bool = False) -> None:
         """Raises before the first send, and not when an outage first calls for the status check or the fallback."""
         if not isinstance(name, str) or name not in self.unproven:
             return
         tools = self._engine.tools
-        if name not in tools or tools[name].contract.internal:
+        if name not in tools or (tools[name].contract.internal and not internal_too):
             return
         if not tools[name].backend:
             raise Place(name).error(

@@ -16,14 +16,14 @@ _LONGEST_NAME = 128
 _MOST_COMPARED = 30
 
 
-def find_tool(engine: Engine, call: Call, *, to_send: bool = False, internal_too: bool = False) -> Outcome | None:
+def find_tool(engine: Engine, call: Call, *, to_send: bool = False) -> Outcome | None:
     """It comes before the stages, since the tool's contract says which of them apply."""
     request = call.request
     tool = request.adopted or engine.tools.get(call.name)
     if (
         tool is None
         or request.missing_from is not None
-        or (tool.contract.internal and not internal_too)
+        or (tool.contract.internal and not request.internal)
         or (to_send and not (tool.backend or request.backend))
     ):
         return _unknown_tool(engine, call)

@@ -87,7 +87,7 @@ def _call_of(
         engine.warn(f"Operation {record.id} was not run: its context could not be made.")
         return None
     more = {"approval": record.id, "environment": record.environment, "is_abandoned": lambda: True}
-    return Call(Request(record.tool, record.args, caller, None, own[0], **more))
+    return Call(Request(record.tool, record.args, caller, None, own[0], internal=True, **more))
 
 
 def _given(function: Callable[[], Any]) -> Steps[Any]:

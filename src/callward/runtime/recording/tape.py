@@ -70,7 +70,10 @@ class Tape:
             "tool": call.name[:128],
             "caller": stored_caller(call.caller),
             "call_id": request.call_id if isinstance(request.call_id, str) else None,
-            "request": {name: getattr(request, name) for name in ("message_id", "environment", "approval", "can_ask")},
+            "request": {
+                name: getattr(request, name)
+                for name in ("message_id", "environment", "approval", "can_ask", "internal")
+            },
             "abandoned": request.is_abandoned(),
             "asks": asks,
             "observed": call.observed,
