@@ -19,6 +19,7 @@ from pathlib import Path
 from benchmarks.measuring import interleaved, row, show, timed
 from callward import Caller, Guard
 from callward.cli import history, inbox
+from callward.engine.operations.finds import SHAPE
 from callward.journal.calls import DAY, CallLog
 from callward.journal.changes import Changes, SavedRecord
 from callward.journal.encoding import write_record
@@ -74,6 +75,7 @@ def fill(address, count):
                 if number % 16 == 0:
                     ending, tool = ("awaiting_approval", None, None, None), f"tool_{chance.randrange(2)}"
                     own = {"tool": tool, "caller": caller, "tenant": tenant, "conversation": talk, "args_hash": id}
+                    own["subject_hash"] = approval.subject_hash[:SHAPE] + hashed(product)
                     copy = replace(approval, id=id, created=at, subject={part: [hashed(product)]}, **own)
                     approvals.records[id] = SavedRecord(copy, write_record(copy), None)
                 likeness = ("bench", tool, *ending, caller, tenant, talk, None, None, False, 1)

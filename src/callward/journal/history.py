@@ -72,9 +72,10 @@ def latest_calls(
 ) -> list[LoggedCall]:
     """Newest first, or with `after`, oldest first. It merges the kinds' own indexes, reading only what could count."""
     newest = after is None
-    order = "ORDER BY calls.at DESC, seq DESC" if newest else "ORDER BY calls.at, seq"
+    time = "calls.at" if only.get("about") is None else "subjects.at"
+    order = f"ORDER BY {time} DESC, seq DESC" if newest else f"ORDER BY {time}, seq"
     low, high = max(after or START, Place(since)), before
-    within = "(calls.at, seq) > (?, ?) AND (calls.at, seq) < (?, ?)"
+    within = f"({time}, seq) > (?, ?) AND ({time}, seq) < (?, ?)"
     if few := _few_calls(only, low.at, high.at):
         rows = store.query(
             f"SELECT {_ROW}, {_KIND} {few[0]} AND {within} {order} LIMIT ?", (*few[1], *low, *high, limit)
@@ -99,7 +100,7 @@ def latest_calls(
 def count(store: Store, only: Only, since: float = 0, until: float = FOR_EVER) -> int:
     """How many calls the log holds for these filters."""
     if few := _few_calls(only, since, until):
-        ((calls,),) = store.query(f"SELECT sum(calls) {few[0]} AND calls.at < ?", (*few[1], until))
+        ((calls,),) = store.query(f"SELECT sum(calls) {few[0]} AND calls.at + 0 < ?", (*few[1], until))
         return int(calls or 0)
     source, whose = _calls_of("kinds.kind", only)
     if only.get("caller") is not None:
@@ -151,13 +152,13 @@ def _calls_of(kind: str, only: Only) -> tuple[str, list[str]]:
 
 
 def _few_calls(only: Only, since: float, until: float) -> tuple[str, list[Any]] | None:
-    """The calls about one thing, or of one conversation, with their kinds."""
+    """The calls about one thing, or of one conversation, with their kinds. `+ 0` keeps a planner off an index."""
     about, (kinds, wanted) = only.get("about"), _kinds_like(only)
     conditions, values = _whose(only, leads=about is None)
     rest = f"CROSS JOIN callward_kinds kinds WHERE kinds.kind = calls.kind + 0 AND {kinds}{conditions}"
     if about is not None:
         sql = f"""FROM callward_subjects subjects CROSS JOIN callward_calls calls {rest}
-            AND calls.kind = subjects.kind AND calls.at = subjects.at AND replace(about, hash, '') <> about
+            AND calls.kind = subjects.kind AND calls.at = subjects.at + 0 AND replace(about, hash, '') <> about
             AND hash = ? AND subjects.at >= ? AND subjects.at <= ?"""
         return sql, [*wanted, *values, about, since, until]
     if only.get("conversation") is not None:
