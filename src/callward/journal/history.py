@@ -18,6 +18,7 @@ _KIND = ", ".join(Kind._fields)
 _ROW = "calls.at, seq, calls.kind, first_at, calls, caller, operation, body, trail"
 _COUNTS = "FROM callward_counts WHERE kind = kinds.kind AND tenant = ? AND span = "
 _COUNTED = f"SELECT COALESCE(sum(calls), 0) {_COUNTS} ? AND start >= ?"
+_LATER = "start > earliest AND start >= CAST(earliest AS BIGINT)"  # PostgreSQL's index serves only a whole number
 # Counts outlast the first of their calls to be dropped, so the calls of that first hour are read one by one.
 # `LIMIT` keeps each inner query from being worked out again wherever its columns are used.
 _COUNT_FROM = f"""SELECT COALESCE(sum(
@@ -25,8 +26,8 @@ _COUNT_FROM = f"""SELECT COALESCE(sum(
         + (SELECT COALESCE(sum(calls), 0) {_COUNTS} {HOUR} AND start >= next_hour AND start < next_day)
         + (SELECT COALESCE(sum(calls), 0) {_COUNTS} {DAY} AND start >= next_day)), 0)
     FROM (SELECT kind, earliest,
-            COALESCE((SELECT min(start) {_COUNTS} {HOUR} AND start > earliest), {FOR_EVER:.0f}) AS next_hour,
-            COALESCE((SELECT min(start) {_COUNTS} {DAY} AND start > earliest), {FOR_EVER:.0f}) AS next_day
+            COALESCE((SELECT min(start) {_COUNTS} {HOUR} AND {_LATER}), {FOR_EVER:.0f}) AS next_hour,
+            COALESCE((SELECT min(start) {_COUNTS} {DAY} AND {_LATER}), {FOR_EVER:.0f}) AS next_day
         FROM (SELECT kind, (SELECT min(at) {{calls}} AND at >= ?) AS earliest
             FROM callward_kinds kinds WHERE {{kinds}} LIMIT {FOR_EVER:.0f}) kinds
         WHERE earliest IS NOT NULL LIMIT {FOR_EVER:.0f}) kinds"""
