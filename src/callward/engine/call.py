@@ -35,6 +35,8 @@ class Call:
     report: str | None = None
     """What the tool said when it failed, whole and not yet redacted."""
     observed = False
+    rejected = False
+    """It was observed, and its reply is passed on though its `verify` did not pass it."""
     approved = False
     recorded_as: str | None = None
     on_loop = False

@@ -180,3 +180,28 @@ def test_an_observed_doubt_and_its_key_go_at_retention():
             sandbox.advance(101)
             sandbox.script("refund", replies({}))
             assert guard.call("refund", REFUND, ADA).would_have is None
+
+
+@pytest.mark.parametrize("effect", ["read", "write"])
+def test_a_reply_that_verify_rejects_signs_nobody_in(new_guard, effect):
+    guard, answers = new_guard(), ({"signed_in": False}, {"signed_in": True})
+    add(guard, "sign_in", *answers, effect=effect, observe=True, verify=lambda reply: reply["signed_in"])
+    reached = add(guard, rules=[lambda history: "sign_in" in history.done])
+    assert guard.call("sign_in", {"code": "0000"}, ADA).value == answers[0]
+    assert (guard.call("refund", REFUND, ADA).reason, reached) == ("rule", [])
+    guard.call("sign_in", {"code": "1234"}, ADA)
+    assert guard.call("refund", REFUND, ADA).status == "done"
+
+
+def test_a_tool_that_fails_after_a_write_of_its_own_is_not_called_failed(guard):
+    add(guard)
+
+    @guard.tool(effect="write")
+    def close_order(order_id: str, refunds: bool):
+        if refunds:
+            guard.call("refund", REFUND, ADA)
+        raise ToolError("The order is locked.", "business_rule")
+
+    assert guard.call("close_order", {"order_id": "W-2", "refunds": False}, ADA).status == "failed"
+    outcome = guard.call("close_order", {"order_id": "W-1", "refunds": True}, ADA)
+    assert (outcome.status, outcome.detail) == ("unknown", "partial")

@@ -35,7 +35,9 @@ def learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[Outcome] | None
     """A write's success is counted with its record. A read touches the journal only if some contract needs it."""
     counts = not outcome.write and (call.name in engine.counted or ANY_TOOL in engine.counted)
     sources = engine.sources.get(call.name)
-    return _record(engine, call, outcome, counts, sources or {}) if (counts or sources) and outcome.has_result else None
+    if (counts or sources) and outcome.has_result and not call.rejected:
+        return _record(engine, call, outcome, counts, sources or {})
+    return None
 
 
 def _record(engine: Engine, call: Call, outcome: Outcome, counts: bool, sources: dict[str, str]) -> Steps[Outcome]:

@@ -1,6 +1,6 @@
 """Sends an observed call as if there were no guard: once, as the model wrote it, and with no timeout of ours."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from threading import TIMEOUT_MAX
 from typing import Any
@@ -20,6 +20,7 @@ from callward.engine.outcomes import failed, unknown
 from callward.engine.send import inner_writes
 from callward.engine.send.backend import Fault, Pause, Reply, Send
 from callward.engine.send.classify import Failure
+from callward.engine.send.signs import Setting
 from callward.engine.send.verify import judge
 from callward.engine.state import Engine
 from callward.outcome.outcome import Outcome
@@ -67,9 +68,11 @@ def _send(
     assert backend
     assert args is not None
     attempt = Send(backend, args, call.caller, call.operation, _timeout(call), tool=call.name)
+    own_writes: dict[str, Status] = {}
     call.attempts, started = 1, engine.clock.monotonic()
     try:
-        result = yield attempt
+        with nullcontext() if contract.effect == "read" else inner_writes.noted_in(own_writes):
+            result = yield attempt
     except GeneratorExit:
         raise
     except BaseException:
@@ -83,7 +86,7 @@ def _send(
     is_late = contract.timeout is not None and engine.clock.monotonic() - started > contract.timeout
     if isinstance(result, Fault) and _did_not_fit(call, result):
         call.attempts, result = 0, Fault("unsent", Reason.INVALID, text=result.text)
-    failure = yield from judge(engine, call, result)
+    failure = yield from judge(engine, call, result, Setting(inner_writes=own_writes.values()))
     engine.breakers.count(call, failure, engine.clock.monotonic())
     fails_our_checks = bool(failure and failure.reason is Reason.BAD_REPLY and failure.problems)
     if failure and not fails_our_checks:
@@ -94,6 +97,7 @@ def _send(
         return outcome, None
     assert isinstance(result, Reply)
     success = Success(result.value, not failure and call.tool.has_verified(result.value))
+    call.rejected = success.rejected = bool(failure and contract.verify)
     if record:
         inner_writes.note(record.id, Status.DONE)
         yield from record_success(engine, call, record, success, answered=not call.request.is_abandoned())

@@ -19,7 +19,7 @@ def follow(view: View, record: Record, before: State) -> None:
     elif before is State.FAILED and record.state is State.DONE:
         tallies = [(tally_of(record.guard, share), Decimal(share["amount"])) for share in record.shares]
         record.shares = [tally.take(view, amount, record.id) for tally, amount in tallies]
-    if record.state is State.DONE and record.scope:
+    if record.state is State.DONE and record.scope and not record.rejected:
         count_success(view, record.guard, record.scope, record.tool, record.retention)
     elif record.state is State.FAILED and record.holds_others:
         for other in _waiting_beside(view, record):

@@ -158,6 +158,8 @@ class Record:
     holds_others: bool = False
     observed: bool = False
     """It was sent whatever the verdict. It waits for nobody, and nothing of it outlives retention."""
+    rejected: bool = False
+    """It was observed, and its `verify` did not pass the reply, so history does not count it."""
     approval_window: float | None = None
     needs_approver: bool = False
     """Only someone who passes its contract's `approvers` may approve it."""

@@ -23,6 +23,7 @@ class Success:
     verified: bool = False
     detail: Detail | None = None
     """Says why there is no value, if there is none."""
+    rejected: bool = False
 
 
 def change(operation_id: str, edit: Callable[[Record, float], bool], *, durable: bool = False) -> Change:
@@ -49,6 +50,7 @@ def succeed(operation_id: str, success: Success, trail: Sequence[Event], *, answ
         first = record.state is not State.DONE
         if first:
             record.succeed(now)
+            record.rejected = success.rejected
         if first or (record.detail and not success.detail):
             record.result, record.verified, record.detail = success.value, success.verified, success.detail
         record.answered |= answered
