@@ -1,6 +1,9 @@
 """A journal of every format so far opens, whole. A failure here calls for a migration, never for new dumps."""
 
+import signal
 import sqlite3
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,26 +11,48 @@ from dataclasses import replace
 
 import pytest
 
+from callward import Guard
 from callward.engine.operations.records import State
 from callward.journal import history, tables
 from callward.journal.encoding import read_record, write_record
 from callward.journal.inbox import Queue
 from callward.journal.location import open_store
-from tests.journal.formats.make import AWKWARD, CALLER, FOLDER, Shop
+from tests.journal.formats.make import AWKWARD, CALLER, FOLDER, SCHEMA, Shop
 
 SOMEONE_ELSE = replace(CALLER, id="deniz", conversation="c-2")
 
+KILLED_MIGRATION = """
+import os, signal, sys
+from callward.journal import formats
+from callward.journal.location import open_store
 
-@pytest.fixture(params=range(1, tables.FORMAT + 1), ids="format {}".format)
-def shop(request, journal):
+address, last, migrate = *sys.argv[1:], formats.migrate
+
+def until_killed(*arguments):
+    for sql, rows in migrate(*arguments):
+        yield sql, rows
+        if sql.startswith(last):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+formats.migrate = until_killed
+open_store(address).secret()
+"""
+
+
+def restore(journal, version):
     if "://" in journal:
         import psycopg
 
         with psycopg.connect(journal) as connection:
-            connection.execute((FOLDER / f"{request.param}.postgres.sql").read_text())
+            connection.execute((FOLDER / f"{version}.postgres.sql").read_text())
     else:
         with closing(sqlite3.connect(journal)) as connection:
-            connection.executescript((FOLDER / f"{request.param}.sqlite.sql").read_text())
+            connection.executescript((FOLDER / f"{version}.sqlite.sql").read_text())
+
+
+@pytest.fixture(params=range(1, tables.FORMAT + 1), ids="format {}".format)
+def shop(request, journal):
+    restore(journal, request.param)
     shop = Shop(journal)
     with shop.guard:
         yield shop
@@ -120,3 +145,29 @@ def test_failed_and_paused_writes_go_on_as_they_would_have(shop):
     assert shop.call("pay", "suspect", call_id="another").detail == "after_error"
     assert shop.call("pay", "failed").status == "done"
     assert [case for case, _ in shop.sent] == ["paused", "failed"]
+
+
+@pytest.mark.parametrize("last", ["DROP TABLE callward_old_operations", "INSERT INTO callward_meta"])
+def test_a_worker_that_is_killed_while_it_migrates_loses_nothing(journal, last):
+    restore(journal, 2)
+    killed = subprocess.run([sys.executable, "-c", KILLED_MIGRATION, journal, last], timeout=120)
+    assert killed.returncode == -signal.SIGKILL
+    shop = Shop(journal)
+    with shop.guard:
+        store = shop.guard._runtime.journal.store
+        assert store.query("SELECT count(*) FROM callward_operations")[0][0] == 14
+        assert history.count(store, {"tenant": "acme"}) > 10
+        assert shop.call("pay", "done", **AWKWARD).replayed
+        assert shop.call("pay", "unknown").status == "unknown"
+        assert shop.call("refund", "keyed", caller=SOMEONE_ELSE).reason == "duplicate"
+    assert shop.sent == []
+
+
+@pytest.mark.parametrize(("subject", "expected"), [(["case"], "reworded"), (None, None)])
+def test_an_old_doubt_holds_other_conversations_only_if_it_has_a_subject(journal, subject, expected):
+    restore(journal, 2)
+    with Guard("shop", journal=journal) as guard:
+        guard.add("pay", effect="write", python=lambda **args: args, input_schema=SCHEMA, subject=subject)
+        guard.call("pay", {"case": "unanswered"}, CALLER)  # so that only the doubts are left
+        outcome = guard.call("pay", {"case": "unknown", "data": 1}, replace(CALLER, conversation="c-2"))
+    assert (outcome.status, outcome.detail) == ("awaiting_approval" if expected else "done", expected)

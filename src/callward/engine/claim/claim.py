@@ -92,8 +92,8 @@ class Claim:
             record
             for record in view.current(self.same_subject)[::-1]
             if record.args_hash not in self.identity.spellings
-            and (record.holds_until or 0) >= view.now
             and is_same(self._subject_of(record), self.subject)
+            and (record.holds_until or 0) >= view.now
         ]
 
     def is_denied_by(self, record: Record, view: View) -> bool:
@@ -113,11 +113,17 @@ class Claim:
         return spelling is not None and any(receipt.startswith(spelling.repeat_hash) for receipt in record.receipts)
 
     def _subject_of(self, record: Record) -> Subject:
+        """A record from before format 3 is given its subject here, if it still has all of its arguments."""
         if record.subject is not None:
             return record.subject
-        # From before format 3. An open record still has its arguments.
-        args = {name: value for name, value in (record.args or {}).items() if name not in record.sealed}
-        return subject_of(self.secret, read_roles(self.call.tool, args))
+        tool = self.call.tool
+        args = {} if record.args is None else tool.defaults | record.args
+        subject = subject_of(
+            self.secret, read_roles(tool, {name: args[name] for name in args if name not in record.sealed})
+        )
+        if record.args is not None and not record.sealed:
+            record.subject = subject
+        return subject
 
 
 class Task(Enum):
