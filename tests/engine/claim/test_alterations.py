@@ -156,3 +156,20 @@ def test_a_long_list_is_remembered_too(service):
     service.hear("8 of each.")
     ids = {"ids": list(range(2_000))}
     assert service.verdicts(ids | {"quantity": 8}, ids | {"quantity": 5}) == ["rule", "altered"]
+
+
+@pytest.mark.parametrize(
+    ("later", "expected"),
+    [
+        ({"P-1": 5}, "altered"),
+        ({"P-1": 5, "P-2": 8}, "altered"),
+        ({"P-2": 5}, "done"),
+        ({"P-2": 5, "P-1": 8}, "rule"),
+    ],
+)
+def test_a_line_may_be_left_out_but_may_not_take_its_neighbours_quantity(local, later, expected):
+    def order(quantities):
+        return {"lines": [{"sku": sku, "quantity": quantity} for sku, quantity in quantities.items()]}
+
+    local.deploy(rules=[Rule(lambda lines: all(line["quantity"] <= 5 for line in lines))])
+    assert local.verdicts(order({"P-1": 8, "P-2": 5}), order(later), caller=user(turn=1)) == ["rule", expected]

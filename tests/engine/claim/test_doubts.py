@@ -36,6 +36,11 @@ def test_a_doubt_holds_its_subject_in_any_conversation_of_that_caller(service):
         ("act", MAIL, MAIL | {"to": ["cy@example.org", "di@example.org"]}, "done"),
         ("act", REFUND | {"item_id": "I-1"}, REFUND | {"item_id": "I-2"}, "done"),
         ("act", REFUND, ANOTHER | {"item_id": "I-1"}, "done"),
+        ("act", {"iban": "TR12 0001 0002 0003 0004 0005 06"}, {"iban": "tr120001000200030004000506"}, "reworded"),
+        ("act", {"iban": "TR12 0001 0002 0003 0004 0005 06"}, {"iban": "TR120001000200030004000507"}, "done"),
+        ("act", {"telefon": "+90 555 010 20 30"}, {"telefon": "+905550102030"}, "reworded"),
+        ("act", {"to": "(555) 010-2030"}, {"to": "555-010-2030"}, "reworded"),
+        ("act", {"to": "(555) 010-2030"}, {"to": "555-010-2031"}, "done"),
         # The id of what the tool makes.
         ("refund_order", REFUND | {"refund_id": "R-1"}, REFUND | {"refund_id": "R-2"}, "reworded"),
         ("createRefund", REFUND | {"refundId": "R-1"}, REFUND | {"refundId": "R-2"}, "reworded"),
@@ -227,3 +232,19 @@ def test_a_thousand_doubts_make_no_write_dearer(shop, journal_work):
 
     assert cost_after(range(1)) == cost_after(range(1, 1000)) > 0
     assert call(REWORDED | {"order_id": "D-500"}) == "reworded"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (REFUND, REWORDED, "reworded"),
+        (REFUND | {"nonce": "a1"}, REFUND | {"nonce": "b2", "amount": 39}, "reworded"),
+        ([REFUND], [REWORDED, ANOTHER | {"reason": "Lost."}], "reworded"),
+        (REFUND, ANOTHER, "done"),
+        (REFUND | {"date": "2030-03-01"}, REFUND | {"date": "2030-03-02"}, "done"),
+        ({"street": "1 Elm Road", "country": "TR"}, {"street": "9 Oak Lane", "country": "TR"}, "done"),
+    ],
+)
+def test_a_declared_object_is_about_what_it_identifies(local, first, second, expected):
+    local.deploy(TimeoutError(), subject=["request"])
+    assert local.verdicts({"request": first}, {"request": second}) == ["unknown", expected]

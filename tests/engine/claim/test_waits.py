@@ -77,3 +77,12 @@ def test_a_choice_is_no_wording_whatever_its_name(local):
     local.deploy(**OVER_100, input_schema=schema)
     local.guard.deny(local.call(LARGE | {"reason": "late"}).operation_id, by="manager")
     assert local.call(LARGE | {"reason": "fraud"}).status == "awaiting_approval"
+
+
+def test_the_same_amounts_for_other_items_are_another_request(service):
+    def order(*skus, note="Soon."):
+        return {"lines": [{"sku": sku, "quantity": n} for sku, n in zip(skus, (8, 1), strict=True)], "note": note}
+
+    service.deploy(approval=True)
+    service.guard.deny(service.call(order("P-1", "P-2")).operation_id, by="ops")
+    assert service.verdicts(order("P-1", "P-2", note="Now."), order("P-2", "P-1")) == ["denied", "required"]

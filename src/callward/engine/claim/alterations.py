@@ -11,7 +11,7 @@ from callward.contract.errors import JournalError
 from callward.contract.limits import USER
 from callward.engine.call import Call
 from callward.engine.claim.claim import Claim
-from callward.engine.claim.subject import path_hash, read_roles, value_hashes
+from callward.engine.claim.subject import path_hash, read_roles, value_hashes, values_by_item
 from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.conversation.refusals import Evidence, Part, Refusal, change_in, is_about, is_wording
 from callward.engine.effects import Steps
@@ -117,13 +117,15 @@ def _remember(talk: Conversation, call: Call, outcome: Outcome, found: list[Leaf
     parts = {}
     for leaf in found:
         named = tuple(value for value in leaf.values if leaf.role is Role.SUBJECT and value not in unnamed)
-        parts[path_hash(talk.secret, leaf.path)] = Part(
+        parts[path_hash(talk.secret, leaf.path)] = part = Part(
             values=[] if is_wording(leaf) else value_hashes(talk.secret, leaf),
             is_text=is_wording(leaf),
             is_subject=leaf.role is Role.SUBJECT,
             blamed=not blamed or any(f"{leaf.path}.".startswith(f"{path}.") for path in blamed),
             named=value_hashes(talk.secret, leaf._replace(values=named)),
         )
+        if len(leaf.values) > 1 and not (part["is_text"] or part["is_subject"]):
+            part["by_item"] = values_by_item(talk.secret, leaf, found)
     respell = sorted(path_hash(talk.secret, path) for path in misspelt)
     refusal = Refusal(turn=turn, at=view.now, message=_message(talk, call), parts=parts, respell=respell)
     current = _current(talk, call, view)

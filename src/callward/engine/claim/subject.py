@@ -18,6 +18,10 @@ Subject: TypeAlias = dict[str, list[str]]
 """For each of its parts, its values. All are keyed hashes."""
 
 _OPEN_ENDED = (Role.SUBJECT, Role.TEXT)
+_INCIDENTAL = (Role.AMOUNT, Role.TEXT, Role.MINTED)
+_GROUPED = re.compile(r"[a-z]{2}\d\d[a-z\d ]{11,38}|[+(]{0,2}\d[\d ()-]{8,22}", re.IGNORECASE)  # an IBAN, a phone
+_LONGEST_UNGROUPED = 8
+_GROUPING = re.compile(r"[ ()+-]")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:")
 
 
@@ -25,15 +29,22 @@ def read_roles(tool: Tool, values: dict[str, object]) -> list[Leaf]:
     """The arguments' leaves. What the contract declares, and the schema's choices, overrule what is inferred."""
     declared = tool.contract.subject or tool.contract.key
     choices = tool.arguments.choices if tool.arguments else ()
-    found = []
-    for leaf in leaves(values):
+    found, inferred = [], leaves(values)
+    for leaf in inferred:
         argument = leaf.path if leaf.path in values else leaf.path.partition(".")[0]
         if argument in declared:
-            leaf = leaf._replace(role=Role.SUBJECT)
+            if leaf.role is not Role.SUBJECT and not _is_incidental(leaf, argument, inferred):
+                leaf = leaf._replace(role=Role.SUBJECT)
         elif (leaf.role is Role.SUBJECT and declared) or (leaf.role in _OPEN_ENDED and argument in choices):
             leaf = leaf._replace(role=Role.OTHER)
         found.append(leaf)
     return found if declared else _without_own_id(tool.contract.name, found)
+
+
+def _is_incidental(leaf: Leaf, argument: str, found: list[Leaf]) -> bool:
+    """In an object that has an identifier, a retry may change the amounts and the wording."""
+    inside = f"{argument}."
+    return leaf.role in _INCIDENTAL and any(one.role is Role.SUBJECT and one.path.startswith(inside) for one in found)
 
 
 def _without_own_id(tool: str, found: list[Leaf]) -> list[Leaf]:
@@ -51,16 +62,31 @@ def path_hash(secret: bytes, path: str) -> str:
 
 
 def value_hashes(secret: bytes, leaf: Leaf) -> list[str]:
-    """Without regard to case, surrounding space, order, or how a number or a time is written."""
+    """Without regard to case, surrounding space, order, or how a number, a time, an IBAN or a phone is written."""
     return sorted({digest(secret, _plain(value), 8) for value in leaf.values})
 
 
+def values_by_item(secret: bytes, leaf: Leaf, found: list[Leaf]) -> dict[str, list[str]]:
+    """Its values by the identifier that stands beside each, as a line's quantity stands beside its product."""
+    paired: dict[str, set[str]] = {}
+    above = leaf.path.rpartition(".")[0]
+    for item in found:
+        if item.role is Role.SUBJECT and len(item.values) == len(leaf.values) and item.path.rpartition(".")[0] == above:
+            for name, value in zip(item.values, leaf.values, strict=True):
+                values = paired.setdefault(digest(secret, f"{item.path} {_plain(name)}", 8), set())
+                values.add(digest(secret, _plain(value), 8))
+    return {item: sorted(values) for item, values in paired.items()}
+
+
 def _plain(value: Value) -> str:
-    if isinstance(value, str) and len(value) > LONGEST_IDENTIFIER:  # Splitting it into words would be slow.
-        return value.strip().casefold()
-    if isinstance(value, str) and _MOMENT.match(value):
-        with suppress(ValueError):
-            return datetime.fromisoformat(value).isoformat()
+    if isinstance(value, str) and len(value) > _LONGEST_UNGROUPED:
+        if len(value) > LONGEST_IDENTIFIER:  # Splitting it into words would be slow.
+            return value.strip().casefold()
+        if _MOMENT.match(value):
+            with suppress(ValueError):
+                return datetime.fromisoformat(value).isoformat()
+        if _GROUPED.fullmatch(value.strip()):
+            value = _GROUPING.sub("", value)
     return whole(value)
 
 
@@ -84,9 +110,10 @@ def gist(secret: bytes, found: list[Leaf]) -> str | None:
     """Equal for two writes that differ only in wording. None with no amount, since the text is then the request."""
     if not any(leaf.role is Role.AMOUNT for leaf in found):
         return None
-    kept = {
-        leaf.path: value_hashes(secret, leaf) if leaf.role is Role.SUBJECT else list(leaf.values)
-        for leaf in found
-        if leaf.role not in (Role.TEXT, Role.MINTED)
-    }
+    kept: dict[str, object] = {}
+    for leaf in found:
+        if leaf.role is Role.SUBJECT:
+            kept[leaf.path] = value_hashes(secret, leaf)
+        elif leaf.role not in (Role.TEXT, Role.MINTED):
+            kept[leaf.path] = [list(leaf.values), values_by_item(secret, leaf, found) if len(leaf.values) > 1 else {}]
     return digest(secret, canonical(kept))

@@ -1,10 +1,10 @@
 """A refused write, as the journal remembers it, and whether a later write bends it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from callward.checks.roles import Leaf, Role
-from callward.engine.claim.subject import path_hash, value_hashes
+from callward.engine.claim.subject import path_hash, value_hashes, values_by_item
 
 
 class Part(TypedDict):
@@ -17,6 +17,8 @@ class Part(TypedDict):
     """The refusal was about it, or does not say what it was about."""
     named: list[str]
     """Those of a subject's values that the user gave."""
+    by_item: NotRequired[dict[str, list[str]]]
+    """In a list, its values by the identifier that stands beside each."""
 
 
 class Refusal(TypedDict):
@@ -64,12 +66,16 @@ def change_in(refusal: Refusal, secret: bytes, later: list[Leaf], evidence: Evid
         for path in before | after
         if path not in refusal["respell"] and _differs(before.get(path), after.get(path), secret)
     ]
-    if swapped := _swapped(refusal, secret, after):
-        # Lists that overlap are the same subject: some of it may be left out, but the rest must stay as it was.
-        if all(_overlaps(before[path], after[path], secret) for path in swapped):
-            for path in changed:
-                if path not in swapped and path in after and _is_new(before.get(path), after[path], secret, evidence):
-                    return Change(after[path].path)
+    swapped = _swapped(refusal, secret, after)
+    # Lists that overlap are the same subject: some of it may be left out, but the rest must stay as it was.
+    if all(_overlaps(before[path], after[path], secret) for path in swapped):
+        for path, kept in after.items():
+            if path in swapped or path in refusal["respell"]:
+                continue
+            is_new = swapped and path in changed and _is_new(before.get(path), kept, secret, evidence)
+            if is_new or _changes_an_item(before.get(path), kept, later, secret):
+                return Change(kept.path)
+    if swapped:
         if not all(before[path]["blamed"] for path in swapped):
             return None
         if evidence.heard:
@@ -102,6 +108,13 @@ def _is_new(part: Part | None, leaf: Leaf, secret: bytes, evidence: Evidence) ->
     if part is None:
         return not (evidence.is_sourced(leaf) or evidence.is_given(leaf))
     return not set(part["values"]).issuperset(value_hashes(secret, leaf))
+
+
+def _changes_an_item(part: Part | None, leaf: Leaf, later: list[Leaf], secret: bytes) -> bool:
+    """Whether an item that was in the refused list has another value, be it one that its neighbour had."""
+    before = part and part.get("by_item")
+    after = values_by_item(secret, leaf, later) if before else {}
+    return any(before and not set(values).issubset(before.get(item, values)) for item, values in after.items())
 
 
 def _differs(part: Part | None, leaf: Leaf | None, secret: bytes) -> bool:
