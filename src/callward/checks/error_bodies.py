@@ -90,7 +90,7 @@ def failure_in_write(data: Any, args: Mapping[str, Any], http_status: int | None
     # What the tool only gives back, such as the `success: false` that it was asked to record, says nothing.
     own = {key: value for key, value in data.items() if key not in args or args[key] != value}
     fields = _in_snake_case(own)
-    if _says_no(fields) and not any(fields.get(key) is True for key in _FLAG_KEYS):
+    if (_says_no(fields) or _states_an_error(fields)) and not any(fields.get(key) is True for key in _FLAG_KEYS):
         if _tells_of_work_done(fields):
             return ErrorBody(_whole(data), partial=True)
         return failure_in_read(own) or ErrorBody(_whole(data), status_in(fields))
@@ -217,6 +217,13 @@ def _is_empty(value: Any) -> bool:
 
 def _says_no(fields: dict[str, Any]) -> bool:
     return any(flag is False or flag == "false" for flag in map(fields.get, _FLAG_KEYS))
+
+
+def _states_an_error(fields: dict[str, Any]) -> bool:
+    """Two signs that agree, whatever stands beside them: `{"status": 402, "error": "No funds", "balance": 3}`."""
+    if fields.get("status") in ("error", "Error", "ERROR"):
+        return len(fields) == 1 or any(_reports_error(fields.get(key)) for key in (*_ERROR_KEYS, "message"))
+    return any(_reports_error(fields.get(key)) for key in _ERROR_KEYS) and status_in(fields) is not None
 
 
 def _reports_error(value: Any) -> bool:
