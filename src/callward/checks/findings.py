@@ -7,10 +7,11 @@ from typing import Any
 from callward.checks.error_bodies import message_in, records_in, tells_of_failure
 from callward.checks.roles import Role, leaves
 
-_FOUND_FLAGS = ("found", "exists", "applied")
+_FOUND_FLAGS = ("found", "exists")
 _PAGES = ("data", "result", "results", "rows", "records", "hits", "matches")
 _COUNTS = ("count", "total", "total_count", "totalCount")
-_ABSENT = r"(?i)not[ _-]?found|no such|does not exist|^(?:missing|unknown|absent|none|cancell?ed)$|bulunamad"
+_NOT_FOUND = r"(?i)not[ _-]?found|no such|does not exist|bulunamad"
+_ABSENT = rf"{_NOT_FOUND}|^(?:missing|unknown|absent|none|cancell?ed)$"
 
 
 def finds_nothing(answer: Any) -> bool:
@@ -23,10 +24,19 @@ def finds_nothing(answer: Any) -> bool:
     return (
         not answer
         or tells_of_failure(answer)
-        or any(answer.get(flag) is False for flag in _FOUND_FLAGS)
+        or says_not_found(answer)
+        or answer.get("applied") is False
         or any(page in answer and not answer[page] for page in _PAGES)
         or (answer.get("items") == [] and not any(map(answer.get, _COUNTS)))
         or any(re.search(_ABSENT, one) for one in words if one != "None")
+    )
+
+
+def says_not_found(answer: Any) -> bool:
+    """Whether a look-up says outright that there is no such thing. A cancelled or failed one does exist."""
+    return type(answer) is dict and (
+        any(answer.get(flag) is False for flag in _FOUND_FLAGS)
+        or any(re.search(_NOT_FOUND, str(answer.get(key))[:200]) for key in ("error", "status", "state"))
     )
 
 

@@ -91,7 +91,10 @@ def _read(engine: Engine, call: Call) -> Steps[Outcome]:
 
 
 def _fallback(engine: Engine, call: Call) -> Steps[Outcome]:
-    return find_tool(engine, call, to_send=True) or (yield from _read(engine, call))
+    """The model sees its reply, so it counts in the conversation as a call of the model's own would."""
+    outcome = find_tool(engine, call, to_send=True) or (yield from _read(engine, call))
+    recording = history.learn(engine, call, outcome)
+    return (yield from recording) if recording else outcome
 
 
 def _write(engine: Engine, call: Call) -> Steps[Outcome]:

@@ -83,3 +83,11 @@ def test_allow_can_say_why_it_refuses(timed, form):
     assert "Sign in first." in english.for_model
     assert "Önce oturum açın." in turkish.for_user
     assert timed.refund(1, who=user(attributes={"member": True})).status == "done"
+
+
+def test_a_tool_that_is_read_as_a_fallback_counts(desk):
+    desk.add("browse", effect="read")
+    desk.add("search", {"hits": 1}, ConnectionRefusedError(), effect="read", fallback=[{"tool": "browse"}])
+    desk.add("refund", approval='"browse" in history.done')
+    assert (desk.call("search", q="a").status, desk.refund(1).status) == ("done", "done")
+    assert (desk.call("search", q="b").status, desk.refund(2).status) == ("fallback", "awaiting_approval")

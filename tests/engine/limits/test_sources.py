@@ -128,3 +128,20 @@ def test_the_user_is_asked_for_a_value_that_they_may_give(timed):
     timed.hear("Refund my order.")
     assert 'give the value of "order_id" yourself' in timed.refund(9).for_user
     assert '"order_id" değerini kendiniz belirtin' in timed.refund(9, who=user(locale="tr")).for_user
+
+
+@pytest.mark.parametrize("source", ["get_order", "get_order.order_id"])
+@pytest.mark.parametrize(
+    ("rest", "reason"),
+    [
+        ({"found": False}, "unsourced"),
+        ({"error": "Sipariş bulunamadı"}, "unsourced"),
+        ({"status": "not_found"}, "unsourced"),
+        ({"status": "cancelled", "description": "The parcel was not found."}, None),
+    ],
+)
+def test_a_look_up_that_finds_nothing_does_not_vouch_for_the_id(desk, source, rest, reason):
+    desk.add("get_order", {"order_id": "W-7", **rest}, effect="read")
+    desk.add("refund", sources={"order_id": [source]})
+    assert desk.call("get_order", order_id="W-7").status == "done"
+    assert desk.refund(7).reason == reason

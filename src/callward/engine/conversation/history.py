@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import Any
 
+from callward.checks.findings import says_not_found
 from callward.checks.roles import Role, role_of_name
 from callward.checks.schema.normalize import container_in
 from callward.checks.words import terms_in, whole
@@ -47,6 +48,9 @@ def _record(engine: Engine, call: Call, outcome: Outcome, counts: bool, sources:
         source: _in_field(scalars, field) if field else _in_reply(scalars, call.args)
         for source, field in sources.items()
     }
+    if sources and says_not_found(_as_data(outcome.value)):
+        asked = {whole(value) for _, value in _scalars(call.args, "")}
+        terms = {source: given - asked for source, given in terms.items()}
 
     def decide(view: View) -> None:
         for source, given in terms.items():
@@ -78,10 +82,14 @@ def _in_reply(scalars: list[tuple[str, Value]], args: dict[str, Any]) -> set[str
     return (terms_in(text) - echoes) | {whole(value) for value in fields if len(str(value)) < LONGEST_TEXT // 100}
 
 
+def _as_data(value: Any) -> Any:
+    """Text that holds JSON is read as that."""
+    return (container_in(value) or value) if isinstance(value, str) else value
+
+
 def _scalars(value: Any, path: str) -> Iterator[tuple[str, Value]]:
-    """Each with its path, which has a dot before each name. Text that holds JSON is read as that."""
-    if isinstance(value, str):
-        value = container_in(value) or value
+    """Each with its path, which has a dot before each name."""
+    value = _as_data(value)
     if isinstance(value, dict):
         for name, part in value.items():
             yield from _scalars(part, f"{path}.{name}")
