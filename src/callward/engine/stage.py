@@ -24,6 +24,8 @@ class Hold(NamedTuple):
     """The operation that is the cause."""
     at_once: bool = False
     """The person is asked even if a later stage would refuse: the earlier write may be the very reason for that."""
+    also: tuple[Detail, ...] = ()
+    """Why later stages hold it too."""
 
 
 Ruling: TypeAlias = Outcome | Hold | None

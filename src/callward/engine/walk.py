@@ -119,7 +119,8 @@ def _ending(claim: Claim, steps: list[_Step], purpose: Purpose, view: View) -> O
     for step in steps:
         ruling = step.decide(claim, view) if isinstance(step, JournalCheck) else step
         if isinstance(ruling, Hold):
-            hold = hold._replace(earlier=hold.earlier or ruling.earlier) if hold else ruling
+            also = (*hold.also, ruling.why) if hold else ()
+            hold = hold._replace(earlier=hold.earlier or ruling.earlier, also=also) if hold else ruling
             if ruling.at_once and (waiting := intent.await_approval(claim, view, ruling)):
                 return waiting
         elif ruling is not None:

@@ -86,3 +86,15 @@ def test_the_same_amounts_for_other_items_are_another_request(service):
     service.deploy(approval=True)
     service.guard.deny(service.call(order("P-1", "P-2")).operation_id, by="ops")
     assert service.verdicts(order("P-1", "P-2", note="Now."), order("P-2", "P-1")) == ["denied", "required"]
+
+
+def test_a_wait_with_another_cause_too_still_cannot_be_split(service):
+    service.deploy(**OVER_100, sources={"coupon": ["user"]})
+    large = service.call(LARGE | {"coupon": "TEN"})
+    assert (large.detail, service.verdicts(SMALL)) == ("unsourced", ["related"])
+    service.guard.deny(large.operation_id, by="ops")
+    assert service.verdicts(SMALL | {"amount": 61}) == ["after_denial"]
+    assert service.verdicts(SMALL | {"order_id": "W-2", "coupon": "TEN"}, SMALL | {"order_id": "W-2"}) == [
+        "unsourced",
+        "done",
+    ]

@@ -34,6 +34,7 @@ def await_approval(claim: Claim, view: View, hold: Hold | None) -> Outcome | Non
         if asked.needs_approver or asked.deferred:
             asked.attributes, asked.environment = _stored_attributes(claim), claim.call.request.environment
         asked.detail, asked.until = hold.why.value, view.now + contract.approval_window
+        asked.also = [why.value for why in hold.also]
         view.save(asked)
     return report(claim.engine, claim.call, asked) if asked and asked.state is not State.APPROVED else None
 

@@ -155,6 +155,8 @@ class Record:
     """As they were when it was sent. Records from before format 3 do not say."""
     behind: str | None = None
     """The earlier operation because of which it awaits approval."""
+    also: list[str] = field(default_factory=list)
+    """Why else it awaits approval, besides `detail`."""
     holds_others: bool = False
     observed: bool = False
     """It was sent whatever the verdict. It waits for nobody, and nothing of it outlives retention."""
