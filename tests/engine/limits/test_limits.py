@@ -230,6 +230,16 @@ def test_a_doubt_gives_nothing_back_to_a_total_that_began_after_it(timed):
     assert timed.refund(3).reason == "limit"
 
 
+def test_a_share_of_a_lapsed_total_frees_nothing_when_the_clock_steps_back(timed, monkeypatch):
+    timed.add("refund", limits=[{"max": 1, "per": "caller", "window": 10}])
+    assert timed.refund(1).status == "done"
+    timed.sandbox.advance(25)
+    assert timed.refund(2).status == "done"
+    store, earlier = timed.guard._runtime.journal.store, timed.guard._engine.clock.time() - 10
+    monkeypatch.setattr(store, "_now", lambda: earlier)
+    assert timed.refund(3).reason == "limit"
+
+
 def test_a_limit_holds_the_call_while_the_journal_is_down(timed):
     timed.add("verify", effect="read", limits=[{"max": 3, "per": "caller"}])
     with timed.sandbox.journal_down():

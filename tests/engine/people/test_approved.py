@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from callward import NEVER, Caller, ContractError, Guard, ToolError
+from callward import NEVER, Caller, ContractError, Guard, Operation, ToolError
 from callward.engine.call import Call
+from callward.engine.operations import transitions
 from callward.engine.request import Request
 from callward.integration.guarded_tool import adopt
 from tests.engine.people.conftest import REFUND
@@ -149,6 +150,17 @@ def test_a_doubt_goes_again_only_within_an_idempotency_window(shop, later, contr
     assert shop.run() == ["done"] * (sends - 1)
     assert shop.sends == [(id, 240)] * sends
     assert [one.status for one in shop.agent.pending()] == ["unknown"] * (2 - sends)
+
+
+def test_the_agent_gets_the_answer_of_a_run_that_was_found_done_as_it_gave_up(shop):
+    def status(operation: Operation):
+        late_result = transitions.succeed(operation.id, transitions.Success("R-1"), (), answered=False)
+        shop.agent._runtime.journal.transact(late_result)
+
+    shop.deploy(TimeoutError(), status=status, repeat="run")
+    shop.approved()
+    assert shop.run() == ["done"]
+    assert (shop.call().value, len(shop.sends)) == ("R-1", 1)
 
 
 def test_a_doubt_whose_caller_lost_permission_is_neither_sent_nor_called_refused(shop):

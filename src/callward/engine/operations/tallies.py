@@ -2,7 +2,7 @@
 What a limit has counted. A tally is a running total, and within a window also one entry for each share of it.
 
 Each share is subtracted once, when it has left the window, so a decision costs the same however many there are.
-The total is stored as `[sum, when it began]`, and a share as `[when it was taken, amount]`.
+The total is stored as `[sum, when it began]`, and a share as `[when it was taken, amount, when its total began]`.
 """
 
 from collections.abc import Iterator
@@ -51,7 +51,7 @@ class Tally:
             for share in self._lapsed(view):
                 view.delete(self.scope, share.name)
             # By then either a later call has subtracted it, or the total has lapsed too.
-            view.put(Entry(self.guard, self.scope, name, [now, str(amount)], now + 2 * self.window))
+            view.put(Entry(self.guard, self.scope, name, [now, str(amount), began], now + 2 * self.window))
         return Share(scope=self.scope, name=name, amount=str(amount), window=self.window, keep=self.keep, began=began)
 
     def give_back(self, view: View, share: Share) -> None:
@@ -76,10 +76,11 @@ class Tally:
 
     def _shares(self, view: View) -> Iterator[Entry]:
         """Oldest first. It reads more only as they are needed."""
-        seen = 0
-        for limit in _PAGES if self.window else ():
+        seen, total = 0, self._total(view)
+        for limit in _PAGES if self.window and total else ():
             page = view.entries(self._oldest(limit))
-            yield from page[seen:]
+            # The share of a total that has lapsed shows again if the clock steps back.
+            yield from (share for share in page[seen:] if total and share.value[2] == total.value[1])
             if (seen := len(page)) != limit:
                 return
 

@@ -201,7 +201,7 @@ class Delivery:
             failure,
             take_trail(call),
             sent=self._sent,
-            answered=answered,
+            answered=answered and not call.request.is_abandoned(),
             report=shown_report(engine, call, failure) if failure and failure.partial else None,
             overdue_after=call.contract.approval_window,
         )
