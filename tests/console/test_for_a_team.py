@@ -186,6 +186,11 @@ def test_another_tenant_sees_and_decides_nothing(office, enter):
     assert "<li data-card" not in rival.get(f"?shown={id}-x-0").text
     assert [re.search(r'id="count"[^>]*>(\d+)', rival.get(path).text)[1] for path in ("", "log")] == ["1", "1"]
     assert re.findall(r"h8v-(\d+)", rival.get("tools").text) == ["1"]
+    office.guard.call("watched", {"order": "OWN-1"}, ZED)
+    office.guard.close()
+    for client, order in ((mira, "HIDDEN-1"), (rival, "OWN-1")):
+        report = client.get("report").text
+        assert (re.findall(r"h8v-(\d+)", report), re.findall("HIDDEN-1|OWN-1", report)) == (["1"], [order])
     for decision in ("approve", "deny"):
         assert rival.post(f"operations/{id}", data=form | {"decision": decision}).status_code == 404
     assert state(office, id) == "awaiting"

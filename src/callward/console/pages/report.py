@@ -1,6 +1,5 @@
 """What enforcing would have stopped among the observed calls."""
 
-from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from callward.console import charts
@@ -11,10 +10,8 @@ from callward.runtime.recording.report import read_report
 
 
 def show(visit: Visit) -> Response:
-    if visit.visitor.tenant is not None:  # Observed calls are counted for all tenants together.
-        raise HTTPException(404)
     period = period_of(visit, "7d")
-    report = read_report(visit.desk.journal, visit.desk.guard, period.start)
+    report = read_report(visit.desk.journal, visit.desk.guard, period.start, tenant=visit.visitor.tenant)
     counts = [
         (name, hour.start, calls)
         for hour in report.hours

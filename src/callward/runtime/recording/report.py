@@ -56,7 +56,9 @@ class Report:
     """Of the examples that were recorded, by their `event`."""
 
 
-def read_report(journal: Journal, guard: str | None = None, since: float = 0, tool: str | None = None) -> Report:
+def read_report(
+    journal: Journal, guard: str | None = None, since: float = 0, tool: str | None = None, tenant: str | None = None
+) -> Report:
     """From the start of the hour of `since`."""
     start = int(max(since, 0) // HOUR) * HOUR
     hours: dict[int, Hour] = {}
@@ -64,7 +66,8 @@ def read_report(journal: Journal, guard: str | None = None, since: float = 0, to
     lists: dict[str, dict[tuple[str, str, Verdict], Finding]] = {"stopped": {}, "duplicates": {}, "doubts": {}}
     for entry in scan(journal, Between(OBSERVED, moment(start)), guard):
         kind, hour = Kind.read(entry.value["kind"]), entry.value["hour"]
-        if tool not in (None, kind.tool):
+        example = Example(*entry.value["example"])
+        if tool not in (None, kind.tool) or tenant not in (None, example.tenant):
             continue
         kinds[entry.guard, kind] += entry.count
         totals = hours.setdefault(hour, Hour(hour))
@@ -74,7 +77,7 @@ def read_report(journal: Journal, guard: str | None = None, since: float = 0, to
             about = entry.guard, kind.tool, verdict
             finding = lists[name].setdefault(about, Finding(*about))
             finding.calls += entry.count
-            examples = [*finding.examples, Example(*entry.value["example"])]
+            examples = [*finding.examples, example]
             finding.examples = sorted(examples, key=lambda one: -one.at)[:MOST_EXAMPLES]
     ranked = [sorted(found.values(), key=lambda one: (-one.calls, one.tool)) for found in lists.values()]
     arguments: dict[str, object] = {

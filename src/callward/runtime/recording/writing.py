@@ -58,8 +58,8 @@ class Writer:
         due = engine.clock.time() + min(RETENTION, engine.retention)
         names = frozenset(name for tool in engine.tools.copy().values() for name in tool.contract.sensitive)
         described: dict[int, tuple[Entry, str]] = {}
-        counts: Counter[tuple[Kind, int]] = Counter()
-        examples: dict[tuple[Kind, int], Example] = {}
+        counts: Counter[tuple[Kind, int, str | None]] = Counter()
+        examples: dict[tuple[Kind, int, str | None], Example] = {}
         for note in notes:
             if isinstance(note, Heard):
                 event = self._heard(note, key)
@@ -71,7 +71,7 @@ class Writer:
                 if own := note.tools.get(event["tool"]):
                     event["described"], event["terms"] = described[id(own)][0].name, described[id(own)][1]
             else:
-                bucket = note[0], int(note[1].at // HOUR) * HOUR
+                bucket = note[0], int(note[1].at // HOUR) * HOUR, note[1].tenant
                 counts[bucket] += 1
                 examples[bucket] = note[1]
                 continue
@@ -80,9 +80,9 @@ class Writer:
         counted = [self._count(*bucket, calls, examples[bucket]) for bucket, calls in counts.items()]
         return [*put, *(entry for entry, _ in described.values())], counted
 
-    def _count(self, kind: Kind, hour: int, calls: int, example: Example) -> Entry:
+    def _count(self, kind: Kind, hour: int, tenant: str | None, calls: int, example: Example) -> Entry:
         guard = self._engine.name
-        name = f"{moment(hour)}:{digest(b'', json.dumps([guard, kind]), 8)}"
+        name = f"{moment(hour)}:{digest(b'', json.dumps([guard, kind, tenant]), 8)}"
         value = {"kind": kind, "hour": hour, "example": example}
         return Entry(guard, OBSERVED, name, value, hour + HOUR + self._engine.retention, calls)
 
