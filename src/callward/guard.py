@@ -236,9 +236,9 @@ class Guard:
     # A person's decisions. Each raises DecisionError, and changes nothing, if it comes twice or too late.
     # With `tenant`, other tenants' operations do not exist.
 
-    def pending(self, *, tenant: Tenant = ...) -> list[Pending]:
-        """Approvals and unknown outcomes that wait for a person, oldest first."""
-        return self._desk.pending(tenant)
+    def pending(self, *, tenant: Tenant = ..., limit: int | None = None, after: str = "") -> list[Pending]:
+        """Approvals and unknown outcomes that wait for a person, oldest first. `after` is the last page's last id."""
+        return self._desk.pending(tenant, limit, after)
 
     def approve(self, operation_id: str, *, by: str | Caller, note: str | None = None, tenant: Tenant = ...) -> None:
         """Lets the call run once: as the agent's next identical call, or by `run_approved`. It runs nothing itself."""

@@ -108,3 +108,9 @@ def test_a_crashed_write_is_logged_once_it_is_settled_and_keeps_its_time(shop):
     assert about(shop, "B-1") == [("unknown", id)]
     totals = history.totals(shop.guard._desk.journal.store, {"tenant": "acme", "status": "unknown"}, 0)
     assert list(totals.values()) == [1]
+
+
+def test_a_tenants_pending_calls_come_in_pages(shop):
+    ids = [shop.open("pay", caller=Caller(f"u-{n}", tenant="ab"[n % 2]), amount=1) for n in range(6)]
+    pages = [shop.guard.pending(tenant="a", limit=2, after=after) for after in ("", ids[2])]
+    assert [[one.operation_id for one in page] for page in pages] == [[ids[0], ids[2]], [ids[4]]]
