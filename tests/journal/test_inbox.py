@@ -105,6 +105,7 @@ def test_a_crashed_write_is_logged_once_it_is_settled_and_keeps_its_time(shop):
     id, ended = crash(shop, order="B-1")
     assert shop.guard._desk.find(id).timeline[-1]["at"] == ended
     shop.guard.resolve(id, applied=True, by="ops")
+    assert shop.guard._desk.find(id).timeline[-2]["at"] == ended
     assert about(shop, "B-1") == [("unknown", id)]
     totals = history.totals(shop.guard._desk.journal.store, {"tenant": "acme", "status": "unknown"}, 0)
     assert list(totals.values()) == [1]

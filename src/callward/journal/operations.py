@@ -60,9 +60,7 @@ def _as_it_stands(find: ById) -> Transaction[list[Record]]:
 
 
 def _caught_up(record: Record, now: float) -> Record:
-    """A lapse that nobody has recorded is shown at the time that it happened, not at that of each look."""
-    if record.until is not None and record.until <= now:
-        record.catch_up(record.until)
+    record.catch_up(now)
     return record
 
 

@@ -264,8 +264,10 @@ class Record:
             self.reason = self.reason or "connection"
         elif self.state is State.DENIED:
             self.until = None
+            return True
         else:
             self.move(State.EXPIRED, now)
+        self.timeline[-1]["at"] = until  # when it happened, and not when it was noticed
         return True
 
     def has_lapsed(self, contract: Contract, now: float) -> bool:
