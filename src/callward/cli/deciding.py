@@ -10,11 +10,7 @@ from callward.cli import inbox
 from callward.cli.operating import Address, AsJson, By, Config, Note, OperationId, decider, open_desk, print_json
 from callward.console.decisions import DECISIONS
 from callward.console.words import en
-from callward.engine.operations.records import Record
-from callward.runtime.operator import Desk
 
-_DECISIONS: dict[str, Callable[..., Record]] = {**DECISIONS, "reopen": Desk.reopen}
-_DECIDED = {**en.DECIDED, "reopen": "Taken back. The call awaits approval again."}
 _WILL_RUN = "Approved. Nothing has run yet: `callward work` will run it, once."
 
 
@@ -69,10 +65,10 @@ def _decide(
     by = decider(by)
     with open_desk(config, journal) as desk:
         before = desk.find(prefix)
-        after = _DECISIONS[decision](desk, before.id, by=by, note=note, sends=before.sends)
+        after = DECISIONS[decision](desk, before.id, by=by, note=note, sends=before.sends)
     if as_json:
         print_json(inbox.to_dict(after) | {"arguments": before.args})
         return
-    print(_WILL_RUN if decision == "approve" and after.deferred else _DECIDED[decision], end="\n\n")
+    print(_WILL_RUN if decision == "approve" and after.deferred else en.DECIDED[decision], end="\n\n")
     inbox.print_fields({**inbox.heading(after), "decided by": by, "note": note})
     inbox.print_arguments(before)
