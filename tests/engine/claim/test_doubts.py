@@ -27,6 +27,8 @@ def test_a_doubt_holds_its_subject_in_any_conversation_of_that_caller(service):
     ("tool", "first", "second", "expected"),
     [
         ("act", REFUND | {"nonce": "a1"}, REFUND | {"nonce": "b2"}, "reworded"),
+        ("act", REFUND | {"merchantReference": "r-1"}, REFUND | {"merchantReference": "r-2"}, "reworded"),
+        ("act", {"merchantReference": "r-1"}, {"merchantReference": "r-2"}, "done"),
         ("act", REFUND, REFUND | {"order_id": " w-1 "}, "reworded"),
         ("act", {"order_id": 17}, {"order_id": "17"}, "reworded"),
         ("act", REFUND, REFUND | {"item_id": "I-1"}, "reworded"),

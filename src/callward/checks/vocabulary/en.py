@@ -26,6 +26,7 @@ NAMES = {
         from source src sender cc bcc reply_to assignee reviewer participant attendee invitee watcher author ref
         reference payment transaction txn tx transfer operation op session confirmation receipt external parent
         payer debit address_id label_id tag_id tag_name role_id model_id category_id attachment_id zone_id
+        merchant_reference merchant_ref
         """,
     "amount": """
         amount amt price cost total subtotal sum fee tip tax discount balance budget salary quantity qty count cent
