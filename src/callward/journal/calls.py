@@ -3,7 +3,7 @@ Diagnostics: every call but a successful read, with ids, reasons, times and keye
 
 Calls with the same guard, tool, status, reason and rule are of one *kind*. Kinds are few, so a filter picks kinds and
 one index serves every filter. Each kind's calls are also counted by the hour and by the day, for everyone and
-for each tenant.
+for each tenant, and by the day for each caller.
 """
 
 from collections import Counter, deque
@@ -114,15 +114,16 @@ def crash(record: Record, lease_ended: float) -> Iterable[Write]:
 
 
 def add_rows(rows: Sequence[Row]) -> Iterator[Write]:
-    hours: Counter[tuple[int, str | None, float]] = Counter()
+    hours: Counter[tuple[int, str | None, str, float]] = Counter()
     for row in rows:
-        hours[row.kind, row.tenant, row.at // HOUR] += row.calls
+        hours[row.kind, row.tenant, row.caller, row.at // HOUR] += row.calls
     counts: Counter[tuple[int, str, int, int]] = Counter()
-    for (kind, tenant, hour), calls in hours.items():
+    for (kind, tenant, caller, hour), calls in hours.items():
         start = int(hour) * HOUR
         for whose in {"", tenant or ""}:
             counts[kind, whose, HOUR, start] += calls
             counts[kind, whose, DAY, start - start % DAY] += calls
+            counts[kind, of_caller(whose, caller), DAY, start - start % DAY] += calls
     # In one order, so that two hosts cannot deadlock.
     yield _COUNT, sorted((*bucket, calls) for bucket, calls in counts.items())
     yield _ADD_SUBJECT, sorted({(one, row.at, row.kind) for row in rows for one in row.about.split()})
@@ -152,10 +153,14 @@ def name_column(name: str) -> str:
     return searchable(name[:200])
 
 
+def of_caller(tenant: str, caller: str) -> str:
+    """Stands for the tenant in the counts of one caller. Both are spelt as in their columns."""
+    return f"{tenant}@{caller}"
+
+
 def place_columns(tenant: str | None, conversation: str | None) -> tuple[str | None, str | None]:
-    return None if tenant is None else tenant_column(tenant), None if conversation is None else name_column(
-        conversation
-    )
+    tenant = None if tenant is None else tenant_column(tenant)
+    return tenant, None if conversation is None else name_column(conversation)
 
 
 def _statements(traced: Iterable[tuple[CallEntry, str | None, tuple[str, ...]]], retention: float) -> Iterator[Write]:

@@ -1,6 +1,6 @@
 """
 Reads the diagnostics. Each query costs what its answer and the number of kinds cost, whatever the journal holds.
-Only a search by conversation or subject, and a count by caller, read each call that has it.
+Only a search by conversation or subject reads each call that has it.
 """
 
 import json
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from callward.engine.operations.records import FOR_EVER, Event
-from callward.journal.calls import DAY, HOUR, PARTICULARS, Kind, name_column
+from callward.journal.calls import DAY, HOUR, PARTICULARS, Kind, name_column, of_caller
 from callward.journal.encoding import searchable
 from callward.journal.searches import tenant_column
 from callward.journal.store import Store
@@ -19,10 +19,11 @@ _ROW = "calls.at, seq, calls.kind, first_at, calls, caller, operation, body, tra
 _COUNTS = "FROM callward_counts WHERE kind = kinds.kind AND tenant = ? AND span = "
 _COUNTED = f"SELECT COALESCE(sum(calls), 0) {_COUNTS} ? AND start >= ?"
 _LATER = "start > earliest AND start >= CAST(earliest AS BIGINT)"  # PostgreSQL's index serves only a whole number
-# Counts outlast the first of their calls to be dropped, so the calls of that first hour are read one by one.
+# Counts outlast the first of their calls to be dropped, so the calls of that first hour or day are read one by one.
 # `LIMIT` keeps each inner query from being worked out again wherever its columns are used.
 _COUNT_FROM = f"""SELECT COALESCE(sum(
-        (SELECT COALESCE(sum(calls), 0) {{calls}} AND at >= earliest AND at < next_hour)
+        (SELECT COALESCE(sum(calls), 0) {{calls}}
+            AND at >= earliest AND at < CASE WHEN next_hour < next_day THEN next_hour ELSE next_day END)
         + (SELECT COALESCE(sum(calls), 0) {_COUNTS} {HOUR} AND start >= next_hour AND start < next_day)
         + (SELECT COALESCE(sum(calls), 0) {_COUNTS} {DAY} AND start >= next_day)), 0)
     FROM (SELECT kind, earliest,
@@ -104,11 +105,9 @@ def count(store: Store, only: Only, since: float = 0, until: float = FOR_EVER) -
         ((calls,),) = store.query(f"SELECT sum(calls) {few[0]} AND calls.at + 0 < ?", (*few[1], until))
         return int(calls or 0)
     source, whose = _calls_of("kinds.kind", only)
-    if only.get("caller") is not None:
-        figure = f"(SELECT COALESCE(sum(calls), 0) {source} AND at >= ? AND at < ?)"
-        return sum(int(calls) for _, calls in _kinds(store, only, figure, (*whose, since, until)).values())
+    counted = _tenant(only) if (caller := only.get("caller")) is None else of_caller(_tenant(only), name_column(caller))
     kinds, wanted = _kinds_like(only)
-    sql, values = _COUNT_FROM.format(calls=source, kinds=kinds), (*whose, *[_tenant(only)] * 4, *whose)
+    sql, values = _COUNT_FROM.format(calls=source, kinds=kinds), (*whose, *[counted] * 4, *whose)
     later = [int(store.query(sql, (*values, at, *wanted))[0][0]) if at < FOR_EVER else 0 for at in (since, until)]
     return max(later[0] - later[1], 0)
 

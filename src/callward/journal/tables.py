@@ -69,7 +69,7 @@ CALLS = (
     # One row for each keyed hash in a call's `about`.
     """CREATE TABLE callward_subjects (
         hash TEXT NOT NULL, at {time} NOT NULL, kind BIGINT NOT NULL, PRIMARY KEY (hash, at, kind)) {keyed}""",
-    # A blank `tenant` counts everyone's calls.
+    # A blank `tenant` counts everyone's calls, and one that `of_caller` gives counts a caller's.
     """CREATE TABLE callward_counts (
         kind BIGINT NOT NULL, tenant TEXT NOT NULL, span INTEGER NOT NULL, start BIGINT NOT NULL,
         calls BIGINT NOT NULL, PRIMARY KEY (kind, tenant, span, start)) {keyed}""",
