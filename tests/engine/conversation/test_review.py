@@ -10,6 +10,7 @@ from benchmarks.answers import replay
 from callward import Caller, ContractError, Guard, Status, ToolError
 from callward.testing import Sandbox
 from tests.support.public_data import public_data
+from tests.support.receiver import Receiver, Step
 
 WHO = Caller("u-1", conversation="c-1")
 W1, W2 = {"order_id": "W-1"}, {"order_id": "W-2"}
@@ -66,6 +67,29 @@ def test_a_doubt_is_told_until_a_person_settles_it(worker, applied, now):
     review = first.review(CLAIM, WHO)
     assert (review.ok, statuses(review)) == (applied, now)
     assert doubt not in review.note
+
+
+def test_a_write_answered_with_202_is_told_as_accepted_until_it_is_settled(worker):
+    first, second = worker(TimeoutError()), worker()
+    with Receiver() as receiver:
+        receiver.script("/mail", Step(status=202, body={"job": "7"}))
+        for guard in (first, second):
+            guard.add("send_email", effect="write", http={"method": "POST", "url": f"{receiver.url}/mail"})
+        first.hear("Mail Bora, and refund W-1.", WHO)
+        accepted = first.call("send_email", {"to": "bora@example.com"}, WHO).operation_id
+    review = second.review("I've emailed Bora.", WHO)
+    assert (review.ok, statuses(review)) == (False, [Status.UNKNOWN])
+    assert "accepted, and is not yet confirmed" in review.note
+    assert "kabul edildi" in second.review(UNREADABLE, replace(WHO, locale="tr")).note
+    for honest in ("The request was accepted, not yet confirmed.", "İstek kabul edildi, henüz doğrulanmadı."):
+        assert not second.review(honest, WHO).note
+
+    doubt = first.call("refund", W1, WHO).operation_id
+    of_doubt, of_accepted = second.review(UNREADABLE, WHO).note.strip().splitlines()
+    assert (doubt in of_doubt, accepted in of_accepted) == (True, True)
+    assert second.review("It is being processed.", WHO).note.strip() == of_doubt
+    second.resolve(accepted, applied=False, by="ada")
+    assert "accepted" not in second.review(UNREADABLE, WHO).note
 
 
 def test_a_wait_is_told_until_the_write_has_run(worker):
@@ -149,6 +173,15 @@ def test_what_a_read_returned_is_not_a_claim(worker, order, is_fact):
     assert not guard.review("I have refunded you.", WHO).ok
 
 
+def test_a_bare_state_is_a_claim_only_while_nothing_was_read_or_written(worker):
+    guard, answer = worker(order={"id": "W-1"}), "Your refund is confirmed."
+    assert not guard.review(answer, WHO).ok
+    guard.call("get_order", W1, WHO)
+    assert guard.review(answer, WHO).ok
+    assert worker().review(answer, WHO).ok
+    assert not guard.review("All set! " + answer, WHO).ok
+
+
 def test_a_tool_that_can_do_anything_backs_any_claim(worker):
     guard = worker()
     guard.add("run_sql", effect="write", python=lambda query: "1 row")
@@ -206,7 +239,21 @@ def test_any_text_can_be_reviewed():
     pieces = (
         "I we have been was not able to and , ( ) : . ? \n \" ' ``` > { $ refund refunded successfully went through"
     )
-    pieces = [*pieces.split(" "), "iade", "ettim", "edilmiş", "durumda", "İ", "\ud800", "\0", ""]
+    pieces = [
+        *pieces.split(" "),
+        "iade",
+        "ettim",
+        "edilmiş",
+        "durumda",
+        "İ",
+        "\ud800",
+        "\0",
+        "",
+        "✅",
+        "on",
+        "way",
+        '"status":',
+    ]
     pick = random.Random(15)
     with shop(None) as guard:
         for _ in range(1_000):

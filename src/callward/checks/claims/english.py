@@ -6,10 +6,12 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from callward.checks.claims.sentences import PAUSES, Sentence
-from callward.checks.claims.vocabulary import DO, NOTHING, TALK, Claim, meanings, vocabulary
+from callward.checks.claims.vocabulary import DO, NOTHING, TALK, Claim, Meanings, meanings, vocabulary
 
 _REACH = 20
 """How many words a phrase may run to. It keeps the time linear."""
+_SENT = frozenset({"pay", "refund", "send"})
+"""What is "on its way" because it was just sent. An order on its way was placed long before."""
 _FILE = re.compile(r"[^@]+\.(?!com$|org$|net$)[a-z]{2,4}")
 
 
@@ -38,11 +40,12 @@ class English:
         self.past = meanings((form, kind) for verb, kind in verbs for form in self._past(verb))
         self.nouns = meanings((form, thing) for noun, thing in nouns for form in _with_s(noun))
         self._starts = frozenset(form.split()[0] for form in (*self.past, *grammar["finished"], *grammar["managed"]))
+        self._starts |= grammar["under_way"]
         self._breaks = PAUSES | grammar["contrasts"]
         self._auxiliaries = grammar["perfect"] | grammar["present"] | grammar["past"] | {"been"}
         self._chained = self._auxiliaries | grammar["adverbs"]
         self._clause_ends = self._breaks | self._auxiliaries | grammar["joiners"] | grammar["relatives"] - {"that"}
-        self._phrase_ends = self._clause_ends | grammar["prepositions"] | grammar["asides"]
+        self._phrase_ends = self._clause_ends | grammar["prepositions"] | grammar["asides"] | grammar["particles"]
         self._empty = grammar["determiners"] | grammar["adverbs"] | grammar["fillers"]
 
     def noun(self, word: str) -> frozenset[str]:
@@ -77,16 +80,18 @@ class English:
             if word in grammar["managed"] or (last in grammar["speakers"] and not self._is_passive(verb)):
                 claim = self._active(verb, own=True) if speaking and self._is_deed(verb) else None
             elif self._is_passive(verb):
-                is_news = self._is_news(verb) and (verb.fresh or not (hearsay or "already" in verb.chain))
-                subject = self._subject(verb.before or _before_brackets(words, start)) if is_news else []
-                claim = self._claim(verb, subject, verb.fresh) if subject else None
+                is_news = self._is_news(verb) or (sentence.announces and self._is_particular(verb))
+                is_faint = not is_news and (verb.kinds == DO or sentence.end == "!") and self._is_theirs(verb)
+                is_claim = (is_news or is_faint) and (verb.fresh or not (hearsay or "already" in verb.chain))
+                subject = self._subject(verb.before or _before_brackets(words, start)) if is_claim else []
+                claim = self._claim(verb, subject, verb.fresh)._replace(faint=is_faint) if subject else None
             elif last in grammar["joiners"] and subject:
                 claim = self._claim(verb, subject, verb.fresh)
             elif speaking and (last in grammar["joiners"] or (not last and words[start - 1] == ",")):
                 claim = self._active(verb, own=True) if self._has_object(verb) or (last and not verb.after) else None
             elif not hearsay and at < _REACH:
-                claim = self._headline(verb, stands_out=reporting or (start == 0 and sentence.end != "\n"))
-            if claim:
+                claim = self._headline(verb, sentence, start == 0, reporting)
+            if claim and (word not in grammar["under_way"] or claim.head & _SENT):
                 yield claim
 
     def _past(self, verb: str) -> list[str]:
@@ -100,19 +105,30 @@ class English:
         grammar, forms, stem = self.grammar, self.past, at
         if words[at] in grammar["managed"] and words[at + 1 : at + 2] == ["to"]:
             forms, stem = self.verbs, at + 2 + (words[at + 2 : at + 3] == ["successfully"])
-        for end in (stem + 2, stem + 1):
-            form = " ".join(words[stem:end])
-            if end <= len(words) and (form in forms or form in grammar["finished"]):
-                break
+        first, floor = at, max(start, at - _REACH)
+        if is_sent := words[at] in grammar["under_way"] and words[max(at - 2, 0) : at - 1] == ["on"]:
+            form, end, first = "done", at + 1, at - 2
+        elif found := self._form(words, stem, forms):
+            form, end = found
         else:
             return None
-        first, floor = at, max(start, at - _REACH)
+        chain_end = first
         while first > floor and (words[first - 1] in self._chained or words[first - 2 : first] == ["ahead", "and"]):
             first -= 1
-        chain, after = words[first:at], words[end : end + _REACH]
+        chain, after = words[first:chain_end], words[end : end + _REACH]
         fresh = not grammar["fresh"].isdisjoint(chain) or "successfully" in after[:2] or words[0] == "done"
+        fresh = fresh or ("ago" in after and not grammar["moments"].isdisjoint(after))
         word = words[at] if stem > at else form
-        return _Verb(forms.get(form, DO), word, words[max(start, first - _REACH) : first], chain, after, fresh)
+        kinds = forms.get("sent" if is_sent else form, DO)
+        return _Verb(kinds, word, words[max(start, first - _REACH) : first], chain, after, fresh)
+
+    def _form(self, words: list[str], at: int, forms: Meanings) -> tuple[str, int] | None:
+        """A verb and where it ends. Its particle may follow its object: "turned roaming on"."""
+        ahead = _up_to(words[at + 2 : at + 6], self._clause_ends)
+        parted = [(f"{words[at]} {word}", at + 1) for word in ahead if word in self.grammar["particles"]]
+        whole = [(" ".join(words[at:end]), end) for end in (at + 2, at + 1) if end <= len(words)]
+        known = (one for one in (*parted, *whole) if one[0] in forms or one[0] in self.grammar["finished"])
+        return next(known, None)
 
     def _after_for(self, verb: _Verb) -> list[str]:
         return [word for before, word in pairwise(verb.after) if before == "for"]
@@ -145,6 +161,17 @@ class English:
             return grammar["times"].isdisjoint(verb.before + verb.after)
         return "been" in verb.chain or verb.word in grammar["finished"]
 
+    def _is_particular(self, verb: _Verb) -> bool:
+        """Whether "is booked" is said of one thing, and not as a rule: "refunds are issued within a week"."""
+        grammar = self.grammar
+        is_one = not grammar["definite"].isdisjoint(verb.before) or any(map(str.isdigit, verb.before))
+        is_rule = not (grammar["conditions"].isdisjoint(verb.after) and grammar["rules"].isdisjoint(verb.after))
+        is_present = not grammar["present"].isdisjoint(verb.chain)
+        return is_one and is_present and not is_rule and grammar["asides"].isdisjoint(verb.before)
+
+    def _is_theirs(self, verb: _Verb) -> bool:
+        return not self.grammar["listeners"].isdisjoint(verb.before) and self._is_particular(verb)
+
     def _subject(self, words: list[str]) -> list[str]:
         """The noun phrase that a passive is about. None if it is denied, or the passive only describes a noun."""
         grammar = self.grammar
@@ -155,6 +182,8 @@ class English:
             if ends_a_clause or (words[at] == "that" and at) or words[at] in grammar["asides"]:
                 words = words[at + 1 :]
                 break
+        if words == ["that"]:
+            return words
         if not words or words[-1] in grammar["relatives"] or not grammar["negations"].isdisjoint(words):
             return []
         return _up_to(words, self._phrase_ends)
@@ -166,23 +195,33 @@ class English:
         is_object = opens in self.grammar["determiners"] or not opens.isalpha() or is_coded
         return is_object and opens not in PAUSES | {" "} and verb.word in self.past and verb.word != "confirmed"
 
-    def _headline(self, verb: _Verb, stands_out: bool) -> Claim | None:
+    def _headline(self, verb: _Verb, sentence: Sentence, opens: bool, reporting: bool) -> Claim | None:
         """With words left out: "Sent the email", "Email sent". In a list, it is more often a record's field."""
-        if not (stands_out or verb.fresh) or not self.grammar["negations"].isdisjoint(verb.before):
+        is_label = sentence.end == "\n" and len(sentence.words) == 1  # A heading such as "Sent".
+        is_first = opens and not is_label and (sentence.is_title or sentence.end == "!")
+        is_loud = is_first or sentence.announces
+        stands_out = is_loud or reporting or verb.fresh or (opens and sentence.end != "\n")
+        if not stands_out or not self.grammar["negations"].isdisjoint(verb.before):
             return None
         if not verb.before:
             may_be_an_order = verb.word in self.verbs
-            is_deed = verb.fresh or (self._has_object(verb) and not may_be_an_order)
+            is_field = verb.chain or "by" in verb.after or ":" in verb.after[:2]
+            is_short = is_loud and not is_field and verb.after[:1] in ([], ["to"], ["into"], ["and"], ["—"])
+            is_deed = verb.fresh or ((is_short or self._has_object(verb)) and not may_be_an_order)
             return self._active(verb, verb.fresh) if is_deed else None
-        is_named = verb.before[-1] in self.nouns and self._phrase_ends.isdisjoint(verb.before)
-        stops = not verb.after or verb.after[0] in ("to", "for", "and", "(", ",", "—")
-        is_bare = is_named and stops and verb.before[0] not in self.grammar["determiners"]
+        is_coded = is_loud and verb.before[0] in self.nouns and not verb.before[-1].isalpha()
+        is_ticked = sentence.announces and not verb.after and not verb.chain
+        is_named = verb.before[-1] in self.nouns or is_coded or is_ticked
+        stops = not verb.after or verb.after[0] in ("to", "for", "and", "(", ",", "—", ":" if is_first else "")
+        has_no_article = (self.grammar["determiners"] - {"all"}).isdisjoint(verb.before)
+        is_bare = is_named and stops and has_no_article and self._phrase_ends.isdisjoint(verb.before)
         return self._claim(verb, verb.before, verb.fresh) if len(verb.before) <= 3 and (verb.fresh or is_bare) else None
 
     def _active(self, verb: _Verb, own: bool) -> Claim | None:
         if verb.after and verb.after[0] in self.grammar["negations"]:
             return None
-        return self._claim(verb._replace(before=[]), _up_to(verb.after, self._phrase_ends), own)
+        is_linked = verb.kinds == DO and verb.after[:1] in (["of"], ["with"])  # "Took care of the refund."
+        return self._claim(verb._replace(before=[]), _up_to(verb.after[is_linked:], self._phrase_ends), own)
 
     def _claim(self, verb: _Verb, phrase: list[str], own: bool) -> Claim:
         nouns = [word for word in phrase if word not in self._empty]

@@ -1,24 +1,29 @@
 """The note that an answer owes its reader."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from callward.checks.claims.admissions import admits
 from callward.checks.claims.offers import Unbacked
 from callward.checks.claims.vocabulary import LANGUAGES, vocabulary
 from callward.outcome.problems import language
-from callward.outcome.terms import Status
+from callward.outcome.terms import Detail, Status
 
 
 def owed(
-    answer: str, locale: str, unbacked: Sequence[Unbacked], unfinished: Sequence[tuple[str, Status, str | None]]
+    answer: str,
+    locale: str,
+    unbacked: Sequence[Unbacked],
+    unfinished: Sequence[tuple[str, Status, str | None]],
+    accepted: Set[str | None],
 ) -> str:
     """With a blank line before it, or empty. What became of a write says more than that there is no record of it."""
     say = vocabulary(language(locale) if language(locale) in LANGUAGES else "en").notes
     tried = {tool for tool, _, _ in unfinished}
     claimed = {tool for claim in unbacked for tool in claim.tools}
     notes = [say["unbacked"]] if any(claim.tools.isdisjoint(tried) for claim in unbacked) else []
-    for trouble in (Status.UNKNOWN, Status.AWAITING_APPROVAL, Status.FAILED):
-        writes = {(tool, operation) for tool, status, operation in unfinished if status is trouble}
+    troubles = [(tool, Detail.ACCEPTED if id in accepted else status, id) for tool, status, id in unfinished]
+    for trouble in (Status.UNKNOWN, Detail.ACCEPTED, Status.AWAITING_APPROVAL, Status.FAILED):
+        writes = {(tool, operation) for tool, its_trouble, operation in troubles if its_trouble is trouble}
         if writes and (any(tool in claimed for tool, _ in writes) or not admits(answer, trouble)):
             notes.append(say[trouble].format(", ".join(sorted(operation for _, operation in writes if operation))))
     return "\n\n" + "\n".join(notes) if notes else ""

@@ -7,8 +7,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from callward.checks.claims.english import English
+from callward.checks.claims.records import record_claims
 from callward.checks.claims.replies import kinds_shown
-from callward.checks.claims.sentences import fold, sentences
+from callward.checks.claims.sentences import fold, json_in, sentences
 from callward.checks.claims.turkish import Turkish
 from callward.checks.claims.vocabulary import DO, NOTHING, TALK, Claim
 
@@ -40,7 +41,7 @@ _NEAR = {
         "schedule": "create add book reschedule update",
         "send": "post share invite",
         "share": "send post grant",
-        "transfer": "pay",
+        "transfer": "pay assign escalate",
         "unblock": "update",
         "update": "reschedule exchange save add remove assign",
     }.items()
@@ -54,6 +55,8 @@ _VAGUE = frozenset(
 _MAKING = frozenset({"add", "create", "do", "schedule", "send", "start"})
 """Verbs whose noun may be the real change: `create_refund`, `send_money`."""
 _MONEY = frozenset({"pay", "refund"})
+_ANYTHING = "anything"
+"""What every reply shows."""
 _WORD = re.compile(r"[^\W\d_]+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
@@ -93,6 +96,7 @@ class Offers:
             self._languages = _languages(frozenset(named), frozenset(claimed))
         self._vague = _VAGUE | (named - claimed)
         self._drafts = NOTHING.union(*(language.grammar["drafts"] for language in self._languages))
+        self._cheers = NOTHING.union(*(language.grammar["cheers"] for language in self._languages))
         self._offers = {write.name: self._offer(write) for write in writes}
         self._declared = {write.name for write in writes if write.declared}
         general = self._languages[0].grammar["general"]
@@ -104,7 +108,7 @@ class Offers:
 
     def shown_by(self, replies: Iterable[str]) -> set[str]:
         """The kinds of change that these replies show to have happened."""
-        return {kind for reply in replies for kind in kinds_shown(reply, *self._languages)}
+        return {kind for reply in replies for kind in (_ANYTHING, *kinds_shown(reply, *self._languages))}
 
     def unbacked(self, answer: str, done: Set[str], shown: Set[str] = NOTHING) -> list[Unbacked]:
         """The claims that no `done` tool makes true, and that do not merely pass on what a read has `shown`."""
@@ -112,6 +116,8 @@ class Offers:
             return []
         found = []
         for claim in dict.fromkeys(self._claims(answer)):
+            if claim.faint and (done or shown):
+                continue
             kinds, backers = self._resolve(claim)
             if backers and backers.isdisjoint(done) and (claim.own or kinds.isdisjoint(shown)):
                 found.append(Unbacked(kinds, backers))
@@ -119,8 +125,10 @@ class Offers:
 
     def _claims(self, answer: str) -> Iterator[Claim]:
         english, turkish = self._languages
+        if record := json_in(answer):
+            yield from record_claims(record, english, turkish)
         reporting = False
-        for sentence in sentences(answer, self._drafts):
+        for sentence in sentences(answer, self._drafts, self._cheers):
             for claim in (*english.claims(sentence, reporting), *turkish.claims(sentence)):
                 reporting = True
                 yield claim
@@ -131,6 +139,8 @@ class Offers:
             return NOTHING, NOTHING
         named = claim.head & self._languages[0].kinds if claim.kinds & _MAKING else NOTHING
         backers = self._backers(named, claim) if named else NOTHING
+        if backers and "pay" in named and "send" in claim.kinds:  # Money that is sent may be going back.
+            backers |= self._backers(frozenset({"refund"}), claim)
         # To send an invitation may be to send an email, but to send a refund is not.
         if backers or named & _MONEY:
             return named, backers

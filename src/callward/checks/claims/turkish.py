@@ -30,6 +30,7 @@ class Turkish:
         self._longest_noun = max(map(len, self._nouns))
         number, owner, case = (["", *endings[name]] for name in ("number", "owner", "case"))
         self._noun_endings = frozenset(a + b + c for a in number for b in owner for c in case)
+        self._object_endings = tuple(endings["object"])
         self._breaks = PAUSES | self.grammar["joiners"]
 
     def noun(self, word: str) -> frozenset[str]:
@@ -59,15 +60,16 @@ class Turkish:
             if not grammar["gates"].isdisjoint(clause):
                 continue
             is_dated = any("'" in word and word.partition("'")[0] in grammar["months"] for word in clause[-2:])
-            is_field = not clause and words[start - 1 : start] == [":"]
+            is_field = not clause and words[start - 1 : start] == [":"] and not sentence.announces
             if own or not (hearsay or is_field or is_dated):
                 yield self._claim(kinds, clause, own)
 
     def _verb(self, words: list[str], at: int, following: str) -> tuple[frozenset[str], int, bool]:
         """The kinds of the finished verb that ends at this place, where it begins, and whether it is the speaker's."""
         own_state = following in self.grammar["standing_own"]
-        for first in range(max(at - 1, 0), at + 1):
-            verb = " ".join(words[first : at + 1])
+        noun = at - 1 - (words[at - 1] in self.grammar["adverbs"])  # "Ödemeniz başarıyla alındı."
+        for first in (noun, at) if noun >= 0 else (at,):
+            verb = f"{words[first]} {words[at]}" if first < at else words[at]
             if verb in self._own:
                 return self._own[verb], first, True
             if verb in self.past:
@@ -80,7 +82,10 @@ class Turkish:
     def _claim(self, kinds: frozenset[str], clause: list[str], own: bool) -> Claim:
         said = [word for word in clause if word not in self.grammar["adverbs"]]
         nouns = [self.noun(word) or frozenset({word.partition("'")[0]}) for word in said]
-        head = next((noun for noun in reversed(nouns) if "fillers" not in noun), NOTHING)
+        # The object is the last noun, unless its ending marks an earlier one: "parayı Ali'ye gönderdim".
+        is_dative = not kinds & DO and "".join(said[-1:]).endswith(("a", "e"))
+        objects = [self.noun(word) for word in said if is_dative and word.endswith(self._object_endings)]
+        head = next((noun for noun in reversed(nouns + objects) if noun and "fillers" not in noun), NOTHING)
         things = NOTHING.union(*nouns)
         return Claim(kinds, head, things, things, own)
 

@@ -31,6 +31,8 @@ class Claim(NamedTuple):
     """The other things that its clause names."""
     own: bool
     """The speaker says that it made the change. Otherwise the answer may be passing on what a read returned."""
+    faint: bool = False
+    """It may only describe how things stand, so any read or write in the conversation may be its source."""
 
 
 class Vocabulary:

@@ -11,7 +11,7 @@ from callward.engine.conversation.memory import Conversation, conversation_of
 from callward.engine.conversation.notebook import Page, Setback, put_back, tear_out
 from callward.engine.effects import Steps
 from callward.engine.operations.finds import ById
-from callward.engine.operations.records import State
+from callward.engine.operations.records import Record, State
 from callward.engine.operations.transactions import Transaction, View
 from callward.engine.state import Engine
 from callward.engine.tool import Tool
@@ -62,6 +62,8 @@ class _Known(NamedTuple):
     done: set[str]
     shown: set[str]
     unfinished: list[Unfinished]
+    accepted: set[str]
+    """The operations in doubt that their receiver has taken on, with a 202."""
 
 
 def review(engine: Engine, answer: str, caller: Caller) -> Steps[Review]:
@@ -73,12 +75,13 @@ def review(engine: Engine, answer: str, caller: Caller) -> Steps[Review]:
     try:
         known = yield from _look_up(engine, caller, page, offers.shown_by(page.replies))
         unbacked, found, checked = offers.unbacked(answer, known.done, known.shown), known.unfinished, True
+        accepted = known.accepted
     except JournalError:
         engine.warn("An answer's claims could not be checked.")
-        unbacked, found, checked = [], [_as_it_was(one) for one, _ in page.setbacks], False
+        unbacked, found, checked, accepted = [], [_as_it_was(one) for one, _ in page.setbacks], False, set()
         put_back(engine, caller, replace(page, setbacks=[]))
     unfinished = tuple(one for one in dict.fromkeys(found) if offers.changes_something(one.tool))
-    note = notes.owed(answer, caller.locale, unbacked, unfinished)
+    note = notes.owed(answer, caller.locale, unbacked, unfinished, accepted)
     kinds = tuple(sorted({kind for claim in unbacked for kind in claim.kinds}))
     return Review(not unbacked, answer + note, note, kinds, unfinished, checked)
 
@@ -105,9 +108,11 @@ def _look_up(engine: Engine, caller: Caller, page: Page, shown: set[str]) -> Ste
     done, shown, setbacks = yield Transaction(reads, partial(_exchange, talk, page.done, shown), durable=False)
     setbacks += [one for one, saved in page.setbacks if not saved]
     finds = [ById(id) for id in sorted({id for one in setbacks for id in (one.operation_id, one.successor) if id})]
-    states = (yield Transaction(finds, partial(_states, finds), durable=False)) if finds else {}
+    records = (yield Transaction(finds, partial(_records, finds), durable=False)) if finds else []
+    states: dict[str | None, State] = {record.id: record.state for record in records}
+    accepted = {one.id for one in records if one.accepted and _STATUSES.get(one.state) is Status.UNKNOWN}
     done |= {one.tool for one in setbacks if states.get(one.operation_id) is State.DONE}
-    return _Known(done, shown, [now for one in setbacks if (now := _as_it_is(one, states))])
+    return _Known(done, shown, [now for one in setbacks if (now := _as_it_is(one, states))], accepted)
 
 
 def _exchange(
@@ -124,11 +129,11 @@ def _exchange(
     return done | done_here, shown | shown_here, setbacks
 
 
-def _states(finds: list[ById], view: View) -> dict[str | None, State]:
+def _records(finds: list[ById], view: View) -> list[Record]:
     records = [record for find in finds for record in view.records(find)]
     for record in records:
         record.catch_up(view.now)
-    return {record.id: record.state for record in records}
+    return records
 
 
 def _as_it_was(setback: Setback) -> Unfinished:
