@@ -26,7 +26,7 @@ from callward.outcome.outcome import Outcome
 from callward.outcome.terms import Detail, NextStep, Problem, Reason
 
 MOST_REFUSALS = 32
-"""Of one tool, in one turn."""
+"""Of one tool, in one conversation. The oldest are dropped."""
 _MOST_LOOKED_UP = 500
 """Of a refused subject's values. The rest count as named by the user."""
 _WITHOUT_TURN = 600
@@ -62,14 +62,13 @@ def _decide(claim: Claim, view: View) -> Ruling:
 def _take(claim: Claim, view: View, intent: Record | None) -> None:
     """A write that is let through deals with the refusals about its subject, but for those of its own message."""
     talk, message = claim.talk, _message(claim.talk, claim.call)
-    current = _current(talk, claim.call, view)
-    rest = [
+    dealt_with = [
         one
-        for one in current
-        if (message and one["message"] == message) or not is_about(one, talk.secret, claim.leaves)
+        for one in _current(talk, claim.call, view)
+        if not (message and one["message"] == message) and is_about(one, talk.secret, claim.leaves)
     ]
-    if len(rest) < len(current):
-        view.put(talk.entry(view, _find(talk, claim.call).names[0], rest))
+    if dealt_with:
+        _save(talk, claim.call, view, [one for one in _stored(talk, claim.call, view) if one not in dealt_with])
 
 
 def _learn(engine: Engine, call: Call, outcome: Outcome) -> Steps[None] | None:
@@ -131,11 +130,20 @@ def _remember(talk: Conversation, call: Call, outcome: Outcome, found: list[Leaf
     current = _current(talk, call, view)
     # The first refusal stands, or repeating the call beside a bent one would put both in one message.
     if all(one["parts"] != parts for one in current):
-        view.put(talk.entry(view, _find(talk, call).names[0], [*current, refusal][-MOST_REFUSALS:]))
+        _save(talk, call, view, [*_stored(talk, call, view), refusal])
+
+
+def _save(talk: Conversation, call: Call, view: View, refusals: list[Refusal]) -> None:
+    view.put(talk.entry(view, _find(talk, call).names[0], refusals[-MOST_REFUSALS:]))
+
+
+def _stored(talk: Conversation, call: Call, view: View) -> list[Refusal]:
+    """Of every turn, or a slow call from an earlier one would wipe out those of this."""
+    return next(iter(view.values(_find(talk, call)).values()), [])
 
 
 def _current(talk: Conversation, call: Call, view: View) -> list[Refusal]:
-    stored: list[Refusal] = next(iter(view.values(_find(talk, call)).values()), [])
+    stored = _stored(talk, call, view)
     turn = talk.turn(view) if stored else None
     return [
         one

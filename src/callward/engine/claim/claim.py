@@ -30,8 +30,8 @@ class Claim:
         self.worker = engine.worker
         self.probed: tuple[str, ...] = ()
         """The operations whose status it has asked."""
-        self.first_seen: dict[str, float] = {}
-        """For each running write of another worker's that it has met, when that had last changed."""
+        self.first_seen: dict[str, int] = {}
+        """For each running write of another worker's that it has met, how often its lease had been renewed."""
         self.look()
 
     @cached

@@ -26,7 +26,7 @@ def _decide(claim: Claim, view: View) -> Hold | Turn | None:
     for record in others:
         # Until its worker shows a sign of life, the write may be in doubt without our knowing.
         elsewhere = record.state is State.RUNNING and record.worker != claim.worker
-        if elsewhere and claim.first_seen.setdefault(record.id, record.updated) == record.updated:
+        if elsewhere and claim.first_seen.setdefault(record.id, record.renewals) >= record.renewals:
             return Turn(claim, Task.LOOK_AGAIN, record)
     return None
 

@@ -48,7 +48,8 @@ def _take(claim: Claim, view: View, intent: Record | None) -> None:
     if intent and intent.undoes:
         intent.undoable = [one.id for one in view.records(ByKeys(tuple(intent.undoes))) if one.state is State.DONE]
     for earlier in (*claim.identical_records(view), *keyed):
-        if earlier.suspect and (claim.was_made_here(earlier) or earlier in keyed):
+        # A call under a contract without the key must not free it for the workers that have one.
+        if earlier.suspect and (earlier in keyed or (claim.was_made_here(earlier) and not earlier.key)):
             earlier.clear_suspicion()
             view.save(earlier)
         elif earlier.state is State.DONE and not earlier.answered and earlier.args_hash in spellings:

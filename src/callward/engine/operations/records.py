@@ -151,6 +151,8 @@ class Record:
     """It is running, and a caller may have cause to doubt it."""
     lease: str | None = None
     """Names one worker's one turn at this operation."""
+    renewals: int = 0
+    """Of its leases. Unlike a time, it cannot rise through a clock's step or a lost commit."""
     terms: Terms | None = None
     """As they were when it was sent. Records from before format 3 do not say."""
     behind: str | None = None

@@ -142,6 +142,7 @@ def renewals(leases: dict[str, str]) -> list[Change]:
         if lease not in leases or record.lease != lease or record.state is not State.RUNNING:
             return False
         record.updated, record.until = now, now + LEASE
+        record.renewals += 1
         return True
 
     return [change(operation_id, partial(renew, lease)) for lease, operation_id in leases.copy().items()]
