@@ -188,6 +188,20 @@ def test_rewording_waits_for_a_doubt_that_could_not_be_recorded():
     assert reworded.wakes().says == "awaiting_approval reworded"
 
 
+def test_a_lost_commit_is_no_sign_that_a_worker_lives():
+    shop = Shop()
+    shop.call()
+    [row] = shop.store.query("SELECT body FROM callward_operations")
+    shop.now -= 1
+    shop.store.run(transitions.renewals(shop.engine.leases))
+    shop.engine.start_afresh()
+    reworded = shop.call(REWORDED)
+    shop.store.write([("UPDATE callward_operations SET body = ?", [row])])
+    assert isinstance(reworded.wakes().now, Wait)
+    shop.now += 7
+    assert reworded.wakes().says == "awaiting_approval reworded"
+
+
 def test_rewording_waits_once_a_twin_has_been_told_that_it_is_still_running():
     shop = Shop()
     first, twin = shop.call(), shop.call()

@@ -173,3 +173,11 @@ def test_a_line_may_be_left_out_but_may_not_take_its_neighbours_quantity(local, 
 
     local.deploy(rules=[Rule(lambda lines: all(line["quantity"] <= 5 for line in lines))])
     assert local.verdicts(order({"P-1": 8, "P-2": 5}), order(later), caller=user(turn=1)) == ["rule", expected]
+
+
+def test_a_slow_refusal_from_an_earlier_turn_leaves_this_turns_standing(agent):
+    agent.write("reserve", rules=[lambda quantity: quantity <= 5])
+    assert agent.call("reserve", EIGHT, turn=2).reason == "rule"
+    assert agent.call("reserve", EIGHT, turn=1).reason == "rule"
+    assert (agent.call("reserve", FIVE, turn=2).reason, agent.sent) == ("altered", [])
+    assert agent.call("reserve", FIVE, turn=3).status == "done"

@@ -10,7 +10,7 @@ from uuid import UUID
 
 import pytest
 
-from callward import Caller
+from callward import Caller, ToolError
 from tests.engine.claim.released import bank
 from tests.support.service import user, verdict
 
@@ -131,3 +131,13 @@ def test_an_old_doubt_is_held_and_never_resent_and_old_keys_and_approvals_stand(
     service.deploy(name="ship", python=typed, approval=True)
     assert service.verdicts({"case": "denied"}, {"case": "approved"}, caller=caller) == ["denied", "done"]
     assert service.effects == [{"case": "approved"}]
+
+
+def test_a_worker_with_no_key_does_not_free_that_of_a_write_which_may_have_been_applied(local):
+    order = {"order_id": "W-1", "amount": 20}
+    local.deploy(ToolError("The ledger refused the entry."), key=["order_id"], repeat="run")
+    assert local.verdicts(order) == ["failed"]
+    local.deploy(repeat="run")
+    assert local.verdicts(order) == ["done"]
+    local.deploy(key=["order_id"], repeat="run")
+    assert local.verdicts(order, caller=user("u-2")) == ["after_error"]
