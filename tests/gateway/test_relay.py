@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from tests.gateway.rig import CALLWARD, NOTE, stateless, texts, verdict
+from tests.gateway.rig import BY_TEXT, CALLWARD, NOTE, stateless, texts, verdict
 from tests.support.waiting import eventually
 
 
@@ -62,7 +62,7 @@ def test_the_servers_request_reaches_the_client_and_is_answered_under_its_own_id
 
 
 def test_an_answer_to_a_dead_server_never_reaches_its_successor(rig):
-    client = rig.connect()
+    client = rig.connect(tools=BY_TEXT)
     asked = {"jsonrpc": "2.0", "id": 0, "method": "elicitation/create", "params": {"message": "Sure?"}}
     rig.next(first=[asked], exit=True)
     client.call("post", NOTE)

@@ -169,7 +169,7 @@ def test_the_holder_of_a_calls_own_receipt_is_found_with_one_of_its_repeats(stor
     for id, receipt in {"before": "eb", "repeat": "ec00", "own": "ec01", "repeat too": "ecff", "after": "ed"}.items():
         put(store, record(id, State.DONE, answered=True, receipts=[receipt]))
     assert ids(store, CALL) == ["repeat", "own"]
-    assert ids(store, replace(CALL, repeat_hash="ea", receipt="ea01")) == []
+    assert ids(store, CALL._replace(repeat_hash="ea", receipt="ea01")) == []
 
 
 def test_a_subject_finds_its_own_holds_and_those_of_every_other_shape(store):
@@ -393,7 +393,7 @@ def test_of_workers_that_claim_the_same_thing_one_finds_it_free(connect, shared,
     def claim(store, worker, name):
         tool = "ct" if shared in ("arguments", "subject") else f"ct-{worker}"
         what = {
-            "arguments": replace(CALL, args_hash=name),
+            "arguments": CALL._replace(args_hash=name),
             "subject": SameSubject("ct", f"shape-01:{name}"),
             "key": ByKeys((name,)),
             "name": Named("s", (name,), locks=True),

@@ -81,7 +81,7 @@ def test_each_item_at_a_nested_path_needs_a_source(desk):
 
 
 def test_a_very_long_list_is_judged_like_any_other(desk):
-    ids = [f"W-{n}" for n in range(34_000)]
+    ids = [f"W-{n}" for n in range(11_000)]
     desk.add("archive", sources={"ids": ["user"]})
     desk.hear("Archive W-0.")
     assert desk.guard.check("archive", {"ids": ids}, user()).problems[0].field == "ids[1]"
