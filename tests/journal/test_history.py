@@ -73,7 +73,8 @@ def test_every_filter_and_page_agrees_with_a_plain_search(store):
 
     for span in (HOUR, DAY):
         expected = Counter((c["status"], c["at"] // span * span) for c in calls if c["guard"] + c["tool"] == "ga")
-        assert {(status, at): count for status, at, count in history.series(store, "g", "a", None, span, 0)} == expected
+        rows = history.series(store, "g", "a", None, span, 0)
+        assert Counter((status, at) for status, at, count in rows for _ in range(count)) == expected
 
     assert sum(drop_calls(store, NOW, age=30.2 * HOUR)) + history.count(store, {}) == 600
 

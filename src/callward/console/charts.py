@@ -71,16 +71,20 @@ def tools(totals: Mapping[Kind, int]) -> list[Outcomes]:
 
 def bars(counts: Iterable[tuple[str, int, int]], names: Mapping[str, str], period: Period) -> Bars:
     """Each count is a layer, a time and a number of calls. `names` has the layers from the bottom up."""
-    layers: dict[str, Counter[int]] = {layer: Counter() for layer in names}
+    layers = {layer: [0] * period.bars for layer in names}
     for layer, start, calls in counts:
-        if calls and (bar := (start - period.start) // period.span) < period.bars:
+        if 0 <= (bar := (start - period.start) // period.span) < period.bars:
             layers[layer][bar] += calls
     heights, captions, shapes = [0] * period.bars, list(period.labels), dict[str, str]()
     for layer, own in layers.items():
-        for bar, calls in own.items():
-            shapes[layer] = shapes.get(layer, "") + f"M{bar * 10 + 1} -{heights[bar]}h8v-{calls}h-8z"
-            heights[bar] += calls
-            captions[bar] += f" · {names[layer]} {calls}"
+        name, shape = names[layer], ""
+        for bar, calls in enumerate(own):
+            if calls:
+                shape += f"M{bar * 10 + 1} -{heights[bar]}h8v-{calls}h-8z"
+                heights[bar] += calls
+                captions[bar] += f" · {name} {calls}"
+        if shape:
+            shapes[layer] = shape
     return Bars(_round_up(max(heights)), shapes, captions)
 
 

@@ -124,11 +124,9 @@ def totals(store: Store, only: Only, since: float) -> dict[Kind, int]:
 def series(
     store: Store, guard: str, tool: str, tenant: str | None, span: int, start: int
 ) -> list[tuple[str, int, int]]:
-    """One tool's calls as (status, the start of an hour or a day, how many)."""
-    sql = """SELECT status, start, CAST(sum(calls) AS BIGINT)
-        FROM callward_kinds kinds CROSS JOIN callward_counts counts
-        WHERE counts.kind = kinds.kind AND guard = ? AND tool = ? AND tenant = ? AND span = ? AND start >= ?
-        GROUP BY status, start"""
+    """One tool's calls as (status, the start of an hour or a day, how many), with a row for each kind."""
+    sql = """SELECT status, start, calls FROM callward_kinds kinds CROSS JOIN callward_counts counts
+        WHERE counts.kind = kinds.kind AND guard = ? AND tool = ? AND tenant = ? AND span = ? AND start >= ?"""
     return store.query(sql, (searchable(guard), searchable(tool), _tenant({"tenant": tenant}), span, start))
 
 
