@@ -70,7 +70,7 @@ def with_history(folder, stack):
     short, medium, long, in_cel, peer = interleaved([timed(one, ROUND) for one in (*ours, sponsio_after(1_000))], 41)
     return [
         row("An order, a count and a range, after 1,000 calls", "sponsio", medium, peer, 2),
-        row("The same in CEL", "sponsio", in_cel, peer),
+        row("An order, a count and a range in CEL", "sponsio", in_cel, peer),
         row("The same after 10,000 calls", "Callward after 10 calls", long, short, 1 / 1.25),
     ]
 
