@@ -141,3 +141,13 @@ def test_a_worker_with_no_key_does_not_free_that_of_a_write_which_may_have_been_
     assert local.verdicts(order) == ["done"]
     local.deploy(key=["order_id"], repeat="run")
     assert local.verdicts(order, caller=user("u-2")) == ["after_error"]
+
+
+def test_a_worker_that_calls_it_idempotent_does_not_clear_a_write_which_may_have_been_applied(local):
+    order = {"order_id": "W-1", "amount": 20}
+    local.deploy(ToolError("The ledger refused the entry."))
+    assert local.verdicts(order) == ["failed"]
+    local.deploy(ToolError("No such order.", reason="not_found"), effect="idempotent")
+    assert local.verdicts(order) == ["failed"]
+    local.deploy()
+    assert local.verdicts(order) == ["after_error"]

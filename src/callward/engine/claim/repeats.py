@@ -48,13 +48,19 @@ def _take(claim: Claim, view: View, intent: Record | None) -> None:
     if intent and intent.undoes:
         intent.undoable = [one.id for one in view.records(ByKeys(tuple(intent.undoes))) if one.state is State.DONE]
     for earlier in (*claim.identical_records(view), *keyed):
-        # A call under a contract without the key must not free it for the workers that have one.
-        if earlier.suspect and (earlier in keyed or (claim.was_made_here(earlier) and not earlier.key)):
+        if earlier.suspect and (earlier in keyed or _deals_with(claim, earlier)):
             earlier.clear_suspicion()
             view.save(earlier)
         elif earlier.state is State.DONE and not earlier.answered and earlier.args_hash in spellings:
             earlier.answered = True
             view.save(earlier)
+
+
+def _deals_with(claim: Claim, suspect: Record) -> bool:
+    """A call under a laxer contract must not clear the way for workers that still have the key, or the effect."""
+    was_write = suspect.terms is not None and suspect.terms["effect"] == "write"
+    is_laxer = suspect.key or (was_write and claim.call.contract.effect == "idempotent")
+    return claim.was_made_here(suspect) and not is_laxer
 
 
 def join(claim: Claim, view: View, record: Record) -> Outcome | Turn | None:
