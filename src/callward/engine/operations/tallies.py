@@ -28,7 +28,7 @@ class Tally:
         if not (total := self._total(view)):
             return Decimal()
         used = Decimal(total.value[0])
-        for share in self._lapsed(view) if self.window else ():
+        for share in self._lapsed(view):
             used = EXACT.subtract(used, Decimal(share.value[1]))
         return used
 
@@ -76,11 +76,13 @@ class Tally:
 
     def _shares(self, view: View) -> Iterator[Entry]:
         """Oldest first. It reads more only as they are needed."""
-        seen, total = 0, self._total(view)
-        for limit in _PAGES if self.window and total else ():
+        if not (self.window and (total := self._total(view))):
+            return
+        seen = 0
+        for limit in _PAGES:
             page = view.entries(self._oldest(limit))
             # The share of a total that has lapsed shows again if the clock steps back.
-            yield from (share for share in page[seen:] if total and share.value[2] == total.value[1])
+            yield from (share for share in page[seen:] if share.value[2] == total.value[1])
             if (seen := len(page)) != limit:
                 return
 
