@@ -12,7 +12,6 @@ from callward.contract.keys import ContractKeys
 from callward.contract.model import is_backed, is_glob
 from callward.engine import procedure
 from callward.engine.call import Call
-from callward.engine.conversation import memory
 from callward.engine.conversation.review import Review, review
 from callward.engine.operations.reconcile import ContextFactory
 from callward.engine.people.approved import Refresh
@@ -161,11 +160,11 @@ class Guard:
 
     def hear(self, text: str, caller: Caller) -> None:
         """Says what the user wrote, and begins a new turn. The journal keeps only keyed hashes of the words."""
-        self._driver.run(self._runtime.hear(memory.hear(self._engine, text, caller), text, caller))
+        self._driver.run(self._runtime.hear(text, caller))
 
     async def ahear(self, text: str, caller: Caller) -> None:
         """`hear`, for async code."""
-        await self._driver.arun(self._runtime.hear(memory.hear(self._engine, text, caller), text, caller))
+        await self._driver.arun(self._runtime.hear(text, caller))
 
     def check(self, tool: str, arguments: Source, caller: Caller, *, context: Any = None) -> Outcome:
         """A draft or a refusal. Nothing is sent to the tool, and nothing is written to the journal."""

@@ -13,6 +13,7 @@ from weakref import WeakSet
 from callward.contract.caller import Caller
 from callward.engine import procedure
 from callward.engine.call import Call
+from callward.engine.conversation import memory
 from callward.engine.effects import Steps
 from callward.engine.observing.outage import sparing_the_journal
 from callward.engine.operations import retention
@@ -90,9 +91,9 @@ class Runtime:
                 self._scribe = self._scribe or Scribe(self.engine, self.journal)
         return self._scribe
 
-    def hear(self, steps: Steps[None], text: str, caller: Caller) -> Steps[None]:
+    def hear(self, text: str, caller: Caller) -> Steps[None]:
         """The steps that hear this text, as observing and recording need them."""
-        at = self.engine.clock.time()
+        at, steps = self.engine.clock.time(), memory.hear(self.engine, text, caller)
         yield from sparing_the_journal(self.engine, steps) if self.engine.observes else steps
         if self.records:
             self.scribe.heard(text, caller, at)
